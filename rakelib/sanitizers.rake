@@ -1,0 +1,37 @@
+# frozen_string_literal: true
+
+require_relative "support/c_tests"
+require_relative "support/test_runner"
+
+namespace :test do
+  desc "Run the C unit tests under AddressSanitizer with UBSan, and under ThreadSanitizer"
+  task "c:sanitized" do
+    CTests::ADDRESS.run
+    CTests::THREAD.run
+  end
+
+  desc "Run the quick Ruby tests with the extension built under AddressSanitizer and UBSan"
+  task :asan do
+    # Ruby itself is not instrumented, and its exceptions jump past the code that would tidy the stack's shadow.
+    compiler = "gcc -g -fsanitize=address,undefined -fno-sanitize-recover=all --param=asan-stack=0"
+    Build.extension("tmp/asan/build", compiler:)
+
+    # The tests find the library relative to themselves, so they run in a copy of the project.
+    root = "tmp/asan/project"
+    FileUtils.rm_rf(root)
+    FileUtils.mkdir_p(root)
+    FileUtils.cp_r(Dir["*"] - %w[tmp pkg], root)
+    FileUtils.mkdir_p("#{root}/lib/gvl_tracing/#{Build::RUBY_SERIES}")
+    FileUtils.cp("tmp/asan/build/#{Build::LIBRARY}", "#{root}/lib/gvl_tracing/#{Build::RUBY_SERIES}")
+
+    env = {
+      # An older runtime, such as gcc 12's, can leave its allocator locked in a forked child.
+      "LD_PRELOAD" => "#{Build.from_conda("libsanitizer", "libsanitizer>=15")}/lib/libasan.so",
+      # Ruby frees little at exit, and keeps signal stacks of its own.
+      "ASAN_OPTIONS" => "detect_leaks=0:use_sigaltstack=0:allocator_may_return_null=1"
+    }
+    TestRunner.new(env:, root:).run(Dir["test/*_test.rb"])
+  end
+
+  task heavy: %w[c:sanitized asan]
+end
