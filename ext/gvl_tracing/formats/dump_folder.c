@@ -1,0 +1,108 @@
+#include "formats/dump_folder.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "core/ticks.h"
+
+enum { NAME_ROOM = 96, WARNING_ROOM = PATH_MAX + 256 };
+
+// Enough to tell whether a name still stands for the file that was written.
+struct written_file {
+  char name[NAME_ROOM];
+  ino_t inode;
+  off_t size;
+  time_t modified;
+};
+
+int dump_folder_init(struct dump_folder *folder, const char *path, size_t max_files) {
+  size_t size = strlen(path);
+  if (size + 1 + NAME_ROOM > PATH_MAX) return ENAMETOOLONG;
+
+  *folder = (struct dump_folder){.written = calloc(max_files, sizeof *folder->written), .max_files = max_files};
+  if (!folder->written) return ENOMEM;
+  memcpy(folder->path, path, size);
+  pthread_mutex_init(&folder->lock, NULL);
+  return 0;
+}
+
+// Names sort by time, which is UTC. gmtime_r takes a lock of libc's, which a fork could copy while it is held.
+static void choose_name(const struct dump *dump, char name[NAME_ROOM]) {
+  enum { DAY = 86400, DAYS_FROM_MARCH_0000 = 719468, ERA_DAYS = 146097 };
+  int64_t now = nanoseconds_on(CLOCK_REALTIME);
+  int second = (int)(now / SECOND % DAY), days = (int)(now / SECOND / DAY) + DAYS_FROM_MARCH_0000;
+
+  // Years that begin in March end with their leap day, and 400 of them make an era.
+  int of_era = days % ERA_DAYS;
+  int year = (of_era - of_era / 1460 + of_era / 36524 - of_era / (ERA_DAYS - 1)) / 365;
+  int of_year = of_era - (365 * year + year / 4 - year / 100);
+  int from_march = (5 * of_year + 2) / 153;
+  int day = of_year - (153 * from_march + 2) / 5 + 1, month = (from_march + 2) % 12 + 1;
+  year += days / ERA_DAYS * 400 + (month <= 2);
+
+  (void)snprintf(name, NAME_ROOM, "gvl-%04d%02d%02dT%02d%02d%02d.%06dZ-%" PRIu32 "-%s.json", year, month, day,
+                 second / 3600, second / 60 % 60, second % 60, (int)(now % SECOND / MICROSECOND), dump->heading->pid,
+                 dump_cause(dump));
+}
+
+static void path_of(const struct dump_folder *folder, const struct written_file *file, char path[PATH_MAX]) {
+  size_t size = strlen(folder->path);
+  memcpy(path, folder->path, size + 1);
+  path[size] = '/';
+  memcpy(path + size + 1, file->name, NAME_ROOM);
+}
+
+static void delete_if_unchanged(const struct dump_folder *folder, const struct written_file *file) {
+  char path[PATH_MAX];
+  path_of(folder, file, path);
+  struct stat status;
+  if (lstat(path, &status) != 0) return;
+  if (status.st_ino == file->inode && status.st_size == file->size && status.st_mtime == file->modified) unlink(path);
+}
+
+static void remember(struct dump_folder *folder, const struct written_file *file) {
+  pthread_mutex_lock(&folder->lock);
+  struct written_file *place = &folder->written[folder->count++ % folder->max_files];
+  struct written_file oldest = *place;
+  *place = *file;
+  pthread_mutex_unlock(&folder->lock);
+  if (oldest.name[0]) delete_if_unchanged(folder, &oldest);
+}
+
+int dump_folder_write(struct dump_folder *folder, struct dump *dump, char path[PATH_MAX]) {
+  struct written_file file = {0};
+  choose_name(dump, file.name);
+  path_of(folder, &file, path);
+  int error = dump_to_path(dump, path);
+  struct stat status;
+  if (error || lstat(path, &status) != 0) return error;
+
+  file.inode = status.st_ino;
+  file.size = status.st_size;
+  file.modified = status.st_mtime;
+  remember(folder, &file);
+  return 0;
+}
+
+void dump_folder_warn(struct dump_folder *folder, int error) {
+  if (atomic_exchange(&folder->warned, true)) return;
+
+  char warning[WARNING_ROOM];
+  (void)snprintf(warning, sizeof warning,
+                 "gvl-tracing: the flight recorder could not write a dump into %s: %s. It goes on recording.\n",
+                 folder->path, strerror(error));
+  size_t size = strlen(warning);
+  for (size_t i = 0; i + 1 < size; i++) {
+    if ((unsigned char)warning[i] < ' ') warning[i] = '?';
+  }
+  if (write(STDERR_FILENO, warning, size) < 0) return; // There is no one else to tell.
+}
+
+void dump_folder_free(struct dump_folder *folder) {
+  pthread_mutex_destroy(&folder->lock);
+  free(folder->written);
+}

@@ -1,0 +1,28 @@
+// The folder that a flight recorder's dumps go to. It names them, and keeps only the newest of those that it wrote.
+// For any thread, but never for a forked child.
+#pragma once
+
+#include <limits.h>
+#include <pthread.h>
+
+#include "formats/dump.h"
+
+struct dump_folder {
+  char path[PATH_MAX];
+  atomic_bool warned;
+
+  pthread_mutex_t lock; // Guards the ring of written files. It is never held during I/O.
+  struct written_file *written;
+  size_t max_files, count;
+};
+
+// `path` is absolute, and `max_files` at least 1. Returns 0, or an errno and then needs no dump_folder_free.
+int dump_folder_init(struct dump_folder *folder, const char *path, size_t max_files);
+
+// Returns 0 or an errno, and either way the file's path.
+int dump_folder_write(struct dump_folder *folder, struct dump *dump, char path[PATH_MAX]);
+
+// Tells standard error, the first time only. May block.
+void dump_folder_warn(struct dump_folder *folder, int error);
+
+void dump_folder_free(struct dump_folder *folder);

@@ -1,0 +1,44 @@
+// Bytes on their way to a file descriptor, through gzip or not.
+//
+// It uses no stdio and no gzFile, so a forked child holds nothing that could flush the parent's bytes a second time.
+// The first error is sticky, and nothing is written after it. An output belongs to one thread at a time.
+#pragma once
+
+#include <stdatomic.h>
+#include <sys/types.h>
+#include <zlib.h>
+
+#include "core/buffer.h"
+
+struct output {
+  struct buffer pending; // Append here.
+  int error;             // An errno, or 0.
+
+  // Private.
+  int fd; // -1 once closed.
+  pid_t owner;
+  dev_t device;
+  ino_t inode;
+  struct output *_Atomic *registration;
+  bool compressed;
+  z_stream deflater;
+};
+
+// Writes to a close-on-exec duplicate of `fd`. Returns 0, or an errno and then needs no output_close.
+// The output must stay at this address until it is closed.
+int output_open(struct output *output, int fd, bool compressed);
+
+// Writes what is pending, so that any reader of the file can have all of it. May block.
+void output_flush(struct output *output);
+
+// Flushes, ends the gzip stream and closes. May block.
+void output_finish(struct output *output);
+
+// For one who sends `pending` by other means: the descriptor, or -1 if it is no longer the one that was opened.
+int output_descriptor(const struct output *output);
+
+// Closes without writing. It may be repeated.
+void output_close(struct output *output);
+
+// For an atfork handler: closes the descriptor of every open output. Async-signal-safe.
+void output_close_all_in_child(void);

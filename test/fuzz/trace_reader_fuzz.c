@@ -1,0 +1,107 @@
+// A libFuzzer target: `bin/rake test:fuzz`. Besides what the sanitizers see, it checks that the reader keeps the
+// promises of core/event.h, and that the short cut reads a row as jansson does.
+#include <stdlib.h>
+
+#include "core/timeline.h"
+#include "formats/reader/fields.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
+
+#define REQUIRE(condition) ((condition) ? (void)0 : abort())
+
+static int open_streams;
+
+static void require_valid(struct text text) {
+  char *copy = malloc(text.size + 1);
+  REQUIRE(text_equal(text, (struct text){copy, text_copy_valid(copy, text.size, text)}));
+  free(copy);
+}
+
+static void require_valid_attributes(struct text packed) {
+  for (struct attribute attribute; attributes_next(&packed, &attribute);) {
+    require_valid(attribute.key);
+    require_valid(attribute.string);
+  }
+  REQUIRE(!packed.size);
+}
+
+static void take(void *context, const struct event *event) {
+  struct timeline *timeline = context;
+  REQUIRE(event->time >= timeline->now);
+  if (event->type == EVENT_NAME) require_valid(event->name);
+  if (event->type == EVENT_MARK) require_valid_attributes(event->mark.attributes);
+  if (event->type == EVENT_SPAN_OPEN || event->type == EVENT_SPAN_CLOSE) {
+    require_valid(event->span.name);
+    require_valid_attributes(event->span.attributes);
+  }
+  for (uint32_t i = 0; event->type == EVENT_SAMPLE && i < event->sample.stack.depth; i++) {
+    require_valid(event->sample.stack.frames[i].method);
+    require_valid(event->sample.stack.frames[i].path);
+  }
+  timeline_apply(timeline, event);
+  if (event->type != EVENT_END) return;
+
+  timeline_free(timeline);
+  free(timeline);
+  open_streams--;
+}
+
+static struct trace_stream open_stream(void *context, const struct trace_process *process) {
+  require_valid_attributes(process->metadata);
+  struct timeline *timeline = malloc(sizeof *timeline);
+  timeline_init(timeline, NULL);
+  open_streams++;
+  return (struct trace_stream){take, timeline};
+}
+
+static void read_in_pieces(struct text file) {
+  size_t piece = file.size % 2 ? file.size : 1 + file.size % 61;
+  struct trace_reader *reader = trace_reader_new(&(struct trace_listener){open_stream}, file.size % 13);
+  for (size_t at = 0; at < file.size; at += piece) {
+    if (!trace_reader_feed(reader, file.bytes + at, file.size - at < piece ? file.size - at : piece)) break;
+  }
+  const struct trace_outcome *outcome = trace_reader_finish(reader);
+  REQUIRE(!open_streams);
+  REQUIRE(outcome->error[0] || outcome->complete || outcome->warning_count);
+  for (const char *at = outcome->error; *at; at++) REQUIRE(*at >= ' ' && *at <= '~');
+  trace_reader_free(reader);
+}
+
+static void require_same_value(enum field field, const struct attribute *scanned, const struct attribute *parsed) {
+  if (field == FIELD_TS || field == FIELD_DUR) { // jansson rounds them to a double.
+    REQUIRE(llabs(scanned->integer - parsed->integer) <= 1 + (scanned->integer >> 51));
+    return;
+  }
+  REQUIRE(scanned->type == parsed->type);
+  if (scanned->type == ATTRIBUTE_STRING) REQUIRE(text_equal(scanned->string, parsed->string));
+  if (scanned->type != ATTRIBUTE_STRING && scanned->type != ATTRIBUTE_NULL)
+    REQUIRE(scanned->integer == parsed->integer);
+}
+
+static void compare_with_jansson(struct text file) {
+  char *text = calloc(1, file.size + FIELDS_PADDING);
+  memcpy(text, file.bytes, file.size);
+  struct fields scanned = {0}, parsed = {0};
+  for (const char *row = text; (row = strchr(row, '{')); row++) {
+    const char *end = fields_scan(&scanned, row);
+    if (!end) continue;
+
+    REQUIRE(fields_parse(&parsed, (struct text){row, (size_t)(end - row)}, &(struct syntax_error){0}));
+    REQUIRE(text_equal(buffer_text(&scanned.frames), buffer_text(&parsed.frames)));
+    for (enum field field = 0; field < FIELD_COUNT; field++) {
+      if (!fields_have(&scanned, field)) continue;
+      REQUIRE(fields_have(&parsed, field));
+      require_same_value(field, &scanned.values[field], &parsed.values[field]);
+    }
+  }
+  fields_free(&scanned);
+  fields_free(&parsed);
+  free(text);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
+  struct text file = {(const char *)bytes, size};
+  read_in_pieces(file);
+  compare_with_jansson(file);
+  return 0;
+}
