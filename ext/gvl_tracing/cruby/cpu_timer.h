@@ -1,0 +1,16 @@
+// Timers on the calling thread's CPU clock, which signal that same thread. Only Linux has them.
+//
+// While any runs, they borrow the highest real-time signal that has no handler. The GVL orders these functions.
+#pragma once
+
+#include <stdint.h>
+
+// Calls `on_tick` in a signal handler, with the thread's native id, each time that the thread has computed for
+// `interval` nanoseconds, or for a kernel tick if that is longer. All timers must share one `on_tick`.
+// Returns 0 or an errno.
+int cpu_timer_start(void **timer, int64_t interval, void (*on_tick)(uint32_t native_id));
+
+void cpu_timer_stop(void *timer);
+
+// For a forked child, which inherits the handler and no timer.
+void cpu_timers_forget(void);

@@ -1,0 +1,220 @@
+#include "cruby/spans.h"
+
+#include "cruby/holder.h"
+#include "probes/usdt.h"
+#include "ruby_text.h"
+
+static struct {
+  _Atomic uint64_t last_id;
+  bool following_fibers;
+  VALUE fiber_to_s; // Ruby's own, unbound: a subclass's could say or do anything.
+  ID parked;        // An instance variable of fibers, which Ruby code cannot see since its name has no "@".
+} spans;
+
+uint64_t spans_last_id(void) { return spans.last_id; }
+
+static void record_named(const struct traced_thread *thread, enum record_type type, unsigned detail, uint64_t id,
+                         struct text name, struct text attributes) {
+  if (!tracer_is_armed()) return;
+
+  struct {
+    struct named_payload head;
+    char text[TEXT_LIMIT + ATTRIBUTES_LIMIT];
+  } payload;
+  payload.head = (struct named_payload){id, name.size};
+  if (name.size) memcpy(payload.text, name.bytes, name.size);
+  if (attributes.size) memcpy(payload.text + name.size, attributes.bytes, attributes.size);
+  struct text bytes = {(const char *)&payload, sizeof payload.head + name.size + attributes.size};
+  tracer_record_payload(thread, type, detail, ticks_now(), bytes);
+}
+
+static struct text name_of(const struct live_span *span) {
+  return (struct text){RSTRING_PTR(span->name), (size_t)RSTRING_LEN(span->name)};
+}
+
+static struct totals read_account(struct traced_thread *thread) {
+  struct account *account = &thread->account;
+  if (!ledger_is_open(&tracer.ledger)) return (struct totals){0};
+
+  if (thread->holding) ledger_settle_hold(&tracer.ledger, account, thread->placement == PLACEMENT_MAIN, ticks_now());
+  return (struct totals){account->held - account->gc, account->waited, account->caused, account->gc};
+}
+
+static void link_to(struct live_span *span, struct live_span *next) {
+  span->next = next;
+  if (next) RB_OBJ_WRITTEN(span->self, Qundef, next->self);
+}
+
+static void push(struct traced_thread *thread, struct live_span *span, struct text attributes) {
+  span->status = SPAN_IS_OPEN;
+  span->tid = thread->tid; // Each time, since a paused span can outlast a recording, and so its thread's seat.
+  span->seat = thread->seat;
+  span->depth = thread->span ? thread->span->depth + 1 : 1;
+  span->account_at_open = read_account(thread);
+  link_to(span, thread->span);
+  thread->span = span;
+  record_named(thread, RECORD_SPAN_OPEN, 0, span->id, name_of(span), attributes);
+}
+
+static struct live_span *pop(struct traced_thread *thread) {
+  struct live_span *span = thread->span;
+  totals_add_growth(&span->totals, span->account_at_open, read_account(thread));
+  thread->span = span->next;
+  span->next = NULL;
+  return span;
+}
+
+// Pauses the innermost span, and returns it as the new head of `paused`.
+static struct live_span *pause_innermost(struct traced_thread *thread, struct live_span *paused) {
+  struct live_span *span = pop(thread);
+  span->status = SPAN_IS_PAUSED;
+  link_to(span, paused);
+  record_named(thread, RECORD_SPAN_CLOSE, SPAN_PAUSED, span->id, (struct text){0}, (struct text){0});
+  return span;
+}
+
+static struct live_span *pause_inside(struct traced_thread *thread, const struct live_span *outer) {
+  struct live_span *paused = NULL;
+  while (thread->span != outer) paused = pause_innermost(thread, paused);
+  return paused;
+}
+
+static void resume(struct traced_thread *thread, struct live_span *paused) {
+  for (struct live_span *span = paused, *inner; span; span = inner) {
+    inner = span->next;
+    if (span->status == SPAN_IS_PAUSED) push(thread, span, (struct text){0});
+  }
+}
+
+// NULL when the seat has changed hands or been cleared.
+static struct traced_thread *owner_of(const struct live_span *span) {
+  struct traced_thread *thread = thread_in_seat(span->seat);
+  if (thread->tid != span->tid) return NULL;
+  if (span->status == SPAN_IS_PAUSED) return thread;
+
+  const struct live_span *open = thread->span;
+  while (open && open != span) open = open->next;
+  return open ? thread : NULL;
+}
+
+// Ruby tells a resume from a yield or a transfer only in this text.
+static bool is_resuming_another(VALUE fiber) {
+  VALUE description = rb_funcall(spans.fiber_to_s, rb_intern("bind_call"), 1, fiber);
+  struct text ending = TEXT(" by resuming)>");
+  size_t size = RB_TYPE_P(description, T_STRING) ? (size_t)RSTRING_LEN(description) : 0;
+  return size >= ending.size && memcmp(RSTRING_PTR(description) + size - ending.size, ending.bytes, ending.size) == 0;
+}
+
+static void park(struct traced_thread *thread, VALUE fiber) {
+  struct live_span *paused = NULL;
+  while (thread->span && thread->span->fiber == fiber) paused = pause_innermost(thread, paused);
+  if (paused && !RB_OBJ_FROZEN(fiber)) rb_ivar_set(fiber, spans.parked, paused->self);
+}
+
+static void unpark(struct traced_thread *thread, VALUE fiber) {
+  VALUE paused = rb_attr_get(fiber, spans.parked);
+  if (NIL_P(paused) || RB_OBJ_FROZEN(fiber)) return;
+  rb_ivar_set(fiber, spans.parked, Qnil);
+  resume(thread, RTYPEDDATA_DATA(paused));
+  RB_GC_GUARD(paused);
+}
+
+static void on_fiber_switch(rb_event_flag_t event, VALUE data, VALUE self, ID method, VALUE klass) {
+  VALUE running = rb_fiber_current();
+  struct traced_thread *thread = holder_confirm();
+  while (thread && thread->span && thread->span->fiber != running) {
+    VALUE left = thread->span->fiber;
+    bool stays_open = is_resuming_another(left);
+    thread = holder_confirm(); // That call may have let other threads run, and one of them may have ended tracking.
+    if (stays_open) break;
+    if (thread) park(thread, left);
+  }
+  if (thread) unpark(thread, running);
+}
+
+static void follow_fibers(void) {
+  rb_add_event_hook(on_fiber_switch, RUBY_EVENT_FIBER_SWITCH, Qnil);
+  spans.following_fibers = true;
+}
+
+void spans_stop_following_fibers(void) {
+  if (spans.following_fibers) rb_remove_event_hook(on_fiber_switch);
+  spans.following_fibers = false;
+}
+
+void span_open(struct live_span *span, struct text attributes) {
+  RB_OBJ_WRITE(span->self, &span->fiber, rb_fiber_current());
+  struct traced_thread *thread = holder_confirm();
+  if (!thread || (thread->span && thread->span->depth >= SPAN_MAX_DEPTH)) return;
+  if (thread->placement == PLACEMENT_MAIN && !spans.following_fibers) follow_fibers();
+  spans_restate_after_loss(thread);
+
+  span->id = ++spans.last_id;
+  if (ledger_is_open(&tracer.ledger)) span->began = ticks_now();
+  PROBE(span_begin, thread->tid, name_of(span));
+  push(thread, span, attributes);
+  recorder_nudge(&tracer.recorder); // Work begins, so the sampler should be awake.
+}
+
+bool span_close(struct live_span *span, struct text late_attributes) {
+  const struct traced_thread *caller = holder_confirm();
+  bool was_open = span->status == SPAN_IS_OPEN;
+  struct traced_thread *thread = was_open || span->status == SPAN_IS_PAUSED ? owner_of(span) : NULL;
+  span->status = SPAN_IS_CLOSED;
+  if (!thread) return false;
+
+  PROBE(span_end, thread->tid, name_of(span));
+  struct live_span *inner = was_open ? pause_inside(thread, span) : NULL;
+  if (was_open) pop(thread);
+  if (ledger_is_open(&tracer.ledger)) span->ended = ticks_now();
+  record_named(thread, RECORD_SPAN_CLOSE, span->raised ? SPAN_RAISED : SPAN_RETURNED, span->id,
+               was_open ? (struct text){0} : name_of(span), late_attributes);
+  resume(thread, inner);
+  if (thread == caller) spans_restate_after_loss(thread);
+  return tracer_is_tracking();
+}
+
+// Perfetto shows the name that a slice opened with, so the span opens again under its new one.
+void span_note_renamed(struct live_span *span) {
+  holder_confirm();
+  struct traced_thread *thread = span->status == SPAN_IS_OPEN ? owner_of(span) : NULL;
+  if (thread) resume(thread, pause_inside(thread, span->next));
+}
+
+bool span_read_totals(const struct live_span *span, struct totals *totals) {
+  struct traced_thread *thread = holder_confirm();
+  if (!thread || span->status != SPAN_IS_OPEN || owner_of(span) != thread) return false;
+
+  *totals = span->totals;
+  totals_add_growth(totals, span->account_at_open, read_account(thread));
+  return span->began && ledger_is_open(&tracer.ledger);
+}
+
+void spans_record_mark(struct text name, struct text attributes) {
+  const struct traced_thread *thread = holder_confirm();
+  if (thread) record_named(thread, RECORD_MARK, 0, 0, name, attributes);
+}
+
+void spans_introduce(struct traced_thread *thread) { resume(thread, pause_inside(thread, NULL)); }
+
+void spans_restate_after_loss(struct traced_thread *thread) {
+  unsigned gaps = tracer.recorder.gaps;
+  if (thread->gaps_seen == gaps) return;
+  thread->gaps_seen = gaps;
+  spans_introduce(thread);
+}
+
+static void mark_open_spans(void *unused) {
+  for (uint32_t seat = 1; seat < threads_seat_limit(); seat++) {
+    const struct live_span *span = thread_in_seat(seat)->span;
+    if (span) rb_gc_mark(span->self);
+  }
+}
+
+void spans_init(void) {
+  static const rb_data_type_t type = {"GvlTracing open spans", {.dmark = mark_open_spans}};
+  rb_gc_register_mark_object(rb_data_typed_object_wrap(0, &spans, &type));
+  spans.parked = rb_intern("gvl_tracing_paused_spans");
+  spans.fiber_to_s = rb_funcall(rb_path2class("Fiber"), rb_intern("instance_method"), 1, ID2SYM(rb_intern("to_s")));
+  rb_gc_register_mark_object(spans.fiber_to_s);
+}

@@ -1,0 +1,57 @@
+// Users' spans, as the threads that open them see them.
+//
+// A thread's open spans form one stack: those of the running fiber, on top of those of the fibers that resumed it. When
+// a fiber yields or transfers, its spans are paused and parked on it. So time is always charged to the code that runs.
+//
+// Every function is for a thread that holds its GVL. Those that take a struct never call Ruby code, so an interrupt
+// cannot leave a stack half changed.
+#pragma once
+
+#include "cruby/tracer.h"
+
+enum span_status { SPAN_IS_UNRECORDED, SPAN_IS_OPEN, SPAN_IS_PAUSED, SPAN_IS_CLOSED };
+
+// The data of a Ruby object, `self`, which marks and pins the other objects. An open span is kept alive by its thread's
+// seat, and a paused one by its fiber.
+struct live_span {
+  VALUE self, fiber;
+  VALUE name;             // From ruby_text_frozen.
+  VALUE attributes;       // As given, or nil.
+  VALUE late_attributes;  // Set since, or nil.
+  struct live_span *next; // While open, the span outside it. While paused, the one inside it.
+  enum span_status status;
+  bool raised;
+  uint64_t id;
+  uint32_t tid, depth;
+  uint16_t seat;
+  uint64_t began, ended; // In ticks, like the totals, which mean something only while the ledger is open.
+  struct totals totals, account_at_open;
+  double nanoseconds_per_tick; // 0 until the totals are final.
+};
+
+void spans_init(void);
+
+// The id of the latest span.
+uint64_t spans_last_id(void);
+
+// `attributes` are the span's own, packed. Leaves the span unrecorded while not tracking, and beyond SPAN_MAX_DEPTH.
+void span_open(struct live_span *span, struct text attributes);
+
+// Any thread may close or rename a span. Closing returns whether its totals are whole: they are not if the hooks were
+// off for a while, or its thread has ended.
+bool span_close(struct live_span *span, struct text late_attributes);
+void span_note_renamed(struct live_span *span);
+
+// The totals so far of a span that is open on the calling thread. False if they are not being kept.
+bool span_read_totals(const struct live_span *span, struct totals *totals);
+
+void spans_record_mark(struct text name, struct text attributes);
+
+// Tells a new recording of the spans that are open already.
+void spans_introduce(struct traced_thread *thread);
+
+// A loss pauses every span in the recording. This opens the caller's again, if there has been one since the last call.
+void spans_restate_after_loss(struct traced_thread *thread);
+
+// For the main Ractor. Fibers are followed from the first span until this call.
+void spans_stop_following_fibers(void);

@@ -1,0 +1,189 @@
+#include "cruby/stall_watch.h"
+
+#include <errno.h>
+
+#include "core/quiet_thread.h"
+#include "cruby/cpu_timer.h"
+#include "cruby/gc_hooks.h"
+#include "cruby/holder.h"
+
+#define SPACING MILLISECOND
+#define TAKING_OVER (200 * MICROSECOND)
+#define UNTIMED (-1)
+
+static struct {
+  struct postponed_job job;
+  struct stall_watch *open;
+  unsigned forks, untimed_watches;
+  bool following_gc;
+
+  pthread_t asker;
+  atomic_bool asking;
+
+  // The question. `hold` is 0 once it is answered. `asked_at` is written after the job was requested, so that an asker
+  // which is paused in between does not look like a stall.
+  _Atomic hold_id hold;
+  _Atomic int64_t asked_at, gc_when_asked;
+
+  // The CPU time of pauses. The tracer's own total is wall time, which on a busy machine would cancel a real stall.
+  _Atomic int64_t gc;
+  _Atomic int64_t pause_began; // 0 between pauses.
+} stalls;
+
+// Without a clock for each thread, as on macOS, wall time has to do.
+static int64_t time_of(const struct traced_thread *thread) {
+  return nanoseconds_on(thread->has_cpu_clock ? thread->cpu_clock : CLOCK_MONOTONIC);
+}
+
+static void request_job(void) { postponed_job_request(&stalls.job); }
+
+// Returns false if that question stands already.
+static bool put_question(hold_id hold) {
+  if (stalls.hold == hold) return false;
+  stalls.asked_at = UNTIMED;
+  stalls.hold = hold;
+  return true;
+}
+
+static void time_question(const struct traced_thread *holder) {
+  if (stalls.asked_at != UNTIMED) return;
+  stalls.gc_when_asked = stalls.gc;
+  stalls.asked_at = time_of(holder);
+}
+
+// A request is lost on a thread or a fiber that is just taking over, and this thread may not run again for long. So the
+// request is repeated, and the question is timed only once the holder has gone on computing without an answer.
+static void *keep_asking(void *unused) {
+  for (int64_t first_asked_at = 0; stalls.asking; nanosleep(&(struct timespec){.tv_nsec = SPACING}, NULL)) {
+    hold_id hold = holder_current();
+    const struct traced_thread *holder = holder_of(hold);
+    if (!holder || !tracer_can_interrupt_holder()) continue;
+
+    int64_t now = time_of(holder);
+    if (put_question(hold)) first_asked_at = now;
+    if (gc_hooks_outside_pause(request_job) && now - first_asked_at > TAKING_OVER) time_question(holder);
+  }
+  return NULL;
+}
+
+// In a signal handler, on a watched thread, which may be computing without the GVL.
+static void on_timer(uint32_t native_id) {
+  hold_id hold = holder_current();
+  const struct traced_thread *holder = holder_of(hold);
+  if (!holder || holder->native_id != native_id || stalls.pause_began) return;
+
+  put_question(hold);
+  request_job();
+  time_question(holder);
+}
+
+// Any thread may run a job, and long after it was asked for.
+static void answer(void *unused) {
+  if (!tracer_is_tracking() || placement_of_caller() != PLACEMENT_MAIN) return;
+  const struct traced_thread *thread = holder_confirm();
+  if (!thread || stalls.hold != holder_current()) return;
+
+  int64_t asked_at = stalls.asked_at, gc_when_asked = stalls.gc_when_asked;
+  stalls.hold = 0;
+  if (asked_at == UNTIMED) return;
+
+  int64_t stall = time_of(thread) - asked_at - (stalls.gc - gc_when_asked);
+  for (struct stall_watch *watch = stalls.open; watch; watch = watch->next) {
+    if (watch->tid != thread->tid || stall <= watch->longest) continue;
+    watch->longest = stall;
+    captured_stack_take(&watch->stack);
+  }
+}
+
+static void on_gc_event(rb_event_flag_t event, VALUE data, VALUE self, ID method, VALUE klass) {
+  const struct traced_thread *holder = holder_of(holder_current());
+  if (holder && stalls.pause_began && event == RUBY_INTERNAL_EVENT_GC_EXIT) {
+    stalls.gc += time_of(holder) - stalls.pause_began;
+  }
+  stalls.pause_began = holder && event == RUBY_INTERNAL_EVENT_GC_ENTER ? time_of(holder) : 0;
+}
+
+// Subscribing afresh also revives a hook that the end of a Ractor has silenced.
+static void follow_gc(bool on) {
+  if (stalls.following_gc) rb_remove_event_hook(on_gc_event);
+  if (on) rb_add_event_hook(on_gc_event, RUBY_INTERNAL_EVENT_GC_ENTER | RUBY_INTERNAL_EVENT_GC_EXIT, Qnil);
+  stalls.following_gc = on;
+  stalls.pause_began = 0;
+}
+
+static int start_asking(void) {
+  stalls.asking = true;
+  return quiet_thread_start(&stalls.asker, keep_asking, NULL);
+}
+
+static void stop_asking(void) {
+  stalls.asking = false;
+  pthread_join(stalls.asker, NULL);
+}
+
+// A child has neither the asker nor the timers.
+static void recover_from_fork(void) {
+  if (stalls.forks == tracer.forks) return;
+  stalls.forks = tracer.forks;
+  stalls.open = NULL;
+  stalls.untimed_watches = 0;
+  cpu_timers_forget();
+  follow_gc(false);
+}
+
+int stall_watch_open(struct stall_watch *watch) {
+  recover_from_fork();
+  const struct traced_thread *thread = holder_confirm();
+  if (!thread) return EAGAIN; // Every seat is taken.
+
+  watch->timed = !tracer_can_interrupt_holder();
+  int error = 0;
+  if (watch->timed) error = cpu_timer_start(&watch->timer, SPACING, on_timer);
+  if (!watch->timed && !stalls.untimed_watches) error = start_asking();
+  if (error) return error;
+
+  stalls.untimed_watches += !watch->timed;
+  watch->tid = thread->tid;
+  watch->forks = tracer.forks;
+  watch->open = true;
+  watch->next = stalls.open;
+  stalls.open = watch;
+  follow_gc(true);
+  return 0;
+}
+
+void stall_watch_close(struct stall_watch *watch) {
+  recover_from_fork();
+  if (!watch->open || watch->forks != tracer.forks) return;
+
+  if (watch->timed) cpu_timer_stop(watch->timer);
+  if (!watch->timed && --stalls.untimed_watches == 0) stop_asking();
+  watch->open = false;
+
+  struct stall_watch **link = &stalls.open;
+  while (*link != watch) link = &(*link)->next;
+  *link = watch->next;
+  if (stalls.open) return;
+
+  stalls.hold = 0;
+  follow_gc(false);
+}
+
+bool stall_watch_was_disturbed(const struct stall_watch *watch) {
+  return !watch->timed && !tracer_can_interrupt_holder();
+}
+
+void stall_watch_mark(const struct stall_watch *watch) {
+  rb_gc_mark(watch->self);
+  captured_stack_mark(&watch->stack);
+}
+
+static void mark_open_watches(void *unused) {
+  for (const struct stall_watch *watch = stalls.open; watch; watch = watch->next) rb_gc_mark(watch->self);
+}
+
+void stall_watches_init(void) {
+  static const rb_data_type_t type = {"GvlTracing open stall watches", {.dmark = mark_open_watches}};
+  rb_gc_register_mark_object(rb_data_typed_object_wrap(0, &stalls, &type));
+  stalls.job = postponed_job_new(answer);
+}

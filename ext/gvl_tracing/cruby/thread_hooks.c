@@ -1,0 +1,140 @@
+#include "cruby/thread_hooks.h"
+
+#include "cruby/gc_hooks.h"
+#include "cruby/holder.h"
+#include "cruby/ractor_births.h"
+#include "cruby/reasons.h"
+#include "probes/usdt.h"
+
+static struct {
+  rb_internal_thread_event_hook_t *handle;
+  bool inherited, following_beginnings;
+  VALUE namer;
+} hooks;
+
+// Whether the caller is the event's thread, as Ruby sees it. `certain_from_3_3` depends on the event.
+static inline bool runs_as_its_thread(bool certain_from_3_3) {
+  return EVENTS_NAME_THEIR_THREAD ? certain_from_3_3 : ruby_native_thread_p();
+}
+
+static inline void learn_placement(struct traced_thread *thread, bool certain_from_3_3) {
+  if (!thread->placement && runs_as_its_thread(certain_from_3_3)) thread->placement = placement_of_caller();
+}
+
+// tracer_record, for a caller that has passed a site already.
+static inline void record_change(const struct traced_thread *thread, enum record_type type, unsigned detail,
+                                 uint64_t now) {
+  recorder_push(&tracer.recorder, thread_record(thread, type, detail), now);
+}
+
+static ASIDE void on_started(struct traced_thread *thread, uint64_t now) {
+  PROBE(thread_started, thread->tid);
+  if (EVENTS_NAME_THEIR_THREAD) thread->placement = placement_of_offspring(caller_is_creating_ractor());
+  tracer_record_vital(thread, RECORD_STARTED, now, (struct text){0});
+}
+
+static inline void on_ready(struct traced_thread *thread, bool armed, uint64_t now) {
+  PROBE(wants_gvl, thread->tid);
+  if (!EVENTS_NAME_THEIR_THREAD) {
+    learn_placement(thread, false);
+    holder_leave(thread, now); // If it passed the GVL and no one took it.
+  }
+  ledger_begin_wait(&tracer.ledger, &thread->account, thread->placement != PLACEMENT_FOREIGN, now);
+  if (armed) record_change(thread, RECORD_READY, 0, now);
+}
+
+static inline void on_resumed(struct traced_thread *thread, bool armed, uint64_t now) {
+  PROBE(running, thread->tid);
+  learn_placement(thread, true);
+  holder_arrive(thread, now);
+  if (armed) record_change(thread, RECORD_RESUMED, 0, now);
+  if (RACTORS_DISTURB_GC_HOOKS && thread->holding && thread->placement == PLACEMENT_MAIN) gc_hooks_check_for_silence();
+}
+
+static inline void on_suspended(struct traced_thread *thread, bool armed, uint64_t now) {
+  PROBE(waiting, thread->tid);
+  learn_placement(thread, true);
+  holder_leave(thread, now);
+  if (!armed) return;
+
+  bool in_vm = ruby_thread_has_gvl_p();
+  record_change(thread, RECORD_SUSPENDED, reason_for_suspension(in_vm) | (in_vm ? SUSPENDED_IN_VM : 0), now);
+}
+
+static ASIDE void on_exited(struct traced_thread *thread, uint64_t now) {
+  if (!thread) return;
+  PROBE(thread_died, thread->tid);
+  holder_leave(thread, now);
+  ledger_end_wait(&tracer.ledger, &thread->account, now);
+  tracer_record_vital(thread, RECORD_EXITED, now, (struct text){0});
+  thread_free_seat(thread);
+}
+
+// On 3.2 EXITED may come after `join` has returned, so the last SUSPENDED stands in for it.
+static inline bool is_exit(rb_event_flag_t event) {
+  return event == (RUBY_INTERNAL_THREAD_EVENT_EXITED) ||
+         (event == (RUBY_INTERNAL_THREAD_EVENT_SUSPENDED) && !runs_as_its_thread(true));
+}
+
+// Not inlined, so that a dormant hook returns before it has saved any register.
+static ASIDE void dispatch(rb_event_flag_t event, const rb_internal_thread_event_data_t *data, uint64_t now) {
+  if (is_exit(event)) {
+    on_exited(thread_of_exit(data), now);
+    return;
+  }
+  struct traced_thread *thread = thread_of_event(event, data);
+  if (!thread) return;
+
+  bool armed = tracer_site_is_armed();
+  switch (event) {
+    case RUBY_INTERNAL_THREAD_EVENT_STARTED: on_started(thread, now); break;
+    case RUBY_INTERNAL_THREAD_EVENT_READY: on_ready(thread, armed, now); break;
+    case RUBY_INTERNAL_THREAD_EVENT_RESUMED: on_resumed(thread, armed, now); break;
+    case RUBY_INTERNAL_THREAD_EVENT_SUSPENDED: on_suspended(thread, armed, now); break;
+    default: break;
+  }
+}
+
+// Starts and ends always count, since they take and free seats.
+static inline bool is_unwatched(rb_event_flag_t event) {
+  return atomic_load_explicit(&tracer.dormant, memory_order_relaxed) && !probes_watch_the_gvl() &&
+         event != (RUBY_INTERNAL_THREAD_EVENT_STARTED) && !is_exit(event);
+}
+
+static void on_thread_event(rb_event_flag_t event, const rb_internal_thread_event_data_t *data, void *unused) {
+  if (tracer_is_tracking() && !is_unwatched(event)) dispatch(event, data, ticks_now());
+}
+
+void thread_hooks_install(void) {
+  if (hooks.handle) return;
+  hooks.handle = rb_internal_thread_add_event_hook(on_thread_event, RUBY_INTERNAL_THREAD_EVENT_MASK, NULL);
+}
+
+bool thread_hooks_remove(void) {
+  if (hooks.inherited) return false;
+  if (hooks.handle) rb_internal_thread_remove_event_hook(hooks.handle);
+  hooks.handle = NULL;
+  return true;
+}
+
+void thread_hooks_note_fork(void) { hooks.inherited = hooks.handle != NULL; }
+
+// This is ordinary Ruby code on the new thread, so it may allocate, and be interrupted.
+static void on_thread_begin(rb_event_flag_t event, VALUE data, VALUE thread, ID method, VALUE klass) {
+  if (!holder_confirm()) return;
+  gc_hooks_revive();
+  if (tracer_is_armed() && hooks.namer) rb_funcall(hooks.namer, rb_intern("announce"), 1, thread);
+  ractor_births_reconsider();
+}
+
+void thread_hooks_follow_beginnings(bool on) {
+  if (on == hooks.following_beginnings) return;
+  hooks.following_beginnings = on;
+  if (on) rb_add_event_hook(on_thread_begin, RUBY_EVENT_THREAD_BEGIN, Qnil);
+  if (!on) rb_remove_event_hook(on_thread_begin);
+}
+
+void thread_hooks_set_namer(VALUE namer) {
+  rb_gc_register_mark_object(namer);
+  hooks.namer = namer;
+}

@@ -1,0 +1,33 @@
+#include "cruby/versions.h"
+
+#ifdef HAVE_RB_INTERNAL_THREAD_SPECIFIC_GET
+static VALUE create_key(VALUE unused) { return INT2FIX(rb_internal_thread_specific_key_create()); }
+
+static VALUE no_key(VALUE unused, VALUE error) { return Qnil; }
+
+// Ruby refuses when its eight keys are taken, and the first key while a second Ractor is alive.
+struct thread_storage thread_storage_new(void) {
+  VALUE key = rb_rescue(create_key, Qnil, no_key, Qnil);
+  return NIL_P(key) ? (struct thread_storage){0} : (struct thread_storage){true, FIX2INT(key)};
+}
+#else
+struct thread_storage thread_storage_new(void) {
+  return (struct thread_storage){0};
+}
+#endif
+
+#ifdef HAVE_RB_POSTPONED_JOB_PREREGISTER
+struct postponed_job postponed_job_new(void (*function)(void *)) {
+  return (struct postponed_job){function, rb_postponed_job_preregister(0, function, NULL)};
+}
+
+void postponed_job_request(const struct postponed_job *job) {
+  if (job->handle != POSTPONED_JOB_HANDLE_INVALID) rb_postponed_job_trigger(job->handle);
+}
+#else
+struct postponed_job postponed_job_new(void (*function)(void *)) {
+  return (struct postponed_job){function, 0};
+}
+
+void postponed_job_request(const struct postponed_job *job) { rb_postponed_job_register_one(0, job->function, NULL); }
+#endif
