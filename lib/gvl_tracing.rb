@@ -1,0 +1,170 @@
+# frozen_string_literal: true
+
+if defined?(GvlTracing) && GvlTracing.respond_to?(:start)
+  raise LoadError, "gvl-timeline cannot share a process with the gvl-tracing gem, which it replaces and which is " \
+    "already loaded: remove gvl-tracing from the Gemfile, or uninstall it"
+end
+
+# All that `start` and `stop` need is loaded now, because a trap handler cannot require. So is what spans need,
+# because other Ractors cannot. The rest waits until it is used.
+require_relative "gvl_tracing/version"
+require_relative "gvl_tracing/extension"
+require_relative "gvl_tracing/error"
+require_relative "gvl_tracing/warnings"
+require_relative "gvl_tracing/monotonic"
+require_relative "gvl_tracing/check"
+require_relative "gvl_tracing/thread_names"
+require_relative "gvl_tracing/census"
+require_relative "gvl_tracing/lifecycle"
+require_relative "gvl_tracing/backend"
+require_relative "gvl_tracing/recorder"
+require_relative "gvl_tracing/sink_owner"
+require_relative "gvl_tracing/metadata"
+require_relative "gvl_tracing/trace_path"
+require_relative "gvl_tracing/trace"
+require_relative "gvl_tracing/started_trace"
+require_relative "gvl_tracing/open_telemetry_ids"
+require_relative "gvl_tracing/span"
+
+# Shows what every thread did with the Global VM Lock, and who made whom wait.
+module GvlTracing
+  private_constant :Native
+
+  autoload :Report, "#{__dir__}/gvl_tracing/report"
+  {
+    Blame: "blame", FlightRecorder: "flight_recorder", FlightRecorderHandle: "flight_recorder_handle", Handle: "handle",
+    Listener: "listener", LiveMonitor: "live_monitor", Measurement: "measurement", MonitorHandle: "monitor_handle",
+    MonitorLine: "monitor_line", Probes: "probes", ReportData: "report_data", ReportHash: "report_hash",
+    ReportLoader: "report_loader", SpanSubscription: "span_subscription", SummaryRows: "summary_rows", Wants: "wants"
+  }.each do |name, file|
+    autoload name, "#{__dir__}/gvl_tracing/#{file}"
+    private_constant name # Until it is loaded. Its file says so again, since a plain `require` would undo this.
+  end
+
+  class << self
+    # Traces every thread of the process into a file that Perfetto opens.
+    #
+    # @param path [String, Pathname] a name that ends in `.gz` is compressed; `%p` stands for the pid
+    # @param os_threads_view_enabled [Boolean] also show which native thread ran each Ruby thread
+    # @param stacks [Boolean] sample the code that holds the GVL
+    # @param gc [Boolean] show the garbage collector's pauses
+    # @param backend [:hook, :jmp, nil] how recording is switched on and off; `GVL_TRACING_BACKEND` or :hook by default
+    # @param fork [:follow, :ignore] whether each forked child writes a trace of its own
+    # @param buffer_size [Integer, nil] bytes for events that wait to be written; 16 MiB by default
+    # @param max_events [Integer, nil] complete the file after this many changes of state
+    # @yield the code to trace; without a block, tracing lasts until {stop} or the process's exit
+    # @return the block's value, or true
+    # @raise [Error] if a trace has been started already
+    # @raise [ArgumentError, TypeError] for a wrong option or path
+    # @raise [SystemCallError] if the file cannot be opened or, after the block, could not be written
+    def start(path, os_threads_view_enabled: false, stacks: true, gc: true, backend: nil, fork: :follow,
+      buffer_size: nil, max_events: nil, &block)
+      settings = Recorder::Settings.new(gc:, stacks:, backend:, buffer_size:)
+      trace = Trace.new(TracePath.new(path), settings, os_threads_view_enabled:, fork:, max_events:)
+      block ? StartedTrace.during(trace, &block) : StartedTrace.start(trace)
+    end
+
+    # Completes the trace that {start} began. Any thread may call it, and so may a trap handler.
+    #
+    # @return [true]
+    # @raise [Error] if no trace is running
+    # @raise [SystemCallError] if the file could not be written
+    def stop = StartedTrace.stop
+
+    # @return [Boolean] whether a {start} is active
+    def running? = StartedTrace.running?
+
+    # @!method span(name, attributes: nil)
+    #   Marks the block as one unit of work, so that traces and reports can blame it by name. Spans may nest.
+    #
+    #   @param name [String, Symbol]
+    #   @param attributes [Hash, nil] shown with the span in the trace; OpenTelemetry, if loaded, adds `trace_id` and `span_id`
+    #   @yieldparam span [Span]
+    #   @return the block's value
+
+    # Puts a named moment in the trace.
+    #
+    # @param name [String, Symbol]
+    # @param attributes [Hash, nil]
+    # @return [nil]
+    def mark(name, attributes: nil)
+      Native.mark(name, attributes) if Native.spans_wanted?(name, attributes)
+    end
+
+    # Calls the block with each span that begins from now on, as it ends and on its own thread. No file is needed.
+    #
+    # @yieldparam span [Span] with its times
+    # @return [#stop] the subscription
+    def on_span(&callback)
+      raise ArgumentError, "on_span needs a block" unless callback
+
+      Handle.new(SpanSubscription.new(callback).start, "span subscription")
+    end
+
+    # Keeps the recent past in memory, and writes it as a trace when a limit is passed or on `dump`.
+    # Each forked child goes on with a window of its own.
+    #
+    # @param dir [String, Pathname] the folder for dumps, which is made if need be
+    # @param window [Numeric] seconds to keep
+    # @param max_bytes [Integer] memory for them; the window is shorter while they do not fit
+    # @param cooldown [Numeric] seconds after a triggered dump before the next can fire
+    # @param dump_on [Hash{Symbol => Numeric}] limits in seconds for any of `wait:` (one thread's wait for the GVL),
+    #   `hold:` (one hold, while another thread waits) and `span:`
+    # @param max_files [Integer] beyond this, the recorder deletes the oldest dump that it wrote in this process
+    # @return [#dump, #stop] `stop` first writes a dump that a trigger has left pending
+    # @raise [ArgumentError, TypeError] for a wrong option or path
+    # @raise [SystemCallError] if the folder cannot be written
+    def flight_recorder(dir, window: 30, max_bytes: 16 * 1024 * 1024, cooldown: 60, dump_on: {}, max_files: 20)
+      Recorder.check_ractor
+      FlightRecorderHandle.new(FlightRecorder.new(dir, window:, max_bytes:, cooldown:, dump_on:, max_files:), "flight recorder")
+    end
+
+    # Lets this user reach the process with `gvl-tracing attach`, `top` and `dump`, through a Unix socket. Nothing is
+    # recorded until one of them asks. Forked children listen too. If the socket cannot be made, it only warns.
+    #
+    # @return [#stop] the same object on every call; `stop` also ends all clients' traces
+    def listen
+      Recorder.check_ractor
+      Listener.start
+    end
+
+    # Reports on the whole process while the block runs, without a file. Calls may nest, and overlap on several threads.
+    #
+    # @param stacks [Boolean] sample the code that holds the GVL
+    # @param gc [Boolean] tell the garbage collector's pauses from running
+    # @return [Report]
+    # @raise [Error] outside the main Ractor
+    def measure(stacks: true, gc: true, &block)
+      raise ArgumentError, "GvlTracing.measure needs a block" unless block
+
+      Recorder.check_ractor
+      Measurement.new(Recorder::Settings.new(gc:, stacks:)).during(&block).to_report
+    end
+
+    # Keeps the report's figures for the whole process, in bounded memory and without a file, until its `stop`. It goes
+    # on in every forked child.
+    #
+    # @param interval [Numeric] seconds from one call of the block to the next
+    # @param stacks [Boolean] sample the code that holds the GVL
+    # @param gc [Boolean] tell the garbage collector's pauses from running
+    # @yieldparam report [Report] one interval's, on a thread of the monitor's own; without a block there is no thread
+    # @return [#report, #waited, #thread_waited, #waiting, #stop] `stop` waits at most 5 seconds for the block to get
+    #   the last, shorter interval, and the block may call it
+    # @raise [Error] outside the main Ractor
+    def monitor(interval: 10, stacks: true, gc: true, &block)
+      Recorder.check_ractor
+      MonitorHandle.new(LiveMonitor.new(Recorder::Settings.new(gc:, stacks:), interval, block).start, "monitor")
+    end
+
+    # Lets outside tracers, such as bpftrace, see the USDT probes while no trace is running. Until one attaches, this
+    # costs about as much as an empty hook. Forked children inherit it. It may be repeated.
+    #
+    # @return [Boolean] false, after a warning, on a system that has no probes
+    def enable_probes = Probes.enable
+
+    # Undoes {enable_probes}, however often that was called. Probes still fire while something records.
+    #
+    # @return [nil]
+    def disable_probes = Probes.disable
+  end
+end

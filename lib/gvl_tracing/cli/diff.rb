@@ -1,0 +1,62 @@
+# frozen_string_literal: true
+
+require_relative "trace_input"
+
+module GvlTracing
+  module CLI
+    # Compares two traces, and fails on a regression if asked to.
+    class Diff < Command
+      describe "diff", position: 50, summary: "Compare waiting and blame between two traces",
+        usage: "diff BEFORE AFTER [options]", example: "gvl-tracing diff main.json branch.json --fail-over 50%"
+
+      private
+
+      def define_options(parser)
+        @input = TraceInput.new
+        @json = false
+        @floor = 0.001r
+        parser.on("--json", "Print JSON") { @json = true }
+        parser.on("--fail-over PERCENT", "Exit with 1 if a span's waiting grew significantly, and by more") { |text| @limit = Values.percent(text) }
+        parser.on("--min-change TIME", "Ignore smaller changes per instance (default: 1ms)") { |text| @floor = Values.seconds(text) }
+        parser.on("--top N", "Show N spans and N lines") { |text| @top = Values.count(text) }
+        @input.define_options(parser, pid: false)
+      end
+
+      def perform(paths)
+        raise UsageError, "name two traces: BEFORE and AFTER" unless paths.size == 2
+        raise UsageError, "standard input can be read only once" if paths.all?("-")
+
+        %w[caveats comparison comparison/as_hash comparison/text].each { |file| require_relative "../#{file}" }
+        comparison = Comparison.new(read(paths.fetch(0)), read(paths.fetch(1)), floor: (@floor * 1e9).to_f, limit: @limit)
+        show(comparison)
+        judge(comparison) if @limit
+      end
+
+      def read(path)
+        data = @input.read([path])
+        raise Error, "#{path}: the trace is empty" if data.duration.zero?
+
+        Caveats.of(data).each { |caveat| Warnings.say "#{Terminal.printable(path)}: #{caveat}" }
+        data
+      end
+
+      def show(comparison)
+        $stdout.write(@json ? "#{Terminal.json(Comparison::AsHash.of(comparison, top: @top))}\n" : Comparison::Text.new(comparison, io: $stdout, top: @top).to_s)
+        $stdout.flush
+      rescue Errno::EPIPE
+        nil # A reader that has seen enough must not turn a regression into a success.
+      end
+
+      # A gate that could test nothing has not passed.
+      def judge(comparison)
+        raise Error, "--fail-over needs a span that ran #{Comparison::Change::FEWEST_INSTANCES} times in both traces" unless comparison.testable?
+
+        worst, *others = comparison.regressions
+        return unless worst
+
+        before, after = [worst.change.before, worst.change.after].map { |estimate| Terminal::Units.time(estimate.mean) }
+        raise Error, %(regression: span "#{worst.span}" #{worst.figure} #{after} per instance, up from #{before}#{" (and #{others.size} more)" if others.any?})
+      end
+    end
+  end
+end

@@ -1,0 +1,68 @@
+# frozen_string_literal: true
+
+require_relative "trace_input"
+
+module GvlTracing
+  module CLI
+    # Writes traces as a profile, or sends them to an OpenTelemetry collector.
+    class Export < Command
+      FORMATS = %w[pprof otlp folded].freeze
+
+      describe "export", position: 60, summary: "Turn a trace into a profile: pprof, OpenTelemetry or folded stacks",
+        usage: "export TRACE... --format #{FORMATS.join("|")} -o FILE\n       gvl-tracing export TRACE... --endpoint URL",
+        example: "gvl-tracing export out.json --format pprof -o gvl.pb.gz"
+
+      private
+
+      def define_options(parser)
+        @input = TraceInput.new
+        @send = false
+        parser.on("-f", "--format FORMAT", "pprof, folded, or otlp (profiles of opentelemetry-proto 1.10)") do |name|
+          @format = FORMATS.include?(name) ? name.to_sym : Values.refuse(name, FORMATS.join(", "))
+        end
+        parser.on("-o", "--output FILE", "Where to write; - is standard output") { |file| @output = file }
+        parser.on("--endpoint URL", "Send it by OTLP/HTTP to this collector") { |url| @url = url }
+        parser.on("--send", "Send it to $OTEL_EXPORTER_OTLP_ENDPOINT") { @send = true }
+        @input.define_options(parser)
+      end
+
+      def perform(paths)
+        require_relative "../caveats"
+        require_relative "../output_file"
+        raise UsageError, "name a trace, or - for standard input" if paths.empty?
+
+        format = chosen_format
+        client = otlp_client if sending?
+        output = @output
+        # The file comes first, so that it is kept even if sending fails.
+        profile = output ? OutputFile.write(output, inputs: paths) { |io| export(paths, format).tap { |bytes| io.write(bytes) } } : export(paths, format)
+        client&.deliver(profile)&.then { |warning| Warnings.say "the server warns: #{warning}" }
+      end
+
+      def sending? = @send || !@url.nil?
+
+      def chosen_format
+        format = @format || (:otlp if sending?) or raise UsageError, "name a --format: #{FORMATS.join(", ")}"
+        raise UsageError, "only --format otlp can be sent" if sending? && format != :otlp
+        raise UsageError, "name a file with -o" unless @output || sending?
+        raise UsageError, "#{format} is binary, and would garble the terminal" if @output == "-" && format != :folded && $stdout.tty?
+
+        format
+      end
+
+      def otlp_client
+        require_relative "../otlp/client"
+        OTLP::Client.new(@url&.then { |url| OTLP::Endpoint.at(url) } || OTLP::Endpoint.from_environment)
+      end
+
+      def export(paths, format)
+        data = @input.read(paths)
+        profile = data.to_report.export(format)
+        Caveats.of_profile(data).each { |caveat| Warnings.say(caveat) }
+        Warnings.say "no thread made another wait, so there is nothing to draw" if profile.empty?
+        Warnings.say "the trace has no wall clock, so the profile has no timestamps" if format == :otlp && data.processes.any? { |process| process.metadata.empty? }
+        profile
+      end
+    end
+  end
+end

@@ -1,0 +1,41 @@
+# frozen_string_literal: true
+
+require_relative "printed_report"
+require_relative "trace_input"
+
+module GvlTracing
+  module CLI
+    # Prints the verdict on some traces, or their slices grouped by keys.
+    class Report < Command
+      DIMENSIONS = SummaryRows::DIMENSIONS.freeze
+
+      describe "report", position: 20, summary: "Say who made whom wait, and what to do about it",
+        usage: "report TRACE... [options]   (- is standard input)", example: "gvl-tracing report out.json --by thread,state"
+
+      private
+
+      def define_options(parser)
+        @input = TraceInput.new
+        @by = []
+        @json = @histogram = false
+        parser.on("--json", "Print JSON") { @json = true }
+        parser.on("--by KEYS", "Group by any of #{DIMENSIONS.join(",")}") { |keys| @by |= dimensions(keys) }
+        parser.on("--histogram", "Show each group's distribution (default: --by state)") { @histogram = true }
+        parser.on("--top N", "Show N rows of each table") { |text| @top = Values.count(text) }
+        @input.define_options(parser)
+      end
+
+      def dimensions(keys)
+        names = keys.b.split(",").map { |name| name.strip.to_sym }
+        (names.any? && (names - DIMENSIONS).empty?) ? names : Values.refuse(keys, "any of #{DIMENSIONS.join(",")}")
+      end
+
+      def perform(paths)
+        raise UsageError, "name a trace, or - for standard input" if paths.empty?
+
+        report = PrintedReport.new(@input.read(paths, by: (@histogram && @by.empty?) ? [:state] : @by))
+        $stdout.write(@json ? report.json(top: @top) : report.text_for($stdout, top: @top, histogram: @histogram))
+      end
+    end
+  end
+end

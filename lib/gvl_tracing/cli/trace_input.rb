@@ -1,0 +1,39 @@
+# frozen_string_literal: true
+
+require_relative "values"
+
+module GvlTracing
+  module CLI
+    # The options that pick a part of some traces, and the reading of that part.
+    class TraceInput
+      def define_options(parser, pid: true)
+        parser.on("--pid PID[,PID]", "Only these processes") { |text| @pids = [*@pids, *Values.counts(text)] } if pid
+        parser.on("--thread GLOB", "Only the waiting of threads whose name matches") { |glob| @thread = glob }
+        parser.on("--from TIME", "Start this far into the trace, as in 1.5 or 200ms") { |text| @from = Values.seconds(text) }
+        parser.on("--to TIME", "End this far into the trace") { |text| @to = Values.seconds(text) }
+      end
+
+      def read(paths, by: [])
+        require_relative "../terminal/progress_bar"
+        raise UsageError, "--from must come before --to" if @to && (@from || 0) >= @to
+        raise UsageError, "standard input can be read only once" if paths.count("-") > 1
+
+        loader = ReportLoader.new(by:, pids: @pids, thread: @thread, from: @from, to: @to)
+        data = Terminal::ProgressBar.show { |bar| loader.read(paths) { |_, done, size| bar.update(done, size) } }
+        refuse_empty_choice(data)
+        data
+      end
+
+      private
+
+      # An empty report would read as good news.
+      def refuse_empty_choice(data)
+        raise Error, "the trace has nothing between --from and --to" if (@from || @to) && data.duration.zero?
+
+        missing = Array(@pids) - data.processes.map(&:pid)
+        raise Error, "the trace has no process #{missing.join(", ")}" if missing.any?
+        raise Error, "no thread's name matches #{@thread}" if @thread && data.threads.all? { |thread| thread.states.empty? }
+      end
+    end
+  end
+end

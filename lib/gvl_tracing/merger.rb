@@ -1,0 +1,71 @@
+# frozen_string_literal: true
+
+require_relative "merger/clock"
+require_relative "merger/input"
+
+module GvlTracing
+  # Joins traces into one, a piece of each at a time.
+  class Merger
+    NANOSECONDS = 1_000_000_000
+    MAX_GARBAGE_BYTES = 4 * 1024 * 1024
+
+    # `from` and `to` are seconds on the merged clock.
+    def initialize(inputs, from: nil, to: nil)
+      @inputs = inputs
+      @from = from && (from * NANOSECONDS).round
+      @to = to && (to * NANOSECONDS).round
+      @warnings = []
+      @garbage_bytes = 0
+    end
+
+    # Yields the number of bytes read so far. Returns the warnings.
+    def write(io)
+      merger = Native::Merger.create(placed_inputs, @from, @to)
+      bytes_read = 0
+      while (need = merger.advance)
+        pass_on(merger.take_output, io)
+        bytes_read += feed(merger, @inputs.fetch(need)) if need.is_a?(Integer)
+        yield bytes_read if block_given?
+      end
+      pass_on(merger.take_output, io)
+      raise Error, "the traces have nothing between --from and --to" unless merger.rows?
+
+      @warnings
+    end
+
+    private
+
+    def placed_inputs
+      clock = Clock.new(@inputs.map(&:metadata))
+      several_hosts = @inputs.filter_map(&:host).uniq.size > 1
+      @inputs.zip(clock.offsets).map do |input, offset|
+        if offset.nil? && @inputs.size > 1
+          @warnings << "#{input.name}: it does not say when it was recorded, so it starts at the beginning"
+        end
+        [offset || 0, input.first_pid, (several_hosts && input.host) ? " on #{input.host}" : ""]
+      end
+    end
+
+    # IO#write keeps a string's bytes until the next collection, even if the string is reused or cleared. Left to
+    # itself, Ruby would let that double the memory that a merge needs.
+    def pass_on(output, io)
+      @garbage_bytes += io.write(output)
+      return if @garbage_bytes < MAX_GARBAGE_BYTES
+
+      GC.start(full_mark: false)
+      @garbage_bytes = 0
+    end
+
+    def feed(merger, input)
+      piece = input.read
+      return piece.bytesize if piece && merger.feed(piece)
+
+      error, _complete, warnings = merger.finish
+      raise Error, "#{input.name}: #{error}" if error
+
+      @warnings.concat(warnings.map { |warning| "#{input.name}: #{warning}" })
+      0
+    end
+  end
+  private_constant :Merger
+end

@@ -1,0 +1,111 @@
+# frozen_string_literal: true
+
+require "uri"
+require_relative "environment"
+
+module GvlTracing
+  module OTLP
+    # Where and how to send, as OpenTelemetry's exporter specification configures it. Everything is checked at once,
+    # before a trace is read. No message holds a header's value, a password or a URL's query.
+    class Endpoint
+      PATH = "/v1development/profiles"
+      DEFAULT_TIMEOUT_MS = 10_000
+      LONGEST_TIMEOUT_MS = 2**31 - 1
+      HEADER_NAME = /\A[\w!#$%&'*+.^`|~-]+\z/
+      HEADER_VALUE = /\A[\t\x20-\x7e]*\z/
+
+      attr_reader :uri, :headers, :timeout, :tls
+
+      # A URL without a path gets the standard one.
+      def self.at(url)
+        uri = parse(url, "--endpoint")
+        uri.path = PATH if ["", "/"].include?(uri.path.to_s)
+        new(uri)
+      end
+
+      def self.from_environment
+        variable = Environment.exporter_variable("ENDPOINT") or
+          raise Error, "set OTEL_EXPORTER_OTLP_ENDPOINT, or use --endpoint URL"
+        uri = parse(Environment[variable].to_s, variable)
+        uri.path = uri.path.to_s.chomp("/") + PATH unless variable.include?("PROFILES")
+        new(uri)
+      end
+
+      def self.parse(url, source)
+        uri = URI.parse(url)
+        (uri.is_a?(URI::HTTP) && !uri.host.to_s.empty? && uri.port.to_i.between?(1, 65_535)) ? uri : raise(URI::InvalidURIError)
+      rescue URI::InvalidURIError
+        raise Error, "#{source} must be an http:// or https:// URL", cause: nil
+      end
+      private_class_method :new, :parse
+
+      def initialize(uri)
+        @uri = uri
+        setting("PROTOCOL", %r{\Ahttp/protobuf\z}i, "http/protobuf, the only protocol that this command speaks")
+        @gzip = setting("COMPRESSION", /\A(gzip|none)\z/i, "gzip or none")&.downcase == "gzip"
+        @timeout = timeout_ms / 1000.0
+        @headers = credentials.merge(configured_headers)
+        @tls = (uri.scheme == "https") ? tls_options : {}
+      end
+
+      def gzip? = @gzip
+
+      def to_s = "#{uri.scheme}://#{uri.host}:#{uri.port}#{uri.path}"
+
+      def inspect = "#<#{self.class} #{self}>"
+
+      # For a server's words, which may repeat a header, or only the token after its `Bearer`.
+      def redact(text)
+        secrets = [*headers.values.flat_map { |value| [value, value.split.last] }, password, uri.query].compact.reject(&:empty?)
+        text.b.gsub(Regexp.union(secrets.map(&:b).sort_by { |secret| -secret.size }), "[hidden]")
+      end
+
+      private
+
+      def setting(name, pattern, expected)
+        variable = Environment.exporter_variable(name) or return
+        value = Environment[variable].to_s
+        value.match?(pattern) ? value : raise(Error, "#{variable} must be #{expected}, not #{value.inspect}")
+      end
+
+      # To the specification, zero means no limit.
+      def timeout_ms
+        given = setting("TIMEOUT", /\A\d{1,9}\z/, "a number of milliseconds") or return DEFAULT_TIMEOUT_MS
+        given.to_i.nonzero? || LONGEST_TIMEOUT_MS
+      end
+
+      def password = uri.password&.then { |escaped| Environment.unescape(escaped) }
+
+      def credentials
+        user = uri.user or return {}
+        {"authorization" => "Basic #{["#{Environment.unescape(user)}:#{password}"].pack("m0")}"}
+      end
+
+      def configured_headers
+        variable = Environment.exporter_variable("HEADERS") or return {}
+        Environment.pairs(variable).each_with_index.to_h do |(name, value), index|
+          next [name.downcase, value] if name.b.match?(HEADER_NAME) && value.b.match?(HEADER_VALUE)
+
+          raise Error, "#{variable}: entry #{index + 1} has a character that HTTP does not allow"
+        end
+      end
+
+      # As Net::HTTP.start takes them.
+      def tls_options
+        require "openssl"
+        authorities = pem("CERTIFICATE") { |text| OpenSSL::X509::Certificate.load(text) }
+        client, *chain = pem("CLIENT_CERTIFICATE") { |text| OpenSSL::X509::Certificate.load(text) }
+        key = pem("CLIENT_KEY") { |text| OpenSSL::PKey.read(text, "") } # An empty passphrase, so that OpenSSL never prompts.
+        store = authorities&.each_with_object(OpenSSL::X509::Store.new) { |authority, trusted| trusted.add_cert(authority) }
+        {use_ssl: true, cert_store: store, cert: client, extra_chain_cert: chain, key:}.compact
+      end
+
+      def pem(name)
+        variable = Environment.exporter_variable(name) or return
+        yield File.binread(Environment[variable].to_s)
+      rescue OpenSSL::OpenSSLError, SystemCallError => error
+        raise Error, "#{variable}: #{error.message}"
+      end
+    end
+  end
+end

@@ -1,0 +1,44 @@
+# frozen_string_literal: true
+
+module GvlTracing
+  # Keeps the hooks installed while nothing records, so that the USDT probes in them fire.
+  module Probes
+    class << self
+      def enable
+        Recorder.check_ractor
+        if Native.probes.empty?
+          Warnings.say "USDT probes exist only on Linux, for x86-64 and aarch64"
+          return false
+        end
+        Thread.handle_interrupt(Object => :never) do
+          Lifecycle.add(self)
+          want_hooks
+        end
+        true
+      end
+
+      def disable
+        Recorder.check_ractor
+        Lifecycle.catch_up
+        Lifecycle.remove(self)
+        Native.keep_probes(false)
+      end
+
+      def leave_process = nil
+
+      def continue_in_child = want_hooks
+
+      private
+
+      # The census needs hooks that are awake.
+      def want_hooks
+        wants = Wants.new(Native::WANT_THREADS)
+        wants.take
+        Native.keep_probes(true)
+      ensure
+        wants&.give_back
+      end
+    end
+  end
+  private_constant :Probes
+end

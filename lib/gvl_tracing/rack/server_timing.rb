@@ -1,0 +1,35 @@
+# frozen_string_literal: true
+
+module GvlTracing
+  module Rack
+    # Adds a request's figures so far to its response's Server-Timing header.
+    class ServerTiming
+      HEADER = "server-timing"
+      METRICS = %w[gvl-running gvl-waited gvl-caused gvl-gc queue].freeze
+
+      def initialize(condition)
+        Check.refuse(:server_timing, condition, "true, false or callable") unless condition == true || condition.respond_to?(:call)
+        @condition = condition
+        GvlTracing.on_span {} # Threads keep their totals only while someone subscribes.
+      end
+
+      # Returns new headers, since an application may use one Hash for many responses; or nil to leave them alone.
+      def add(headers, request, env)
+        Guard.protect("adding Server-Timing") do
+          figures = Native.span_figures(request.span) if @condition == true || @condition.call(env)
+          next unless figures
+
+          key = headers.keys.find { |name| HEADER.casecmp?(name) } || HEADER
+          headers.merge(key => [*headers[key], *metrics([*figures, request.queue_time])].join(", "))
+        end
+      end
+
+      private
+
+      def metrics(figures)
+        METRICS.zip(figures).filter_map { |name, seconds| format("%s;dur=%.3f", name, seconds * 1000) if seconds }
+      end
+    end
+    private_constant :ServerTiming
+  end
+end

@@ -1,0 +1,58 @@
+# frozen_string_literal: true
+
+require "fileutils"
+
+module GvlTracing
+  class Railtie < ::Rails::Railtie
+    # Starts whatever `config.gvl_tracing` asks for. Each goes on in forked workers, and lasts until the process exits.
+    # One that cannot start is warned of, and the application boots without it.
+    class Recordings
+      EVENTS = {"request" => "request.gvl_tracing", "job" => "job.gvl_tracing"}.freeze
+
+      def initialize(settings, root)
+        @settings = settings
+        @root = root
+      end
+
+      def start
+        starting(:output) { |path| trace_into(File.expand_path(path, @root)) }
+        starting(:publish) { GvlTracing.on_span { |span| publish(span) } }
+        starting(:monitor) { |options| monitor(options_in(options)) }
+        starting(:flight_recorder) { |options| record_flight(options_in(options)) }
+        starting(:listen) { GvlTracing.listen }
+      end
+
+      private
+
+      def starting(setting)
+        value = @settings[setting]
+        Guard.protect("config.gvl_tracing.#{setting}") { yield value } if value
+      end
+
+      def options_in(value) = (value == true) ? {} : Hash.try_convert(value) || Check.refuse(:it, value, "true or a Hash")
+
+      # Not GvlTracing.start, which stays free for the application.
+      def trace_into(path)
+        FileUtils.mkdir_p(File.dirname(path))
+        Trace.new(TracePath.new(path), Recorder::Settings.new).start
+      end
+
+      def monitor(options)
+        GvlTracing.monitor(**options) { |report| ::ActiveSupport::Notifications.instrument("report.gvl_tracing", report:) }
+      end
+
+      def record_flight(options)
+        GvlTracing.flight_recorder(File.expand_path(options.fetch(:dir, "tmp/gvl_tracing"), @root), **options.except(:dir))
+      end
+
+      def publish(span)
+        attributes = span.attributes
+        event = EVENTS[attributes.delete(:span_kind)] or return
+
+        ::ActiveSupport::Notifications.instrument(event, attributes.update(name: span.name, raised: span.raised?,
+          duration: span.duration, running: span.running, waited: span.waited, caused: span.caused, gc: span.gc))
+      end
+    end
+    private_constant :Recordings
+  end
+end

@@ -1,0 +1,77 @@
+# frozen_string_literal: true
+
+module GvlTracing
+  # The way to the process's one native recorder, which runs while any sink is attached.
+  module Recorder
+    DEFAULT_BUFFER_SIZE = 16 * 1024 * 1024
+    BUFFER_SIZES = (1024..1024**3)
+
+    # What one sink asks of the recorder. `gc` and `stacks` are on if any sink wants them. `backend` and `buffer_size`
+    # belong to the process, and nil accepts whatever is in use.
+    class Settings
+      attr_reader :gc, :stacks, :backend, :buffer_size
+
+      def initialize(gc: true, stacks: true, backend: nil, buffer_size: nil)
+        @gc = Check.boolean(:gc, gc)
+        @stacks = Check.boolean(:stacks, stacks)
+        @backend = backend.nil? ? nil : Check.one_of(:backend, backend, Backend::NAMES)
+        @buffer_size = buffer_size.nil? ? nil : Check.integer(:buffer_size, buffer_size, BUFFER_SIZES)
+        @settled = false
+      end
+
+      # Takes on the values that the recording has, or will have. A forked child attaches its sinks anew, in any order:
+      # the first brings these along, and the rest accept them.
+      def settle
+        @backend = Backend.choose(backend)
+        @buffer_size = Native.ring_bytes || buffer_size || DEFAULT_BUFFER_SIZE
+        @settled = true
+      end
+
+      def settled? = @settled
+    end
+
+    class << self
+      # Raises unless a sink with these settings could be attached now.
+      def check(settings)
+        check_ractor
+        Lifecycle.catch_up
+        return if settings.settled?
+
+        Backend.check(settings.backend)
+        in_use = Native.ring_bytes
+        return if !in_use || !settings.buffer_size || settings.buffer_size == in_use
+
+        raise ArgumentError, "buffer_size is #{settings.buffer_size}, but this process is already recording with #{in_use}"
+      end
+
+      def check_ractor
+        raise Error, "GvlTracing can be started and stopped only from the main Ractor" unless Native.main_ractor?
+      end
+
+      # Attaches the Native::Sink that the block makes, and returns it. The caller must `detach` it, and so should mask
+      # interrupts until it has stored it.
+      def attach(settings)
+        check(settings)
+        settings.settle
+        ThreadNames.follow_renaming
+        forks = Native.forks
+        Native.hold(settings.buffer_size.to_i, settings.backend == :jmp) do |started|
+          Census.take if started
+          Backend.warn_of_fallback
+          yield.tap { |sink| attach_or_undo(sink, settings) if forks == Native.forks }
+        end
+      end
+
+      private
+
+      # Attaching waits a moment, so a trap handler that raises is likeliest to do it here.
+      def attach_or_undo(sink, settings)
+        sink.attach(settings.gc, settings.stacks)
+        attached = true
+      ensure
+        sink.detach unless attached
+      end
+    end
+  end
+  private_constant :Recorder
+end

@@ -1,0 +1,85 @@
+# frozen_string_literal: true
+
+require_relative "../../otlp/environment"
+require_relative "otlp_dictionary"
+
+module GvlTracing
+  class Report
+    module Export
+      # OpenTelemetry's ExportProfilesServiceRequest, as in opentelemetry-proto 1.10 and 1.11 (v1development): a resource
+      # for each process, and in it a profile for each figure.
+      class OTLPProfiles
+        def initialize(data)
+          @data = data
+          @dictionary = OTLPDictionary.new
+        end
+
+        def encode
+          processes = @data.processes.to_h { |process| [process.pid, process] }
+          raise Error, "two traces have the same pid: merge them first, or export them one by one" if processes.size < @data.processes.size
+
+          # The threads past the limit have no process of their own.
+          samples = Sample.all(@data).group_by { |sample| processes.key?(sample.thread.pid) ? sample.thread.pid : processes.keys.first }
+          Protobuf.encode do |request|
+            processes.each { |pid, process| request.bytes(1, resource_profiles(process, samples.fetch(pid, []))) }
+            request.bytes(2, @dictionary.encode)
+          end
+        end
+
+        private
+
+        def resource_profiles(process, samples)
+          Protobuf.encode do |message|
+            message.bytes(1, resource(process))
+            message.message(2) do |scope_profiles|
+              scope_profiles.message(1) { |scope| scope.string(1, "gvl-timeline").string(2, VERSION) }
+              FIGURES.each do |figure|
+                counted = samples.select { |sample| sample.public_send(figure).positive? }
+                scope_profiles.bytes(2, profile(process, figure, counted)) if counted.any?
+              end
+            end
+          end
+        end
+
+        def resource(process)
+          attributes = {
+            "service.name" => "unknown_service:ruby", "host.name" => process.metadata[:host], "process.pid" => process.pid,
+            "process.runtime.name" => "ruby", "process.runtime.version" => process.metadata[:ruby_version]
+          }.compact.merge(OTLP::Environment.resource_attributes)
+          Protobuf.encode do |message|
+            attributes.each { |key, value| message.message(1) { |pair| pair.string(1, key).bytes(2, OTLPDictionary.any_value(value)) } }
+          end
+        end
+
+        def profile(process, figure, samples)
+          type = Protobuf.encode { |message| message.integer(1, @dictionary.string("gvl_#{figure}")).integer(2, @dictionary.string("nanoseconds")) }
+          Protobuf.encode do |message|
+            message.bytes(1, type) # sample_type
+            samples.group_by { |sample| identity(sample) }.each { |same, alike| message.bytes(2, same + observations(process, figure, alike)) }
+            message.fixed64(3, Export.unix_time(process, process.began) || 0) # time_unix_nano
+            message.integer(4, process.ended - process.began) # duration_nano
+            message.bytes(5, type).integer(6, 1) # period_type, period
+          end
+        end
+
+        # A Sample's stack_index, attribute_indices and link_index. OTLP wants samples that agree in these merged.
+        def identity(sample)
+          attributes = {"thread.name" => sample.thread_name, "thread.id" => sample.thread.tid, "gvl.span" => sample.span, "gvl.kind" => sample.kind&.name}
+          trace_id, span_id = sample.trace_context
+          Protobuf.encode do |message|
+            message.integer(1, @dictionary.stack(sample.frames))
+            message.integers(2, attributes.filter_map { |key, value| @dictionary.attribute(key, value) if value })
+            message.integer(3, @dictionary.link(trace_id, span_id)) if trace_id && span_id
+          end
+        end
+
+        # The rest of a Sample: values and timestamps_unix_nano. The profile's range leaves out its end.
+        def observations(process, figure, samples)
+          range = process.began..[process.ended - 1, process.began].max
+          times = samples.filter_map { |sample| Export.unix_time(process, sample.at.clamp(range)) }
+          Protobuf.encode { |message| message.integers(4, samples.map { |sample| sample.public_send(figure) }).fixed64s(5, times) }
+        end
+      end
+    end
+  end
+end

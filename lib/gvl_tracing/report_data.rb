@@ -1,0 +1,50 @@
+# frozen_string_literal: true
+
+module GvlTracing
+  # All that a report knows, as plain values. sig/gvl_tracing/report_data.rbs gives each field's type and meaning.
+  #
+  # Every duration is in Integer nanoseconds. An instant counts from its process's origin, as in the trace file.
+  class ReportData
+    # Stands for all the spans, threads or keys that came past a limit.
+    OTHER = "(other)"
+
+    ProcessRow = Data.define(:pid, :name, :metadata, :began, :ended, :held, :waited, :unattributed)
+    ThreadRow = Data.define(:pid, :tid, :name, :foreign, :waited, :caused, :preemptions, :states, :lane)
+    Distribution = Data.define(:count, :sum, :min, :avg, :max, :p50, :p99, :histogram)
+    Lane = Data.define(:running, :gc, :wants_gvl, :idle, :unknown)
+
+    SpanRow = Data.define(:name, :count, :raised, :cut, :total, :running, :waited, :caused, :gc, :squares, :longest,
+      :most_caused, :stall)
+    Squares = Data.define(:total, :waited, :caused)
+    Instance = Data.define(:thread, :at, :duration, :caused, :attributes)
+    Stall = Data.define(:thread, :at, :duration, :site)
+
+    Frame = Data.define(:method_name, :path, :line)
+    Site = Data.define(:method_name, :location, :noticed_at, :stack)
+    Link = Data.define(:trace_id, :span_id)
+    ProfileRow = Data.define(:span, :thread, :kind, :site, :link, :at, :caused, :held, :estimated)
+    WaitRow = Data.define(:span, :thread, :link, :at, :waited)
+    BlameRow = Data.define(:span, :kind, :site, :caused, :estimated, :threads)
+    Group = Data.define(:key, :slices, :rate)
+
+    NOWHERE = Site.new(method_name: nil, location: nil, noticed_at: nil, stack: [])
+    NO_HISTOGRAM = [].freeze
+
+    attr_reader :duration, :complete, :lost, :waited, :unattributed, :held, :gc, :preemptions, :waiting_now, :folded,
+      :processes, :threads, :spans, :profile, :waits, :by, :groups
+
+    def initialize(duration: 0, complete: true, lost: 0, waited: 0, unattributed: 0, held: 0, gc: 0, preemptions: 0,
+      waiting_now: 0, folded: [], processes: [], threads: [], spans: [], profile: [], waits: [], by: [], groups: [])
+      @duration, @complete, @lost = duration, complete, lost
+      @waited, @unattributed, @held, @gc, @preemptions = waited, unattributed, held, gc, preemptions
+      @waiting_now, @folded = waiting_now, folded
+      @processes, @threads, @spans = processes, threads, spans
+      @profile, @waits, @by, @groups = profile, waits, by, groups
+    end
+
+    def blame = @blame ||= Blame.rank(profile)
+
+    def to_report = Report.__send__(:new, self)
+  end
+  private_constant :ReportData
+end

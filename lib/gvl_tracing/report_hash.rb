@@ -1,0 +1,78 @@
+# frozen_string_literal: true
+
+module GvlTracing
+  # A report's data in the shape of `report --json`, where times are in milliseconds.
+  module ReportHash
+    class << self
+      def of(data)
+        hash = {
+          duration_ms: ms(data.duration), complete: data.complete, lost_events: data.lost, waited_ms: ms(data.waited),
+          unattributed_ms: ms(data.unattributed), held_ms: ms(data.held), gc_ms: ms(data.gc),
+          preemptions: data.preemptions, waiting_now: data.waiting_now, folded: data.folded.map(&:name),
+          processes: data.processes.map { |row| process(row) }, threads: data.threads.map { |row| thread(row) },
+          spans: data.spans.map { |row| span(row) }, blame: data.blame.map { |row| blame(row) }
+        }
+        data.by.empty? ? hash : hash.merge(groups: data.groups.map { |row| group(row) })
+      end
+
+      private
+
+      def ms(nanoseconds) = nanoseconds / 1e6
+
+      def identity(thread) = {pid: thread.pid, tid: thread.tid}
+
+      def process(row)
+        {
+          pid: row.pid, ruby_version: row.metadata[:ruby_version], timeslice_ms: row.metadata[:timeslice_ms],
+          duration_ms: ms(row.ended - row.began), held_ms: ms(row.held), waited_ms: ms(row.waited)
+        }
+      end
+
+      def thread(row)
+        {
+          pid: row.pid, tid: row.tid, name: row.name, waited_ms: ms(row.waited), caused_ms: ms(row.caused),
+          states: row.states.transform_values { |slices| distribution(slices) }
+        }
+      end
+
+      def distribution(slices)
+        {
+          count: slices.count, total_ms: ms(slices.sum), min_ms: ms(slices.min), avg_ms: ms(slices.avg),
+          max_ms: ms(slices.max), p50_ms: ms(slices.p50), p99_ms: ms(slices.p99)
+        }
+      end
+
+      def span(row)
+        {
+          name: row.name, count: row.count, total_ms: ms(row.total), running_ms: ms(row.running),
+          waited_ms: ms(row.waited), caused_ms: ms(row.caused), gc_ms: ms(row.gc),
+          max_ms: ms(row.longest&.duration || 0), stall_ms: ms(row.stall&.duration || 0)
+        }
+      end
+
+      def blame(row)
+        site = row.site
+        {
+          span: row.span, location: site.location, method: site.method_name, kind: row.kind.name,
+          caused_ms: ms(row.caused), estimated: row.estimated, noticed_at: site.noticed_at,
+          threads: row.threads.map { |thread| identity(thread) }
+        }
+      end
+
+      def group(row)
+        histogram = row.slices.histogram.map { |from, count| {from_ms: ms(from), count:} }
+        distribution(row.slices).merge(key: row.key.transform_values { |part| key_part(part) }, per_second: row.rate, histogram:)
+      end
+
+      def key_part(part)
+        case part
+        when ReportData::ThreadRow then identity(part).merge(name: part.name)
+        when Array then part.map { |frame| {method: frame.method_name, path: frame.path, line: frame.line} }
+        when Symbol then part.name
+        else part
+        end
+      end
+    end
+  end
+  private_constant :ReportHash
+end

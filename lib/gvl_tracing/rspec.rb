@@ -1,0 +1,59 @@
+# frozen_string_literal: true
+
+require "rspec/core"
+
+require_relative "../gvl-tracing"
+require_relative "stall_check"
+require_relative "suite"
+
+module GvlTracing
+  # What `require "gvl_tracing/rspec"` adds to every example.
+  module Matchers
+    # Matches a block within which this thread used `seconds` of CPU time in which it could not be made to give up the
+    # GVL. Garbage collection does not count. It needs no recording.
+    #
+    # @example
+    #   expect { import(rows) }.not_to stall_gvl(0.05)
+    # @param seconds [Numeric]
+    # @return [Object] a matcher
+    # @raise [ArgumentError] unless `seconds` is positive
+    def stall_gvl(seconds) = StallMatcher.new(StallCheck.new(seconds)).extend(::RSpec::Matchers::Composable)
+  end
+  private_constant :Matchers
+
+  # RSpec's protocol for matchers, over a StallCheck.
+  class StallMatcher
+    def initialize(check)
+      @check = check
+    end
+
+    def matches?(block)
+      raise ArgumentError, "stall_gvl needs a block, as in `expect { ... }.not_to stall_gvl(0.05)`" unless block.respond_to?(:call)
+
+      @check.run { block.call }
+      @check.stalled?
+    end
+
+    def description = "stall the GVL for #{@check.limit_in_words}"
+
+    def failure_message = @check.why_it_did_not_stall
+
+    def failure_message_when_negated = @check.why_it_stalled
+
+    def supports_block_expectations? = true
+
+    def supports_value_expectations? = false
+  end
+  private_constant :StallMatcher
+
+  ::RSpec.configure do |config|
+    config.include(Matchers)
+    next unless Suite.wanted?
+
+    suite = Suite.new("rspec")
+    config.before(:suite) { at_exit { suite.finish } } # That comes after RSpec's own summary, even under `rspec/autorun`.
+    config.around do |example|
+      suite.around(-> { example.metadata.values_at(:file_path, :line_number, :full_description) }) { example.run }
+    end
+  end
+end

@@ -1,0 +1,35 @@
+# frozen_string_literal: true
+
+require_relative "../gvl-tracing"
+require_relative "job_span"
+
+module GvlTracing
+  # Spans for Sidekiq's jobs.
+  module Sidekiq
+    # A server middleware that makes each job a span, named after its class. It starts no recording.
+    #
+    # @example
+    #   Sidekiq.configure_server do |config|
+    #     config.server_middleware { |chain| chain.prepend GvlTracing::Sidekiq::Middleware }
+    #   end
+    class Middleware
+      # @param job [Object] the instance that will perform
+      # @param payload [Hash]
+      # @param queue [String]
+      # @return the block's value
+      def call(job, payload, queue, &)
+        name = (payload["wrapped"] || job.class).to_s
+        JobSpan.around(name, id: payload["jid"], queue:, enqueued_at: seconds(payload["enqueued_at"]), &)
+      end
+
+      private
+
+      # Sidekiq 8 writes milliseconds. Earlier versions write seconds, and their clients in other languages whole ones.
+      def seconds(stamp)
+        return unless stamp.is_a?(Integer) || stamp.is_a?(Float)
+
+        (stamp > 1e11) ? stamp / 1000.0 : stamp.to_f
+      end
+    end
+  end
+end

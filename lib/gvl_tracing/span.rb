@@ -1,0 +1,35 @@
+# frozen_string_literal: true
+
+module GvlTracing
+  # A named stretch of one thread's work, such as a request or a job. See {GvlTracing.span}.
+  #
+  # Its times are Float seconds. They are nil except in an {GvlTracing.on_span} callback and afterwards, and they include
+  # inner spans. While nothing records, every block gets one blank span, which ignores changes.
+  #
+  # @!attribute [rw] name
+  #   @return [String, nil] it can be changed until the span ends; reports use the last name
+  # @!method []=(key, value)
+  #   Sets an attribute, until the span ends.
+  # @!method attributes
+  #   @return [Hash] a copy of all attributes
+  # @!method raised?
+  #   @return [Boolean] whether an exception ended the span
+  # @!method duration
+  #   @return [Float, nil] the time from its beginning to its end
+  # @!method running
+  #   @return [Float, nil] how long it held the GVL, not counting GC
+  # @!method waited
+  #   @return [Float, nil] how long it waited for the GVL
+  # @!method caused
+  #   @return [Float, nil] how long other threads waited for it, summed over those threads
+  # @!method gc
+  #   @return [Float, nil] how long it collected garbage
+  class Span
+    # @return [Object, nil] one attribute
+    def [](key) = attributes[key]
+
+    # @return [String]
+    def inspect = "#<#{self.class} #{name.inspect}>"
+  end
+  private_constant :Span
+end

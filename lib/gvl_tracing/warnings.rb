@@ -1,0 +1,13 @@
+# frozen_string_literal: true
+
+module GvlTracing
+  # Reports a trouble of the tracer's own that must not become the program's.
+  module Warnings
+    def self.say(message)
+      warn "gvl-tracing: #{message}"
+    rescue
+      nil # The program has closed its standard error, or turns warnings into exceptions.
+    end
+  end
+  private_constant :Warnings
+end
