@@ -1,0 +1,154 @@
+# frozen_string_literal: true
+
+require_relative "test_helper"
+
+# Plants one culprit among innocent I/O threads, and expects it at the top of the report.
+class CulpritTest < GvlTest
+  SAMPLES_FREELY = RUBY_VERSION >= "3.3"
+
+  STAGE = <<~RUBY
+    WORDS = Array.new(300_000) { rand.to_s }.freeze
+
+    def among_innocents(&culprit)
+      done = false
+      report = GvlTracing.measure do
+        innocents = Array.new(3) do
+          Thread.new { GvlTracing.span("innocent") { IO.select(nil, nil, nil, 0.001) } until done }
+        end
+        Thread.new(&culprit).join
+        done = true
+        innocents.each(&:join)
+      end
+      note report: report.to_h, text: report.to_s
+    end
+  RUBY
+
+  # It counts the thread's CPU time, so a busy machine gives the sampler no less to see.
+  RUBY_LOOP = <<~RUBY
+    def crunch(ms)
+      deadline = Process.clock_gettime(Process::CLOCK_THREAD_CPUTIME_ID, :millisecond) + ms
+      count = 0
+      count += 1 until count % 50_000 == 0 && Process.clock_gettime(Process::CLOCK_THREAD_CPUTIME_ID, :millisecond) >= deadline # culprit
+    end
+  RUBY
+
+  SORT = <<~RUBY
+    def order(words)
+      words.sort # culprit
+      words.size
+    end
+  RUBY
+
+  # Returns the first blame row, and the location of the line that ends in "# culprit".
+  def plant(definitions, culprit, **options)
+    code = "#{STAGE}#{definitions}among_innocents { #{culprit} }\n"
+    @report = scenario(code, **options)[:report]
+    assert_in_delta @report[:waited_ms], @report[:blame].sum { _1[:caused_ms] } + @report[:unattributed_ms], 0.1
+    [@report[:blame].first, "scenario.rb:#{code.lines.index { _1.end_with?("# culprit\n") } + 1}"]
+  end
+
+  # Ruby 3.2 may know less, but what it says must be right.
+  def assert_blames(row, kind:, location:)
+    assert_equal "hog", row[:span], @report[:blame].first(3)
+    assert_includes SAMPLES_FREELY ? [kind] : [kind, "unknown"], row[:kind], @report[:blame].first(3)
+    assert_includes SAMPLES_FREELY ? [location] : [location, nil], row[:location], @report[:blame].first(3)
+  end
+
+  def test_a_ruby_loop
+    [{}, MN_THREADS].each do |env|
+      row, location = plant(RUBY_LOOP, 'GvlTracing.span("hog") { crunch 350 }', env:)
+      assert_blames(row, kind: "ruby", location:)
+    end
+  end
+
+  def test_a_large_sort
+    row, location = plant(SORT, 'GvlTracing.span("hog") { order WORDS }')
+    assert_blames(row, kind: "c_call", location:)
+    assert_equal "Array#sort", row[:method]
+  end
+
+  def test_a_sort_straight_after_starting_a_thread
+    row, location = plant(SORT, 'GvlTracing.span("hog") { waiter = Thread.new {}; order WORDS; waiter.join }')
+    assert_blames(row, kind: "c_call", location:)
+  end
+
+  def test_garbage_collection
+    row, location = plant(<<~RUBY, 'GvlTracing.span("hog") { 15.times { collect; sleep 0.003 } }')
+      def collect
+        GC.start # culprit
+      end
+    RUBY
+    assert_equal ["hog", "gc", location], row.values_at(:span, :kind, :location)
+  end
+
+  def test_computing_followed_by_io
+    row, location = plant(RUBY_LOOP, <<~RUBY)
+      reader, writer = IO.pipe
+      6.times { GvlTracing.span("hog") { crunch 50; writer.write("x") }; sleep 0.003 }
+    RUBY
+    assert_blames(row, kind: "ruby", location:)
+  end
+
+  def test_many_short_holds_between_sleeps
+    row, location = plant(RUBY_LOOP, '100.times { GvlTracing.span("hog") { crunch 4; sleep 0.002 } }')
+    assert_blames(row, kind: "ruby", location:)
+  end
+
+  def test_short_holds_with_deep_stacks_are_sampled_less_often_and_still_blamed
+    deep = "def deep(depth) = depth.zero? ? crunch(1) : deep(depth - 1)\n"
+    row, location = plant(RUBY_LOOP + deep, <<~RUBY)
+      GvlTracing.start(#{File.join(scratch, "deep.json").dump}) { 400.times { GvlTracing.span("hog") { deep 200; sleep 0.001 } } }
+    RUBY
+    assert_blames(row, kind: "ruby", location:)
+    return unless SAMPLES_FREELY
+
+    samples = TraceRows.new(File.join(scratch, "deep.json")).in_category("sample").filter_map { |sample| sample["args"] }
+    assert(samples.any? { |sample| sample["interval_ns"] >= 40e6 && sample["stall_ns"] < 1e6 }, "no sample stands for many holds")
+  end
+
+  def test_a_hog_inside_a_gem_is_blamed_on_the_line_that_called_it
+    library = File.join(scratch, "gems/cruncher-1.0.0/lib/cruncher.rb")
+    FileUtils.mkdir_p(File.dirname(library))
+    File.write(library, RUBY_LOOP)
+    row, location = plant(<<~RUBY, 'GvlTracing.span("hog") { call_library }')
+      require #{library.dump}
+      def call_library
+        crunch 350 # culprit
+      end
+    RUBY
+    assert_blames(row, kind: "ruby", location:)
+    assert_equal "Object#crunch", row[:method] if SAMPLES_FREELY
+  end
+
+  # Ruby 3.2 has no RubyVM::YJIT.enable.
+  if SAMPLES_FREELY
+    def test_under_yjit_a_sort_gets_its_method_and_no_wrong_line
+      warm_up = "RubyVM::YJIT.enable\n200.times { order %w[b a] }\n"
+      row, location = plant(SORT + warm_up, 'GvlTracing.span("hog") { order WORDS }')
+      assert_equal %w[hog c_call], row.values_at(:span, :kind)
+      assert_includes [["Object#order", "scenario.rb"], ["Array#sort", location]], row.values_at(:method, :location)
+    end
+
+    def test_under_yjit_a_ruby_loop_gets_its_method_and_no_wrong_line
+      row, location = plant("#{RUBY_LOOP}RubyVM::YJIT.enable\n200.times { crunch 0 }\n", 'GvlTracing.span("hog") { crunch 350 }')
+      assert_equal ["hog", "ruby", "Object#crunch"], row.values_at(:span, :kind, :method)
+      assert_includes ["scenario.rb", location], row[:location]
+    end
+  end
+
+  def test_innocents_alone_are_not_the_problem
+    run = scenario("#{STAGE}among_innocents { sleep 0.4 }")
+    assert_match(/the GVL is not your problem/i, run[:text])
+  end
+
+  def test_without_stacks_the_span_is_still_blamed
+    run = scenario(RUBY_LOOP + STAGE + <<~RUBY)
+      GvlTracing.start("out.json", stacks: false) do
+        Array.new(2) { Thread.new { GvlTracing.span("hog") { crunch 150 } } }.each(&:join)
+      end
+      note row: GvlTracing::Report.load("out.json").to_h[:blame].first
+    RUBY
+    assert_equal ["hog", "unknown", nil], run[:row].values_at(:span, :kind, :location)
+    assert_empty run.trace.in_category("sample")
+  end
+end

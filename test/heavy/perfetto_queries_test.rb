@@ -1,0 +1,48 @@
+# frozen_string_literal: true
+
+require_relative "../test_helper"
+require_relative "../support/perfetto"
+
+# Runs each query of docs/perfetto.md, found by its heading, on a trace with a known culprit.
+class PerfettoQueriesTest < GvlTest
+  QUERIES = File.read("#{ROOT}/docs/perfetto.md", encoding: "UTF-8").scan(/^### (.+)\n\n```sql\n([^`]+)```/).to_h
+
+  CONTENTION = <<~RUBY
+    def crunch = 8_000_000.times { |i| i * i }
+    done = false
+    victim = named_thread("victim") { GvlTracing.span("ping") { sleep 0.005 } until done }
+    named_thread("hog") { GvlTracing.span("report", attributes: {rows: 8}) { crunch; GC.start } }.join
+    GvlTracing.mark("finished")
+    done = true
+    victim.join
+  RUBY
+
+  def test_the_manuals_queries_find_the_culprit
+    run = traced(CONTENTION)
+    results = QUERIES.transform_values { |query| Perfetto.sql(run.path("out.json"), query) }
+
+    waited = results.delete("Time in each state").find { |row| row.values_at("thread", "state") == %w[victim wants_gvl] }
+    assert_in_delta run.trace.named("victim").ms("wants_gvl"), waited["ms"], 0.01
+    assert_equal %w[victim hog], results.delete("The longest waits, and who held the GVL").first.values_at("waiter", "holder")
+    assert_equal "hog", results.delete("Who held the GVL while others waited").first["holder"]
+    assert_match(/crunch at .*scenario\.rb:2/, results.delete("The longest holds, with their stacks").first["stack"])
+    assert_equal %w[ping report], results.delete("Spans by name").map { |row| row["name"] }.sort
+    assert_includes results.delete("Garbage collection by cause").map { |row| row.values_at("gc", "gc_by") }, %w[major method]
+    assert_empty results
+  end
+
+  def test_perfetto_shows_the_lanes_and_the_counter
+    path = traced(CONTENTION).path("out.json")
+    check = Perfetto.check(path)
+    assert_equal [[], 0], [check.errors.to_a, check.unfinished_slices]
+
+    lanes = Perfetto.sql(path, "select name from track where name is not null").map { |row| row["name"].sub(/ \d+\z/, "") }
+    assert_empty ["GVL holder", "GVL holder's code", "GVL waiters", "Spans of hog", "Spans of victim"] - lanes
+  end
+
+  def test_no_contention_rows_are_written_without_contention
+    trace = traced('File.open(File::NULL, "w") { |io| 1000.times { io.syswrite("x") } }').trace
+    assert_operator trace.count("wants_gvl"), :>=, 1000
+    assert_empty trace.rows.select { |row| row["ph"] == "C" || row["cat"] == "holder" }
+  end
+end

@@ -1,0 +1,51 @@
+# frozen_string_literal: true
+
+require "test_helper"
+require_relative "../support/command_line"
+
+# Go's own pprof reads what `export` writes. Its first run compiles it.
+class PprofTest < GvlTest
+  include CommandLine
+
+  def test_shows_a_planted_culprit_on_top_with_the_reports_totals
+    trace = traced(<<~RUBY).path("out.json")
+      def crunch = GvlTracing.span("import") { i = 0; i += 1 while true }
+      hog = named_thread("hog") { crunch }
+      Array.new(3) { Thread.new { naps(5) } }.each(&:join)
+      hog.kill.join
+    RUBY
+    report = gvl_tracing("report", trace, "--json").json
+    export(trace)
+
+    assert_match(/ Object#crunch .*scenario\.rb:2$/, pprof("-top", "-lines")[/flat%.*\n(.*)/, 1])
+    expected = [report[:blame].sum { |row| row[:caused_ms] }, report[:waited_ms], report[:held_ms]].map { |ms| (ms * 1e6).round }
+    assert_equal expected, %w[caused waited held].map { |type| pprof("-top", "-unit=ns", "-sample_index=#{type}")[/of (\d+)ns total/, 1].to_i }
+  end
+
+  def test_keeps_whole_stacks_labels_and_the_time
+    export(scripted { span("naïve \"import\"") { hold(400, kind: "c_call", stack: [["Array#sort", "", 0], *ScriptedTrace::STACK]) } && hold(100) })
+    assert_match(/400ms +Array#sort\n +Object#crunch\n +<main>\n/, pprof("-traces"))
+    ["thread=culprit", "span=naïve", "kind=c_call"].zip([500, 400, 400]) do |tag, milliseconds|
+      assert_match(/accounting for #{milliseconds}ms/, pprof("-top", "-tagfocus=#{tag}"))
+    end
+    assert_match(/Type: caused\nTime: 2023-11-14 22:13:20 UTC\nDuration: 500/, pprof("-top"))
+  end
+
+  def test_a_trace_without_stacks_goes_by_thread
+    export(scripted(ruby: nil) { hold(50, kind: nil) })
+    assert_match(/has no stacks.*100% +\[thread culprit\]/m, pprof("-top"))
+    assert_match(/100% +\[thread victim\]/, pprof("-top", "-sample_index=waited"))
+  end
+
+  private
+
+  def export(trace) = gvl_tracing("export", trace, "--format", "pprof", "-o", "profile.pb.gz")
+
+  def pprof(*options)
+    prefix = @prefix ||= IO.popen(["#{ROOT}/bin/from-conda", "go", "go-nocgo=1.26"], &:read).chomp
+    env = {"GOCACHE" => "#{prefix}/build-cache", "GOROOT" => nil, "GOTOOLCHAIN" => "local", "GOPROXY" => "off", "CGO_ENABLED" => "0", "TZ" => "UTC"}
+    output, status = Open3.capture2e(env, "#{prefix}/bin/go", "tool", "pprof", "-symbolize=none", *options, "profile.pb.gz", chdir: scratch)
+    assert_predicate status, :success?, output
+    output.force_encoding("UTF-8")
+  end
+end

@@ -1,0 +1,117 @@
+# frozen_string_literal: true
+
+require "test_helper"
+
+class StallAssertionTest < GvlTest
+  CASES = File.join(__dir__, "support/stall_cases.rb")
+  SORT = "stall_cases.rb:#{File.readlines(CASES).index { |line| line.include?("def large_sort") } + 1}".freeze
+
+  def test_a_sort_fails_with_its_line_and_duration_and_the_rest_pass
+    run = checking(<<~RUBY)
+      note sort: verdict { StallCases.large_sort }, others: %i[ruby_loop nap call_without_gvl].map { |name| verdict { StallCases.send(name) } }
+      note value: TEST.assert_no_gvl_stall(1) { :value }, assertions: TEST.assertions, files: Dir.children(".")
+    RUBY
+
+    assert_match(/not to stall the GVL for 50.0 ms, but Array#sort at \S*#{SORT} kept it for [\d.]+ m?s of CPU time/o, run[:sort])
+    assert_equal [[nil] * 3, :value, 5], [run[:others], run[:value], run[:assertions]]
+    refute_includes run[:files], "tmp"
+  end
+
+  def test_it_nests_and_judges_each_thread_by_itself_during_a_recording
+    run = checking(<<~RUBY)
+      GvlTracing.start("out.json") do
+        hog = Thread.new { verdict { note inner: verdict { StallCases.large_sort }, after: verdict { StallCases.ruby_loop } } }
+        note bystander: verdict { StallCases.ruby_loop(0.001) while hog.alive? }, outer: hog.value
+      end
+    RUBY
+
+    assert_equal [true, true, nil, nil], [run[:inner].include?(SORT), run[:outer].include?(SORT), run[:after], run[:bystander]]
+    assert_operator run.trace.threads.size, :>=, 2
+  end
+
+  def test_garbage_collection_and_switching_fibers_are_no_stall
+    run = checking(<<~RUBY)
+      heap = StallCases.sized(0.02, ->(_) { GC.start }) { |scale| Array.new(200_000 * scale) { [] } }
+      counter = (1..).each
+      note gc: verdict(0.012) { 3.times { GC.start } }, fibers: verdict { 200_000.times { counter.next } }, size: heap.size
+    RUBY
+
+    assert_equal [nil, nil], [run[:gc], run[:fibers]]
+  end
+
+  def test_it_leaves_no_thread_timer_or_handler_however_the_block_ends
+    run = checking(<<~RUBY)
+      trapped = 0
+      trap(64) { trapped += 1 } if linux = File.exist?("/proc/self/status")
+      state = -> { linux && File.read("/proc/self/status").scan(/^Sig(?:Ign|Cgt).*/) }
+      Thread.new {}.join
+      before = state.call
+      verdict { StallCases.ruby_loop }
+      verdict { raise IOError } rescue note(raised: $!.class)
+      catch(:out) { verdict { throw :out } }
+      Thread.new { verdict { Thread.exit } }.join
+      child = nil
+      verdict { child = fork }
+      exit!(verdict { StallCases.large_sort } ? 0 : 1) unless child
+      note child: Process.wait2(child).last.success?, same: state.call == before, trapped:
+    RUBY
+
+    assert_equal [IOError, true, true, 0], %i[raised child same trapped].map { |key| run[key] }
+  end
+
+  def test_it_works_once_ractors_are_in_use
+    run = checking(<<~RUBY)
+      Warning[:experimental] = false
+      Ractor.new {}.then { |ractor| ractor.respond_to?(:value) ? ractor.value : ractor.take }
+      note sort: verdict { StallCases.large_sort }, loop: verdict { StallCases.ruby_loop }
+    RUBY
+
+    assert_includes run[:sort], SORT
+    assert_nil run[:loop]
+  end
+
+  def test_a_ractor_that_was_idle_may_wake_inside_the_block
+    run = checking(<<~RUBY)
+      Warning[:experimental] = false
+      ractor = Ractor.new { Ractor.receive }
+      sleep 0.05
+      note loop: verdict { ractor.send(:wake) && StallCases.ruby_loop }, finished: true
+    RUBY
+
+    assert_equal [true, nil], [run[:finished], run[:loop]]
+  end
+
+  def test_a_wrong_limit_or_a_missing_block_is_refused
+    run = scenario(<<~RUBY, flags: minitest_flags)
+      require "gvl_tracing/minitest"
+      test = Minitest::Test.new("x")
+      note limits: [0, -1, "1", nil, Float::NAN].map { |limit| test.assert_no_gvl_stall(limit) {} rescue $!.message }
+      note block: (test.assert_no_gvl_stall(1) rescue $!.message)
+    RUBY
+
+    assert_equal 5, run[:limits].grep(/\Aseconds must be a positive number, not /).size
+    assert_match(/a block is needed/, run[:block])
+  end
+
+  private
+
+  def minitest_flags = ["-I", File.dirname($LOAD_PATH.resolve_feature_path("minitest").last)]
+
+  # `verdict` gives the failure's message, or nil.
+  def checking(code)
+    scenario(<<~RUBY, flags: minitest_flags)
+      require "gvl_tracing/minitest"
+      require #{CASES.dump}
+      TEST = Minitest::Test.new("x")
+      def verdict(limit = StallCases::LIMIT, &)
+        TEST.assert_no_gvl_stall(limit, &)
+        nil
+      rescue Minitest::Assertion => failure
+        failure.message
+      end
+      #{"StallCases.numbers" if code.include?("large_sort")}
+      #{"StallCases.bytes" if code.include?("without_gvl")}
+      #{code}
+    RUBY
+  end
+end
