@@ -1,0 +1,75 @@
+# frozen_string_literal: true
+
+# Measures the commands that read traces, as whole processes, beside Ruby's JSON.parse. Linux only.
+#
+#   bin/setup && bin/with-ruby any ruby benchmark/reading.rb [SCALE]
+#
+# At scale 1 it needs 2 GB in the temporary folder, and 1 GB of memory for JSON.parse.
+
+require "tmpdir"
+require_relative "reading/long_trace"
+require_relative "reading/run"
+
+module Bench
+  class Reading
+    MEGABYTE = 1_000_000
+    ROUNDS = 5
+    MERGED_FILES = 16
+
+    def initialize(folder, scale)
+      @folder = folder
+      @scale = scale
+      @trace = LongTrace.record(File.join(folder, "seed.json"))
+    end
+
+    def run
+      puts "Ruby #{RUBY_VERSION}. Times are CPU seconds, and medians of #{ROUNDS} rounds.", ""
+      puts "| Figure | Target | Measured |", "|---|---|---|"
+      small = with_file(100) { |path| against_json(path) }
+      with_file(1000) { |path| against_small(path, small) }
+      merge_many
+    end
+
+    private
+
+    def against_json(path)
+      rounds = Array.new(ROUNDS) { [Run.command("report", path), Run.ruby("-rjson", "-e", "JSON.parse(File.read(ARGV[0]))", path)] }
+      ours, theirs = rounds.transpose.map { |runs| median(runs.map(&:cpu)) }
+      ratio = median(rounds.map { |report, parse| parse.cpu / report.cpu })
+      row "JSON.parse / `report`, #{size(path)}", "at least 3", format("%.1f (%.2f s / %.2f s)", ratio, theirs, ours)
+      ours
+    end
+
+    def against_small(path, small)
+      runs = Array.new(ROUNDS) { Run.command("report", path) }
+      large = median(runs.map(&:cpu))
+      row "`report`, ten times the file", "about 10", format("%.1f (%.2f s / %.2f s)", large / small, large, small)
+      row "Peak memory of `report`, #{size(path)}", "under 100 MB", "#{runs.map(&:memory).max / MEGABYTE} MB"
+    end
+
+    def merge_many
+      paths = Array.new(MERGED_FILES) { |number| File.join(@folder, "part-#{number}.json") }
+      paths.each { |path| @trace.write(path, 100 * MEGABYTE * @scale) }
+      run = Run.command("merge", *paths, "-o", File::NULL)
+      measured = format("%d MB (%.1f s)", run.memory / MEGABYTE, run.cpu)
+      row "Peak memory of `merge`, #{MERGED_FILES} times #{size(paths.first)}", "under 100 MB", measured
+    end
+
+    def with_file(megabytes)
+      path = File.join(@folder, "trace.json")
+      @trace.write(path, megabytes * MEGABYTE * @scale)
+      yield path
+    ensure
+      FileUtils.rm_f(path)
+    end
+
+    def size(path) = "#{File.size(path) / MEGABYTE} MB"
+
+    def median(values) = values.sort[values.size / 2]
+
+    def row(*cells) = puts("| #{cells.join(" | ")} |")
+  end
+end
+
+$stdout.sync = true
+Dir.mktmpdir("gvl-benchmark") { |folder| Bench::Reading.new(folder, Float(ARGV.fetch(0, 1))).run }

@@ -1,0 +1,10 @@
+# frozen_string_literal: true
+
+require "mkmf"
+
+source = File.expand_path("../../ext/gvl_tracing", __dir__)
+$INCFLAGS << " -I#{source.quote}"
+$VPATH << "#{source}/probes"
+$srcs = %w[sites.c site.c]
+
+create_makefile("sites")
