@@ -53,7 +53,7 @@ class AttachTest < GvlTest
   end
 
   def test_a_trace_ends_on_time_while_a_c_call_holds_the_gvl_and_new_clients_are_told_why_they_wait
-    scenario("require #{STALLS.dump}; GvlTracing.listen; File.write('ready', ''); sleep 0.01 until File.exist?('go'); stall(15)", env: socket_env, success: false) do |child|
+    scenario("#{Stalling.require_helpers}; GvlTracing.listen; File.write('ready', ''); sleep 0.01 until File.exist?('go'); Hog.keep_gvl(15)", env: socket_env, success: false) do |child|
       next unless File.exist?(child.path("ready")) && !File.exist?(child.path("go"))
 
       client = connect(child.pid, "gvl-tracing 1 attach 1000\n").tap(&:gets)

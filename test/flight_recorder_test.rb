@@ -1,11 +1,10 @@
 # frozen_string_literal: true
 
 require_relative "test_helper"
+require_relative "support/stalling"
 
 class FlightRecorderTest < GvlTest
-  STALLS = File.join(__dir__, "support/stalls.rb")
-
-  def stalling(code, **options, &) = scenario("require #{STALLS.dump}\n#{code}", **options, &)
+  def stalling(code, **options, &) = scenario("#{Stalling.require_helpers}\n#{code}", **options, &)
 
   def dumps_of(run) = Dir.glob("dumps/*", base: run.dir).sort
 
@@ -21,14 +20,14 @@ class FlightRecorderTest < GvlTest
     run = stalling(<<~RUBY)
       flight = GvlTracing.flight_recorder("dumps", cooldown: 0, dump_on: {hold: 0.2, wait: 0.22, span: 0.22})
       %w[a b].each { serve(_1) }
-      named_thread("hog") { GvlTracing.span("export") { stall(0.3) } }.join
+      named_thread("hog") { GvlTracing.span("export") { Hog.keep_gvl(0.3) } }.join
       await_dumps(1)
       sleep 0.2
       flight.stop
       note report: GvlTracing::Report.load(*dumps).to_h
     RUBY
     trace = the_dump(run)
-    assert_equal({span: "export", method: "Array#max", kind: "c_call"}, run[:report][:blame].first.slice(:span, :method, :kind))
+    assert_equal({span: "export", method: "Hog.keep_gvl", kind: "c_call"}, run[:report][:blame].first.slice(:span, :method, :kind))
     assert_equal ["GET /a", "GET /b"], run[:report][:spans].select { |span| span[:waited_ms] > 150 }.map { |span| span[:name] }.sort
     assert_equal 1, trigger_marks(trace).size
   end
@@ -38,7 +37,7 @@ class FlightRecorderTest < GvlTest
       trace = the_dump(stalling(<<~RUBY))
         serve("a")
         GvlTracing.flight_recorder("dumps", dump_on: {#{trigger}: 0.3})
-        named_thread("hog") { sleep 0.05; stall(0.5) }.join
+        named_thread("hog") { sleep 0.05; Hog.keep_gvl(0.5) }.join
       RUBY
       mark = trigger_marks(trace).first
       assert_equal "flight recorder: #{trigger}", mark["name"]
@@ -51,7 +50,7 @@ class FlightRecorderTest < GvlTest
   def test_a_hold_that_delays_no_one_fires_nothing
     run = stalling(<<~RUBY)
       GvlTracing.flight_recorder("dumps", dump_on: {hold: 0.05, wait: 0.05})
-      stall(0.2)
+      Hog.keep_gvl(0.2)
     RUBY
     assert_empty Dir.children(run.path("dumps"))
   end

@@ -14,16 +14,9 @@ class AlwaysOnTest < GvlTest
 
   PLANTED = <<~RUBY
     class PlantedController < ActionController::Base
-      TEXTS = Array.new(2) { "x" * 1_000_000 }.freeze
-
-      def self.cpu_now = Process.clock_gettime(Process::CLOCK_THREAD_CPUTIME_ID)
-
-      SECONDS_EACH = Array.new(5) { -cpu_now + (TEXTS * 20).max.then { cpu_now } }.min / 20
-
       def show
-        texts = TEXTS * (0.5 / SECONDS_EACH).ceil
         sleep 0.05
-        texts.max
+        Hog.keep_gvl(0.5)
         head :ok
       end
     end
@@ -34,6 +27,7 @@ class AlwaysOnTest < GvlTest
       app.write("app/controllers/planted_controller.rb", PLANTED)
       app.write("config/routes.rb", File.read(app.path("config/routes.rb")).sub(/^end/, %(  get "planted" => "planted#show"\nend)))
       app.write("config/initializers/gvl_tracing.rb", <<~RUBY)
+        #{Stalling.require_hog}
         Rails.application.config.gvl_tracing.flight_recorder = #{flight_recorder.inspect}
         Rails.application.config.gvl_tracing.listen = true
         Rails.application.config.yjit = false # It notices interrupts late, and a report then names only the caller.
@@ -68,12 +62,12 @@ class AlwaysOnTest < GvlTest
       end
     end
     reports = dumps.call.to_h { |dump| [dump, GvlTracing::Report.load(dump).to_h] }
-    planted = reports.select { |_, report| report[:blame].any? { |row| row[:method] == "Array#max" && row[:kind] == "c_call" } }
+    planted = reports.select { |_, report| report[:blame].any? { |row| row[:method] == "Hog.keep_gvl" && row[:kind] == "c_call" } }
     # A starved machine can stretch another hold past the limit, and that dump has the planted call in its past.
     assert_equal 1, planted.count { |dump, _| fired_in_planted_request?(dump) }, reports.keys
 
     dump, report = planted.first
-    assert_equal ["PlantedController#show", app.line_of("app/controllers/planted_controller.rb", "texts.max"), "Array#max"],
+    assert_equal ["PlantedController#show", app.line_of("app/controllers/planted_controller.rb", "Hog.keep_gvl"), "Hog.keep_gvl"],
       report[:blame].first.values_at(:span, :location, :method)
     assert_equal "ProductsController#index", report[:spans].max_by { |span| span[:waited_ms] }[:name]
     check = Perfetto.check(dump)
@@ -90,10 +84,10 @@ class AlwaysOnTest < GvlTest
 
   def test_a_call_that_does_not_return_is_dumped_while_it_still_holds_the_gvl
     run = scenario(<<~RUBY, success: false) { |child| Process.kill(:KILL, child.pid) if Dir[child.path("dumps/*")].any? }
-      require #{STALLS.dump}
+      #{Stalling.require_helpers}
       GvlTracing.flight_recorder("dumps", dump_on: {hold: 0.5})
       serve("victim")
-      stall(20)
+      Hog.keep_gvl(20)
       note returned: true
     RUBY
     refute run[:returned]

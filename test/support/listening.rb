@@ -2,12 +2,11 @@
 
 require "socket"
 require_relative "command_line"
+require_relative "stalling"
 
 # Runs a listening program for a GvlTest, with its sockets in a folder of the test's own.
 module Listening
   include CommandLine
-
-  STALLS = File.join(__dir__, "stalls.rb")
 
   def sockets = File.join(scratch, "s")
 
@@ -18,7 +17,7 @@ module Listening
   # Calls the block once `code` has run, and then lets the program go on to `afterwards` and exit.
   def listening(code = "", afterwards: "", env: {"GVL_TRACING_LISTEN" => "1"})
     script = <<~RUBY
-      require #{STALLS.dump}
+      #{Stalling.require_helpers}
       def await(name) = (sleep 0.01 until File.exist?(name))
       #{code}
       File.write("ready", "")
@@ -38,7 +37,7 @@ module Listening
   def eventually
     deadline = Time.now + 60
     sleep 0.01 until (result = yield) || Time.now > deadline
-    result or flunk "it never happened"
+    result or flunk "it never happened, at #{caller(1, 1).first}"
   end
 
   def connect(pid, request = nil) = UNIXSocket.new(File.join(sockets, "#{pid}.sock")).tap { |socket| socket.write(request) if request }
