@@ -81,6 +81,35 @@ class StallAssertionTest < GvlTest
     assert_equal [true, nil], [run[:finished], run[:loop]]
   end
 
+  # With any GC hook on, Ruby 3.2 crashes here.
+  def test_a_ractor_may_collect_as_it_starts_inside_the_block
+    run = checking(<<~RUBY)
+      Warning[:experimental] = false
+      Ractor.new { Ractor.receive }
+      verdict(60) do
+        GC.stress = 1
+        ractor = Ractor.new { 1 }
+        note value: ractor.respond_to?(:value) ? ractor.value : ractor.take
+        GC.stress = false
+      end
+    RUBY
+
+    assert_equal 1, run[:value]
+  end
+
+  def test_garbage_collection_is_no_stall_while_a_ractor_lives
+    run = checking(<<~RUBY)
+      Warning[:experimental] = false
+      heap = StallCases.sized(0.02, ->(_) { GC.start }) { |scale| Array.new(200_000 * scale) { [] } }
+      Ractor.new { Ractor.receive }
+      sleep 0.05
+      note gc: verdict(0.012) { 3.times { GC.start } }, sort: verdict { StallCases.large_sort }, size: heap.size
+    RUBY
+
+    assert_nil run[:gc]
+    assert_includes run[:sort], SORT
+  end
+
   def test_a_wrong_limit_or_a_missing_block_is_refused
     run = scenario(<<~RUBY, flags: minitest_flags)
       require "gvl_tracing/minitest"

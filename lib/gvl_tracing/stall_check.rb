@@ -26,7 +26,7 @@ module GvlTracing
         watch = Native::StallWatch.start
       end
       value = yield
-      raise Error, "stalls cannot be measured in a block that starts the process's first Ractor" if watch&.disturbed?
+      raise Error, "stalls cannot be measured in a block that starts a Ractor, unless one runs already" if watch&.disturbed?
 
       value
     ensure

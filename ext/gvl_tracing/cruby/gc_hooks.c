@@ -4,6 +4,7 @@
 
 #include "cruby/holder.h"
 #include "cruby/sampler.h"
+#include "cruby/stall_watch.h"
 #include "probes/usdt.h"
 
 // The VM lock orders the hooks, so only what other threads read is atomic.
@@ -46,6 +47,7 @@ static void begin_pause(void) {
   gc.paused_at_ticks = ticks_now();
   if (!thread) return;
   PROBE(gc_enter, thread->tid);
+  stall_watches_begin_pause(thread);
   if (tracer_wants(WANT_GC)) tracer_record(thread, RECORD_GC_ENTER, 0, gc.paused_at_ticks);
   if (RACTORS_DISTURB_GC_HOOKS) postponed_job_request(&gc.revival); // In case this pause frees a Ractor.
 }
@@ -58,8 +60,10 @@ static void end_pause(void) {
   gc.pausing = false;
 
   struct traced_thread *thread = holder_confirm();
-  if (thread) PROBE(gc_exit, thread->tid);
-  if (!thread || !tracer_wants(WANT_GC)) return;
+  if (!thread) return;
+  PROBE(gc_exit, thread->tid);
+  stall_watches_end_pause(thread);
+  if (!tracer_wants(WANT_GC)) return;
   thread->account.gc += (int64_t)(now - gc.paused_at_ticks);
   tracer_record(thread, RECORD_GC_EXIT, gc_label_detail(latest_label()), now);
   if (thread->placement == PLACEMENT_MAIN) sampler_note_pause(pause);

@@ -15,7 +15,7 @@ static struct {
   struct postponed_job job;
   struct stall_watch *open;
   unsigned forks, untimed_watches;
-  bool following_gc;
+  VALUE time_symbol;
 
   pthread_t asker;
   atomic_bool asking;
@@ -23,7 +23,7 @@ static struct {
   // The question. `hold` is 0 once it is answered. `asked_at` is written after the job was requested, so that an asker
   // which is paused in between does not look like a stall.
   _Atomic hold_id hold;
-  _Atomic int64_t asked_at, gc_when_asked;
+  _Atomic int64_t asked_at, gc_when_asked, rough_gc_when_asked;
 
   // The CPU time of pauses. The tracer's own total is wall time, which on a busy machine would cancel a real stall.
   _Atomic int64_t gc;
@@ -33,6 +33,16 @@ static struct {
 // Without a clock for each thread, as on macOS, wall time has to do.
 static int64_t time_of(const struct traced_thread *thread) {
   return nanoseconds_on(thread->has_cpu_clock ? thread->cpu_clock : CLOCK_MONOTONIC);
+}
+
+// Ruby's own total, in whole milliseconds, for while the GC hooks are suspended. It only reads a field, once a first call
+// has made its symbols.
+static int64_t rough_gc(void) {
+  return GC_HOOKS_CRASH_NEW_RACTORS ? (int64_t)rb_gc_stat(stalls.time_symbol) * MILLISECOND : 0;
+}
+
+static int64_t gc_since_question(void) {
+  return gc_hooks_are_suspended() ? rough_gc() - stalls.rough_gc_when_asked : stalls.gc - stalls.gc_when_asked;
 }
 
 static void request_job(void) { postponed_job_request(&stalls.job); }
@@ -48,6 +58,7 @@ static bool put_question(hold_id hold) {
 static void time_question(const struct traced_thread *holder) {
   if (stalls.asked_at != UNTIMED) return;
   stalls.gc_when_asked = stalls.gc;
+  stalls.rough_gc_when_asked = rough_gc();
   stalls.asked_at = time_of(holder);
 }
 
@@ -83,11 +94,11 @@ static void answer(void *unused) {
   const struct traced_thread *thread = holder_confirm();
   if (!thread || stalls.hold != holder_current()) return;
 
-  int64_t asked_at = stalls.asked_at, gc_when_asked = stalls.gc_when_asked;
+  int64_t asked_at = stalls.asked_at, gc = gc_since_question();
   stalls.hold = 0;
   if (asked_at == UNTIMED) return;
 
-  int64_t stall = time_of(thread) - asked_at - (stalls.gc - gc_when_asked);
+  int64_t stall = time_of(thread) - asked_at - gc;
   for (struct stall_watch *watch = stalls.open; watch; watch = watch->next) {
     if (watch->tid != thread->tid || stall <= watch->longest) continue;
     watch->longest = stall;
@@ -95,19 +106,13 @@ static void answer(void *unused) {
   }
 }
 
-static void on_gc_event(rb_event_flag_t event, VALUE data, VALUE self, ID method, VALUE klass) {
-  const struct traced_thread *holder = holder_of(holder_current());
-  if (holder && stalls.pause_began && event == RUBY_INTERNAL_EVENT_GC_EXIT) {
-    stalls.gc += time_of(holder) - stalls.pause_began;
-  }
-  stalls.pause_began = holder && event == RUBY_INTERNAL_EVENT_GC_ENTER ? time_of(holder) : 0;
+void stall_watches_begin_pause(const struct traced_thread *collector) {
+  if (collector->placement == PLACEMENT_MAIN && stalls.open) stalls.pause_began = time_of(collector);
 }
 
-// Subscribing afresh also revives a hook that the end of a Ractor has silenced.
-static void follow_gc(bool on) {
-  if (stalls.following_gc) rb_remove_event_hook(on_gc_event);
-  if (on) rb_add_event_hook(on_gc_event, RUBY_INTERNAL_EVENT_GC_ENTER | RUBY_INTERNAL_EVENT_GC_EXIT, Qnil);
-  stalls.following_gc = on;
+void stall_watches_end_pause(const struct traced_thread *collector) {
+  if (collector->placement != PLACEMENT_MAIN || !stalls.pause_began) return;
+  stalls.gc += time_of(collector) - stalls.pause_began;
   stalls.pause_began = 0;
 }
 
@@ -128,7 +133,6 @@ static void recover_from_fork(void) {
   stalls.open = NULL;
   stalls.untimed_watches = 0;
   cpu_timers_forget();
-  follow_gc(false);
 }
 
 int stall_watch_open(struct stall_watch *watch) {
@@ -136,6 +140,9 @@ int stall_watch_open(struct stall_watch *watch) {
   const struct traced_thread *thread = holder_confirm();
   if (!thread) return EAGAIN; // Every seat is taken.
 
+  gc_hooks_revive();
+  stalls.pause_began = 0;
+  rough_gc();
   watch->timed = !tracer_can_interrupt_holder();
   int error = 0;
   if (watch->timed) error = cpu_timer_start(&watch->timer, SPACING, on_timer);
@@ -148,7 +155,6 @@ int stall_watch_open(struct stall_watch *watch) {
   watch->open = true;
   watch->next = stalls.open;
   stalls.open = watch;
-  follow_gc(true);
   return 0;
 }
 
@@ -163,10 +169,7 @@ void stall_watch_close(struct stall_watch *watch) {
   struct stall_watch **link = &stalls.open;
   while (*link != watch) link = &(*link)->next;
   *link = watch->next;
-  if (stalls.open) return;
-
-  stalls.hold = 0;
-  follow_gc(false);
+  if (!stalls.open) stalls.hold = 0;
 }
 
 bool stall_watch_was_disturbed(const struct stall_watch *watch) {
@@ -185,5 +188,6 @@ static void mark_open_watches(void *unused) {
 void stall_watches_init(void) {
   static const rb_data_type_t type = {"GvlTracing open stall watches", {.dmark = mark_open_watches}};
   rb_gc_register_mark_object(rb_data_typed_object_wrap(0, &stalls, &type));
+  stalls.time_symbol = ID2SYM(rb_intern("time"));
   stalls.job = postponed_job_new(answer);
 }

@@ -8,7 +8,7 @@
 // watch has a timer on its thread's CPU clock instead. That sends a real-time signal which nobody else handles, and
 // only while the thread computes, so that it interrupts no sleep.
 //
-// Every function is for the main Ractor's holder.
+// Unless it says otherwise, a function is for the main Ractor's holder.
 #pragma once
 
 #include "cruby/frames.h"
@@ -37,3 +37,7 @@ void stall_watch_close(struct stall_watch *watch);
 bool stall_watch_was_disturbed(const struct stall_watch *watch);
 
 void stall_watch_mark(const struct stall_watch *watch);
+
+// For the GC hooks, in any Ractor.
+void stall_watches_begin_pause(const struct traced_thread *collector);
+void stall_watches_end_pause(const struct traced_thread *collector);
