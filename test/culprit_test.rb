@@ -106,6 +106,17 @@ class CulpritTest < GvlTest
     assert(samples.any? { |sample| sample["interval_ns"] >= 40e6 && sample["stall_ns"] < 1e6 }, "no sample stands for many holds")
   end
 
+  def test_one_sort_among_short_holds_with_deep_stacks_is_still_a_c_call
+    deep = "def deep(depth, &work) = depth.zero? ? work.call : deep(depth - 1, &work)\n"
+    row, location = plant(SORT + deep, <<~RUBY)
+      deep(100) do
+        400.times { spin 0.0005; sleep 0.0005 }
+        GvlTracing.span("hog") { order WORDS * 2 }
+      end
+    RUBY
+    assert_blames(row, kind: "c_call", location:)
+  end
+
   def test_a_hog_inside_a_gem_is_blamed_on_the_line_that_called_it
     library = File.join(scratch, "gems/cruncher-1.0.0/lib/cruncher.rb")
     FileUtils.mkdir_p(File.dirname(library))

@@ -8,7 +8,8 @@ enum { LARGE_RING = 1 << 20, SMALL_RING = 1024, PRODUCERS = 3 };
 #define DEADLINE (60 * SECOND)
 
 static struct recorder recorder;
-static atomic_int disarmings;
+static atomic_int disarmings, rounds;
+static atomic_bool at_ease;
 
 static void pause_briefly(void) { nanosleep(&(struct timespec){.tv_nsec = 200 * MICROSECOND}, NULL); }
 
@@ -224,9 +225,24 @@ static void test_a_late_record_never_reaches_the_next_recording(void) {
   CHECK_EQ(0, tally.counts[EVENT_STATE]);
 }
 
-static void watch(const struct timeline *timeline, bool in_doubt) {
+// A busy machine only makes rounds fewer. At the usual pace there would be about twice the limit.
+static void test_rounds_are_few_while_the_host_is_at_ease(void) {
+  at_ease = true;
+  begin((size_t)16 * LARGE_RING);
+  int64_t began = monotonic_now();
+  rounds = 0;
+  for (; monotonic_now() - began < 200 * MILLISECOND; pause_briefly()) push_changes(2);
+  int seen = rounds;
+  CHECK(seen <= (monotonic_now() - began) / (10 * MILLISECOND));
+  finish();
+  at_ease = false;
+}
+
+static bool watch(const struct timeline *timeline, bool in_doubt) {
   (void)in_doubt;
   CHECK(timeline->holders <= 1);
+  rounds++;
+  return at_ease;
 }
 
 static void disarm(void) { disarmings++; }
@@ -247,5 +263,6 @@ int main(void) {
   RUN(test_sinks_come_and_go_while_threads_produce);
   RUN(test_a_stalled_sink_is_abandoned_and_the_others_miss_nothing);
   RUN(test_a_late_record_never_reaches_the_next_recording);
+  RUN(test_rounds_are_few_while_the_host_is_at_ease);
   return check_summary();
 }

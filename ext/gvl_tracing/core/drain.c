@@ -12,8 +12,10 @@ enum { BATCH_RECORDS = 2048 };
 enum { BUSY_SLEEP_RECORDS = 64 * 1024 };
 
 // Hooks make no system call, so they cannot wake this thread: it polls, quickly while Ruby runs and slowly otherwise.
+// Each round finds its caches cold, so in a server the number of rounds is most of this thread's cost.
 #define HURRIED_SLEEP (100 * MICROSECOND)
 #define SHORT_SLEEP (5 * MILLISECOND)
+#define EASY_SLEEP (16 * MILLISECOND)
 #define LONG_SLEEP (80 * MILLISECOND)
 
 enum progress {
@@ -108,7 +110,7 @@ static enum progress take_events(struct recorder *recorder) {
     if (request) deliver(recorder, request);
     if (!request) timeline_advance(&mender->timeline, settled);
   }
-  recorder->host->watch(&mender->timeline, progress == PROGRESS_IN_DOUBT);
+  recorder->host_at_ease = recorder->host->watch(&mender->timeline, progress == PROGRESS_IN_DOUBT);
 
   pthread_mutex_lock(&recorder->lock);
   return progress;
@@ -149,13 +151,18 @@ static void complete_request(struct recorder *recorder) {
   pthread_cond_broadcast(&recorder->served);
 }
 
+static int64_t sleep_while_ruby_runs(const struct recorder *recorder) {
+  bool has_room = recorder->ring->capacity >= BUSY_SLEEP_RECORDS * (EASY_SLEEP / SHORT_SLEEP + 1);
+  return recorder->host_at_ease && has_room ? EASY_SLEEP : SHORT_SLEEP;
+}
+
 // Returns how long to sleep next time, if nothing happens meanwhile.
 static int64_t sleep_for(struct recorder *recorder, int64_t duration) {
   // Sampling happens once a round, so rounds must not fall in step with a periodic workload.
   int64_t jitter = duration * ((int64_t)(ticks_now() / 64 % 512) - 256) / 1024;
   struct timespec deadline = condition_deadline(duration + jitter);
 
-  atomic_store(&recorder->dozing, duration > SHORT_SLEEP);
+  atomic_store(&recorder->dozing, duration > EASY_SLEEP);
   bool woken = pthread_cond_timedwait(&recorder->wake, &recorder->lock, &deadline) == 0;
   atomic_store(&recorder->dozing, false);
   if (woken || duration < SHORT_SLEEP) return SHORT_SLEEP;
@@ -182,7 +189,7 @@ static void *drain(void *argument) {
     uint32_t position = ring_head_position(recorder->ring);
     uint32_t arrived = position - position_at_wake;
     position_at_wake = position;
-    if (arrived || recorder->mender->timeline.holder) next_sleep = SHORT_SLEEP;
+    if (arrived || recorder->mender->timeline.holder) next_sleep = sleep_while_ruby_runs(recorder);
     // A ring that fills in a few sleeps is small for its load.
     bool hurried = pressed || arrived > recorder->ring->capacity / 8;
     next_sleep = sleep_for(recorder, hurried ? HURRIED_SLEEP : next_sleep);

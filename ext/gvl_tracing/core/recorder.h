@@ -18,7 +18,8 @@ struct recorder_host {
   bool silent_preemption; // See struct mender.
 
   // Once a round, with all that has been mended. `in_doubt`: the last holder may not have let go after all.
-  void (*watch)(const struct timeline *timeline, bool in_doubt);
+  // Returns whether it is at ease, and would lose little if the next round came a few times later than usual.
+  bool (*watch)(const struct timeline *timeline, bool in_doubt);
 
   // Stops hooks from making new records.
   void (*disarm)(void);
@@ -48,6 +49,7 @@ struct recorder {
 
   const struct recorder_host *host;
   struct mender *mender; // The drain thread's.
+  bool host_at_ease;     // Likewise.
 
   pthread_mutex_t lock; // Guards all below. The drain thread alone changes `sinks`, and reads it without the lock...
   pthread_cond_t wake, served;

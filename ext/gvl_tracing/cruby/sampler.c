@@ -17,6 +17,10 @@
 #define FEWEST_PAUSES_PER_SAMPLE (200 * MICROSECOND)
 #define UNKNOWN (-1)
 
+#define LONG_HOLD (5 * MILLISECOND)
+#define LATELY SECOND
+enum { DEEP_STACK = 80 };
+
 // Put by the drain thread, and only while no question stands for the current hold. `hold` is written last, except that
 // `cpu_time` follows the request for the job: a drain thread that is paused between them must not look like a stall.
 struct question {
@@ -30,11 +34,11 @@ static struct {
   bool following_ticks;
 
   // The drain thread's.
-  int64_t last_round;
+  int64_t last_round, last_contention, last_long_hold;
   hold_id hold_at_last_round;
 
   // The holder's.
-  int usual_depth; // The last stack's.
+  atomic_int usual_depth; // The last stack's. The drain thread reads it too.
   hold_id last_answered;
   int64_t unsampled_brief_holds, unsampled_pauses;
 
@@ -54,8 +58,7 @@ static bool interrupt_holder(void) { return ANY_THREAD_CAN_POSTPONE && gc_hooks_
 
 static bool only_ticks_sample(void) { return !tracer_can_interrupt_holder(); }
 
-void sampler_watch(const struct timeline *timeline, bool in_doubt) {
-  int64_t now = monotonic_now();
+static void question_holder(const struct timeline *timeline, bool in_doubt, int64_t now) {
   int64_t interval = now - sampler.last_round;
   if (interval < QUESTION_SPACING || !tracer_is_armed()) return;
 
@@ -80,6 +83,18 @@ void sampler_watch(const struct timeline *timeline, bool in_doubt) {
     question->total_pause = gc_hooks_total_pause();
     question->cpu_time = cpu_time_of(holder);
   }
+}
+
+bool sampler_watch(const struct timeline *timeline, bool in_doubt) {
+  int64_t now = monotonic_now();
+  question_holder(timeline, in_doubt, now);
+
+  const struct track *holder = timeline->holder;
+  if (timeline->waiters) sampler.last_contention = now;
+  if (holder && holder->state == STATE_RUNNING && now - holder->since >= LONG_HOLD) sampler.last_long_hold = now;
+  bool answers_are_thinned = sampler.usual_depth >= DEEP_STACK && now - sampler.last_contention < LATELY &&
+                             now - sampler.last_long_hold > LATELY;
+  return !in_doubt && (answers_are_thinned || !tracer_wants(WANT_STACKS));
 }
 
 // Takes the question, and returns the CPU time, less GC, since it was put; 0 if the answer came before it was timed.

@@ -4,6 +4,9 @@
 // holder: it asks for a postponed job. The holder answers at its next check for interrupts, with its stack. Ruby code
 // answers in microseconds. A C call answers as it returns, and the CPU time until then is the length of the stall.
 //
+// While threads contend in brief holds with deep stacks, as in a busy Rails server, most answers would be thinned out.
+// The drain thread then asks less often, until it meets a long hold.
+//
 // Where no job comes (on 3.2; before 4.0 once Ractors are in use; while the drain thread dozes), the scheduler's own
 // tick takes the sample. That comes only while a thread waits.
 #pragma once
@@ -16,7 +19,7 @@ void sampler_init(void);
 void sampler_switch(bool recording);
 
 // The recorder's `watch`, on the drain thread.
-void sampler_watch(const struct timeline *timeline, bool in_doubt);
+bool sampler_watch(const struct timeline *timeline, bool in_doubt);
 
 // For the GC hook on the main Ractor's holder, as a pause of this many nanoseconds ends.
 void sampler_note_pause(int64_t pause);
