@@ -35,8 +35,8 @@ static int64_t time_of(const struct traced_thread *thread) {
   return nanoseconds_on(thread->has_cpu_clock ? thread->cpu_clock : CLOCK_MONOTONIC);
 }
 
-// Ruby's own total, in whole milliseconds, for while the GC hooks are suspended. It only reads a field, once a first call
-// has made its symbols.
+// Ruby's own total, in whole milliseconds, for while the GC hooks are suspended. It only reads a field, once a first
+// call has made its symbols.
 static int64_t rough_gc(void) {
   return GC_HOOKS_CRASH_NEW_RACTORS ? (int64_t)rb_gc_stat(stalls.time_symbol) * MILLISECOND : 0;
 }
