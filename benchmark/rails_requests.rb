@@ -4,75 +4,98 @@
 #
 #   bin/setup && bin/with-ruby any ruby benchmark/rails_requests.rb [ROUNDS]
 #
-# Two runs of a server differ by more than the cost in question. So one server takes short turns with each kind of
-# recording, and turns are compared within their round. The route is the fast one, where the tracer's share is largest.
+# The machine's speed swings by more than the cost in question, and so do two runs of a server. So two servers take short
+# turns under the load, one of them recording, and then they swap roles. The route is the fast one, where the tracer's
+# share is largest.
 require "net/http"
 require_relative "../examples/rails/script/puma_server"
 require_relative "../test/support/rails_app"
 
 module Bench
-  class RailsRequests
+  # The example under Puma, and its clients.
+  class RailsServer
     CLIENTS = 4
-    REQUESTS_A_TURN = 100
-    WARM_UP_REQUESTS = 3000
-
-    # Each turn's title and target, in percent. The first is a control, which should come out as nothing.
-    TURNS = {
-      "control" => ["Nothing recording, again", nil],
-      "trace" => ["A trace", 2],
-      "always_on" => ["A monitor and a flight recorder", 1]
-    }.freeze
 
     RACKUP = <<~RUBY
       require_relative "config/environment"
-      stop = -> {}
-      switch = lambda do |turn|
-        stop.call
-        handles = []
-        handles = [GvlTracing.tap { GvlTracing.start("tmp/trace.json") }] if turn == "trace"
-        handles = [GvlTracing.monitor {}, GvlTracing.flight_recorder("tmp/dumps")] if turn == "always_on"
-        stop = -> { handles.each(&:stop) }
+      handles = []
+      switch = lambda do |recording|
+        handles.each(&:stop).clear
+        handles = [GvlTracing.tap { GvlTracing.start("tmp/trace.json") }] if recording == "trace"
+        handles = [GvlTracing.monitor {}, GvlTracing.flight_recorder("tmp/dumps")] if recording == "always_on"
+        [200, {}, []]
       end
-      map("/switch") { run ->(env) { switch.call(env["QUERY_STRING"]) && [200, {}, []] } }
+      map("/switch") { run ->(env) { switch.call(env["QUERY_STRING"]) } }
       map("/cpu") { run ->(_) { [200, {}, [Process.clock_gettime(Process::CLOCK_PROCESS_CPUTIME_ID).to_s]] } }
       run Rails.application
     RUBY
 
-    def run(count)
-      rounds = serving do
-        request(WARM_UP_REQUESTS)
-        Array.new(count) { ["idle", *TURNS.keys].shuffle.to_h { |turn| [turn, cpu_time_of(turn)] } }
-      end
-      idle = rounds.sum { |round| round["idle"] } / count / REQUESTS_A_TURN
-      puts format("%d rounds of %d requests from %d clients; %.2f ms of CPU a request.", count, REQUESTS_A_TURN, CLIENTS, idle * 1e3)
-      TURNS.each { |turn, (title, target)| judge(title, rounds.map { |round| 100 * (round[turn] / round["idle"] - 1) }.sort, target) }
-    end
-
-    private
-
-    def serving
+    def self.run
       Dir.mktmpdir do |folder|
         app = RailsApp.new(folder).configure
         app.write("config.ru", RACKUP)
         PumaServer.run(root: folder, threads: 5, env: app.env) do |url|
-          @clients = Array.new(CLIENTS) { URI(url).then { |uri| Net::HTTP.start(uri.host, uri.port, nil) } }
-          yield.tap { @clients.each(&:finish) }
+          clients = Array.new(CLIENTS) { URI(url).then { |uri| Net::HTTP.start(uri.host, uri.port, nil) } }
+          yield(new(clients)).tap { clients.each(&:finish) }
         end
       end
     end
 
-    # All the server's threads count, the tracer's included. Starting and stopping do not.
-    def cpu_time_of(turn)
-      ask("/switch?#{turn}")
-      request(REQUESTS_A_TURN / 5)
-      before = Float(ask("/cpu"))
-      request(REQUESTS_A_TURN)
-      Float(ask("/cpu")) - before
-    end
+    def initialize(clients) = @clients = clients
 
-    def ask(path, client = @clients.first) = client.get(path).tap(&:value).body
+    def switch(recording) = ask("/switch?#{recording}")
+
+    # Of all the server's threads, the tracer's included.
+    def cpu_time = Float(ask("/cpu"))
 
     def request(count) = @clients.map { |client| Thread.new { (count / CLIENTS).times { ask("/products", client) } } }.each(&:join)
+
+    private
+
+    def ask(path, client = @clients.first) = client.get(path).tap(&:value).body
+  end
+
+  class RailsRequests
+    WARM_UP_REQUESTS = 3000
+    SETTLING_REQUESTS = 100
+    TURNS = 10
+    REQUESTS_A_TURN = 40
+
+    # Each recording's title and target, in percent. The first is a control, which should come out as nothing.
+    RECORDINGS = {
+      "nothing" => ["Nothing recording", nil],
+      "trace" => ["A trace", 2],
+      "always_on" => ["A monitor and a flight recorder", 1]
+    }.freeze
+
+    def run(count)
+      @plain_times = []
+      rounds = RailsServer.run { |first| RailsServer.run { |second| measure(count, [first, second]) } }
+      puts format("%d rounds; %.2f ms of CPU a request.", count, 1e3 * @plain_times.sum / @plain_times.size / TURNS / REQUESTS_A_TURN)
+      RECORDINGS.each { |recording, (title, target)| judge(title, rounds.map { |round| round[recording] }.sort, target) }
+    end
+
+    private
+
+    def measure(count, servers)
+      servers.each { |server| server.request(WARM_UP_REQUESTS) }
+      Array.new(count) { RECORDINGS.keys.shuffle.to_h { |recording| [recording, percent_added(recording, servers)] } }
+    end
+
+    def percent_added(recording, servers) = 100 * (Math.sqrt(ratio(recording, *servers) * ratio(recording, *servers.reverse)) - 1)
+
+    # Starting and stopping do not count.
+    def ratio(recording, recorded, plain)
+      servers = [recorded, plain]
+      recorded.switch(recording)
+      plain.switch("nothing")
+      servers.each { |server| server.request(SETTLING_REQUESTS) }
+      before = servers.map(&:cpu_time)
+      TURNS.times { servers.each { |server| server.request(REQUESTS_A_TURN) } }
+      recorded_time, plain_time = servers.zip(before).map { |server, began| server.cpu_time - began }
+      @plain_times << plain_time
+      recorded_time / plain_time
+    end
 
     # The median, and the ranks between which it lies with 95% confidence.
     def judge(title, percents, target)
@@ -84,4 +107,4 @@ module Bench
   end
 end
 
-Bench::RailsRequests.new.run(Integer(ARGV.fetch(0, 200)))
+Bench::RailsRequests.new.run(Integer(ARGV.fetch(0, 25)))
