@@ -29,6 +29,25 @@ class StallAssertionTest < GvlTest
     assert_operator run.trace.threads.size, :>=, 2
   end
 
+  # The first loop gives the new thread's OS thread time to start, which is when Ruby takes it for the running one.
+  def test_a_thread_that_has_yet_to_run_changes_no_verdict
+    [{}, MN_THREADS].each do |env|
+      run = checking(<<~RUBY, env:)
+        newcomer = -> { sleep(0.001) && Thread.new {} && StallCases.ruby_loop(0.02) }
+        note before: newcomer.call.then { verdict { StallCases.large_sort } }
+        note inside: verdict { newcomer.call.then { StallCases.large_sort } }
+        note loop: verdict(0.02) { newcomer.call.then { StallCases.ruby_loop(0.04) }.then { GC.start } }
+        ready, go = Queue.new, Queue.new
+        other = Thread.new { verdict { ready.push(true) && go.pop && StallCases.ruby_loop(0.02).then { StallCases.large_sort } } }
+        ready.pop && go.push(true) && Thread.new {}
+        note by_another: other.value
+      RUBY
+
+      %i[before inside by_another].each { |key| assert_includes run[key].to_s, SORT, "#{key} #{env}" }
+      assert_nil run[:loop]
+    end
+  end
+
   def test_garbage_collection_and_switching_fibers_are_no_stall
     run = checking(<<~RUBY)
       heap = StallCases.sized(0.02, ->(_) { GC.start }) { |scale| Array.new(200_000 * scale) { [] } }
@@ -51,7 +70,8 @@ class StallAssertionTest < GvlTest
       catch(:out) { verdict { throw :out } }
       Thread.new { verdict { Thread.exit } }.join
       child = nil
-      verdict { child = fork }
+      verdict { Thread.new {}.join }
+      verdict { (child = fork) || Thread.new {}.join }
       exit!(verdict { StallCases.large_sort } ? 0 : 1) unless child
       note child: Process.wait2(child).last.success?, same: state.call == before, trapped:
     RUBY
@@ -127,8 +147,8 @@ class StallAssertionTest < GvlTest
   def minitest_flags = ["-I", File.dirname($LOAD_PATH.resolve_feature_path("minitest").last)]
 
   # `verdict` gives the failure's message, or nil.
-  def checking(code)
-    scenario(<<~RUBY, flags: minitest_flags)
+  def checking(code, env: {})
+    scenario(<<~RUBY, env:, flags: minitest_flags)
       require "gvl_tracing/minitest"
       require #{CASES.dump}
       TEST = Minitest::Test.new("x")

@@ -25,6 +25,7 @@ module GvlTracing
         wants.take
         watch = Native::StallWatch.start
       end
+      Thread.pass # A thread that has yet to run would get the watch's questions.
       value = yield
       raise Error, "stalls cannot be measured in a block that starts a Ractor, unless one runs already" if watch&.disturbed?
 

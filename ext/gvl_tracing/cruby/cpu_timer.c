@@ -6,7 +6,6 @@
 #include <signal.h>
 #include <stdbool.h>
 #include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 
 #ifndef sigev_notify_thread_id
@@ -20,11 +19,11 @@ static struct {
 } timers;
 
 // Not native_thread(), whose first call allocates, which a signal handler must not.
-static pid_t own_native_id(void) { return (pid_t)syscall(SYS_gettid); }
+static uint32_t own_native_id(void) { return (uint32_t)syscall(SYS_gettid); }
 
 static void on_signal(int signal) {
   int saved_errno = errno;
-  timers.on_tick((uint32_t)own_native_id());
+  timers.on_tick(own_native_id());
   errno = saved_errno;
 }
 
@@ -51,14 +50,14 @@ static void return_signal(void) {
   timers.signal = 0;
 }
 
-int cpu_timer_start(void **timer, int64_t interval, void (*on_tick)(uint32_t native_id)) {
+int cpu_timer_start(void **timer, struct timed_thread thread, int64_t interval, void (*on_tick)(uint32_t native_id)) {
   timers.on_tick = on_tick;
   borrow_signal();
   if (!timers.signal) return EBUSY;
 
   struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = timers.signal};
-  event.sigev_notify_thread_id = own_native_id();
-  if (timer_create(CLOCK_THREAD_CPUTIME_ID, &event, timer) != 0) {
+  event.sigev_notify_thread_id = (pid_t)thread.native_id;
+  if (timer_create(thread.cpu_clock, &event, timer) != 0) {
     int error = errno;
     if (!timers.count) return_signal();
     return error;
@@ -79,7 +78,9 @@ void cpu_timers_forget(void) {
   return_signal();
 }
 #else
-int cpu_timer_start(void **timer, int64_t interval, void (*on_tick)(uint32_t native_id)) { return ENOTSUP; }
+int cpu_timer_start(void **timer, struct timed_thread thread, int64_t interval, void (*on_tick)(uint32_t native_id)) {
+  return ENOTSUP;
+}
 void cpu_timer_stop(void *timer) {}
 void cpu_timers_forget(void) {}
 #endif

@@ -112,12 +112,7 @@ static int64_t take_question(const struct traced_thread *thread) {
 }
 
 // A JIT can be enabled at any time. Calling its `enabled?` would check for interrupts, and a job swallows exceptions.
-static bool jit_is_enabled(void) {
-  ID name = rb_intern("RUBY_DESCRIPTION");
-  VALUE description = rb_const_defined(rb_cObject, name) ? rb_const_get(rb_cObject, name) : Qnil;
-  return RB_TYPE_P(description, T_STRING) &&
-         memmem(RSTRING_PTR(description), (size_t)RSTRING_LEN(description), "JIT", 3);
-}
+static bool jit_is_enabled(void) { return description_mentions("JIT"); }
 
 static bool is_asked(void) { return sampler.question.hold == holder_current(); }
 

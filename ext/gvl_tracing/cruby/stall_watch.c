@@ -3,7 +3,6 @@
 #include <errno.h>
 
 #include "core/quiet_thread.h"
-#include "cruby/cpu_timer.h"
 #include "cruby/gc_hooks.h"
 #include "cruby/holder.h"
 
@@ -12,7 +11,7 @@
 #define UNTIMED (-1)
 
 static struct {
-  struct postponed_job job;
+  struct postponed_job job, change_to_timers;
   struct stall_watch *open;
   unsigned forks, untimed_watches;
   VALUE time_symbol;
@@ -132,7 +131,29 @@ static void recover_from_fork(void) {
   stalls.forks = tracer.forks;
   stalls.open = NULL;
   stalls.untimed_watches = 0;
+  stalls.asking = false;
   cpu_timers_forget();
+}
+
+static int start_timer(struct stall_watch *watch) {
+  return cpu_timer_start(&watch->timer, watch->native, SPACING, on_timer);
+}
+
+// M:N threads would leave their timers behind, and need none, since they start with the GVL. A watch that can have no
+// timer stays with the asker.
+static void change_to_timers(void *unused) {
+  if (!tracer_is_tracking() || placement_of_caller() != PLACEMENT_MAIN || description_mentions("+MN")) return;
+  recover_from_fork();
+  for (struct stall_watch *watch = stalls.open; watch; watch = watch->next) {
+    if (watch->timed || start_timer(watch) != 0) continue;
+    watch->timed = true;
+    if (--stalls.untimed_watches == 0) stop_asking();
+  }
+}
+
+// This request reaches the creator, since it comes from that very thread.
+void stall_watches_note_new_thread(void) {
+  if (stalls.asking) postponed_job_request(&stalls.change_to_timers);
 }
 
 int stall_watch_open(struct stall_watch *watch) {
@@ -144,8 +165,9 @@ int stall_watch_open(struct stall_watch *watch) {
   stalls.pause_began = 0;
   rough_gc();
   watch->timed = !tracer_can_interrupt_holder();
+  watch->native = (struct timed_thread){thread->native_id, thread->cpu_clock};
   int error = 0;
-  if (watch->timed) error = cpu_timer_start(&watch->timer, SPACING, on_timer);
+  if (watch->timed) error = start_timer(watch);
   if (!watch->timed && !stalls.untimed_watches) error = start_asking();
   if (error) return error;
 
@@ -190,4 +212,5 @@ void stall_watches_init(void) {
   rb_gc_register_mark_object(rb_data_typed_object_wrap(0, &stalls, &type));
   stalls.time_symbol = ID2SYM(rb_intern("time"));
   stalls.job = postponed_job_new(answer);
+  stalls.change_to_timers = postponed_job_new(change_to_timers);
 }

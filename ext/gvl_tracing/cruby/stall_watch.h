@@ -8,9 +8,13 @@
 // watch has a timer on its thread's CPU clock instead. That sends a real-time signal which nobody else handles, and
 // only while the thread computes, so that it interrupts no sleep.
 //
+// Ruby sends a native thread's requests to the newest thread, from when that starts until the next switch. So open
+// watches change to timers when a thread is created, and whoever opens a watch must then let the waiting threads run.
+//
 // Unless it says otherwise, a function is for the main Ractor's holder.
 #pragma once
 
+#include "cruby/cpu_timer.h"
 #include "cruby/frames.h"
 
 // The data of a Ruby object, `self`, which must call stall_watch_mark. An open watch keeps that object alive.
@@ -20,6 +24,7 @@ struct stall_watch {
   uint32_t tid;
   unsigned forks;
   bool open, timed;
+  struct timed_thread native;
   void *timer;
   int64_t longest;             // Nanoseconds.
   struct captured_stack stack; // At the end of the longest stall.
@@ -37,6 +42,9 @@ void stall_watch_close(struct stall_watch *watch);
 bool stall_watch_was_disturbed(const struct stall_watch *watch);
 
 void stall_watch_mark(const struct stall_watch *watch);
+
+// For the STARTED hook, as a thread of the main Ractor is created.
+void stall_watches_note_new_thread(void);
 
 // For the GC hooks, in any Ractor.
 void stall_watches_begin_pause(const struct traced_thread *collector);

@@ -4,6 +4,7 @@
 #include "cruby/holder.h"
 #include "cruby/ractor_births.h"
 #include "cruby/reasons.h"
+#include "cruby/stall_watch.h"
 #include "probes/usdt.h"
 
 static struct {
@@ -30,6 +31,7 @@ static inline void record_change(const struct traced_thread *thread, enum record
 static ASIDE void on_started(struct traced_thread *thread, uint64_t now) {
   PROBE(thread_started, thread->tid);
   if (EVENTS_NAME_THEIR_THREAD) thread->placement = placement_of_offspring(caller_is_creating_ractor());
+  if (thread->placement == PLACEMENT_MAIN) stall_watches_note_new_thread();
   tracer_record_vital(thread, RECORD_STARTED, now, (struct text){0});
 }
 

@@ -30,6 +30,9 @@ enum {
 // How often the scheduler interrupts a holder while another thread waits.
 #define SCHEDULER_TICK ((EVENTS_NAME_THEIR_THREAD ? 10 : 100) * MILLISECOND)
 
+// Whether RUBY_DESCRIPTION has this word now. It needs the GVL, and checks for no interrupts.
+bool description_mentions(const char *word);
+
 // ---- A word of storage on each Thread. `available` is false on 3.2, and when Ruby had no key to give.
 
 struct thread_storage {
