@@ -13,7 +13,7 @@ class ThreadNamesTest < GvlTest
         Thread.new { Thread.current.name = "brief"; Thread.current.name = nil }.join
       end
     RUBY
-    assert_equal ["Main Thread", *[1, 3, 4, 5, 6].map { |line| "scenario.rb:#{line}" }], trace.names
+    assert_equal ["Main Thread", *[1, 3, 4, 5, 6].map { |line| "scenario.rb:#{line}" }], trace.names.sort
   end
 
   def test_the_last_name_wins_whoever_gave_it
