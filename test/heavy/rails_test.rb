@@ -9,15 +9,22 @@ require_relative "../../examples/rails/script/puma_server"
 # The Railtie, in the example application.
 class RailsTest < GvlTest
   def test_the_load_command_blames_the_hog_in_one_process
-    assert_load_blames_the_hog(RailsApp.new(scratch), traces: 1)
+    assert_load_blames_the_hog(RailsApp.new(scratch))
   end
 
+  # Chance deals the clients to the workers, and the hog delays only its own. So it need not lead the cluster's report.
   def test_the_load_command_blames_the_hog_in_a_preloaded_cluster
-    assert_load_blames_the_hog(RailsApp.new(scratch), "--workers", "2", "--connections", "8", traces: 3)
+    app = RailsApp.new(scratch)
+    output, files = run_load(app, "--workers", "2", "--connections", "8")
+    reports = files.map { |file| GvlTracing::Report.load(file).to_h }
+    hogged = reports.max_by { |report| report[:spans].find { |span| span[:name] == "RankingsController#show" }&.fetch(:count) || 0 }
+
+    assert_equal 3, files.size
+    assert_blames_the_hog app, hogged, output
   end
 
   def test_the_load_command_blames_the_hog_on_the_old_rails
-    assert_load_blames_the_hog(RailsApp.new(scratch, :old), traces: 1)
+    assert_load_blames_the_hog(RailsApp.new(scratch, :old))
   end
 
   def test_under_yjit_the_load_command_still_leads_to_the_line
@@ -110,16 +117,29 @@ class RailsTest < GvlTest
     app.run("ruby", "-W1", "-e", "#{prelude}\n#{code}", env: {"RAILS_ENV" => "production"})
   end
 
-  def assert_load_blames_the_hog(app, *options, traces:)
+  # Returns the command's output, and its traces.
+  def run_load(app, *options)
     output = app.run("ruby", "script/load.rb", "--seconds", "4", *options)
     files = Dir[app.path("tmp/load/trace*.json")]
     report = GvlTracing::Report.load(*files).to_h
-    hog = app.line_of("app/models/ranking.rb", "SCORES.sort")
 
-    assert_equal [traces, true], [files.size, report[:complete]]
-    assert_equal ["RankingsController#show", hog, "Array#sort"], report[:blame].first.values_at(:span, :location, :method), output
+    assert report[:complete]
     assert_equal "ProductsController#index", report[:spans].max_by { |span| span[:waited_ms] }[:name]
-    assert_includes output, hog
     assert_match(/^ProductsController#index( +\d+\.\d){6}$/, output)
+    [output, files]
+  end
+
+  def hog_of(app) = app.line_of("app/models/ranking.rb", "SCORES.sort")
+
+  def assert_blames_the_hog(app, report, output)
+    assert_equal ["RankingsController#show", hog_of(app), "Array#sort"], report[:blame].first.values_at(:span, :location, :method), output
+  end
+
+  def assert_load_blames_the_hog(app)
+    output, files = run_load(app)
+
+    assert_equal 1, files.size
+    assert_blames_the_hog app, GvlTracing::Report.load(*files).to_h, output
+    assert_includes output, hog_of(app)
   end
 end

@@ -29,6 +29,8 @@ def load_routes(url, seconds, clients)
   clients.each_key { |path| Net::HTTP.get_response(URI(url + path)).value } # A first request compiles and connects.
   File.truncate(METRICS, 0)
   pids = clients.map do |path, count|
+    # A worker accepts no one during a hog's sort, so a hog that came first would keep a worker to itself.
+    sleep 0.2
     spawn("wrk", "-t1", "-c#{count}", "-d#{seconds}s", "--timeout", "60s", "-s", File.join(__dir__, "request_start.lua"),
       url + path, out: File::NULL)
   end
