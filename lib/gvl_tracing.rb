@@ -10,17 +10,22 @@ end
 require_relative "gvl_tracing/version"
 require_relative "gvl_tracing/extension"
 require_relative "gvl_tracing/error"
+require_relative "gvl_tracing/patches"
+require_relative "gvl_tracing/interrupts"
 require_relative "gvl_tracing/warnings"
+require_relative "gvl_tracing/clock"
 require_relative "gvl_tracing/monotonic"
+require_relative "gvl_tracing/parse"
 require_relative "gvl_tracing/check"
 require_relative "gvl_tracing/thread_names"
 require_relative "gvl_tracing/census"
 require_relative "gvl_tracing/lifecycle"
 require_relative "gvl_tracing/backend"
 require_relative "gvl_tracing/recorder"
-require_relative "gvl_tracing/sink_owner"
+require_relative "gvl_tracing/recording"
 require_relative "gvl_tracing/metadata"
 require_relative "gvl_tracing/trace_path"
+require_relative "gvl_tracing/trace_file"
 require_relative "gvl_tracing/trace"
 require_relative "gvl_tracing/started_trace"
 require_relative "gvl_tracing/open_telemetry_ids"
@@ -32,9 +37,9 @@ module GvlTracing
 
   autoload :Report, "#{__dir__}/gvl_tracing/report"
   {
-    Blame: "blame", FlightRecorder: "flight_recorder", FlightRecorderHandle: "flight_recorder_handle", Handle: "handle",
-    Listener: "listener", LiveMonitor: "live_monitor", Measurement: "measurement", MonitorHandle: "monitor_handle",
-    MonitorLine: "monitor_line", Probes: "probes", ReportData: "report_data", ReportHash: "report_hash",
+    Blame: "blame", FlightRecorder: "flight_recorder", Handle: "handle", Listener: "listener",
+    Measurement: "measurement", Monitor: "monitor", MonitorLog: "monitor_log",
+    Probes: "probes", ReportData: "report_data", ReportHash: "report_hash",
     ReportLoader: "report_loader", SpanSubscription: "span_subscription", SummaryRows: "summary_rows", Wants: "wants"
   }.each do |name, file|
     autoload name, "#{__dir__}/gvl_tracing/#{file}"
@@ -44,7 +49,8 @@ module GvlTracing
   class << self
     # Traces every thread of the process into a file that Perfetto opens.
     #
-    # @param path [String, Pathname] a name that ends in `.gz` is compressed; `%p` stands for the pid
+    # @param path [String, Pathname] a name that ends in `.gz` is compressed; `%p` stands for the pid. A file
+    #   that is still being written is never replaced: the trace then takes another name, with a warning.
     # @param os_threads_view_enabled [Boolean] also show which native thread ran each Ruby thread
     # @param stacks [Boolean] sample the code that holds the GVL
     # @param gc [Boolean] show the garbage collector's pauses
@@ -60,7 +66,7 @@ module GvlTracing
     def start(path, os_threads_view_enabled: false, stacks: true, gc: true, backend: nil, fork: :follow,
       buffer_size: nil, max_events: nil, &block)
       settings = Recorder::Settings.new(gc:, stacks:, backend:, buffer_size:)
-      trace = Trace.new(TracePath.new(path), settings, os_threads_view_enabled:, fork:, max_events:)
+      trace = Trace.new(TraceFile.replacing(TracePath.new(path)), settings, os_threads_view_enabled:, fork:, max_events:)
       block ? StartedTrace.during(trace, &block) : StartedTrace.start(trace)
     end
 
@@ -105,22 +111,22 @@ module GvlTracing
     # Each forked child goes on with a window of its own.
     #
     # @param dir [String, Pathname] the folder for dumps, which is made if need be
-    # @param window [Numeric] seconds to keep
-    # @param max_bytes [Integer] memory for them; the window is shorter while they do not fit
-    # @param cooldown [Numeric] seconds after a triggered dump before the next can fire
-    # @param dump_on [Hash{Symbol => Numeric}] limits in seconds for any of `wait:` (one thread's wait for the GVL),
+    # @option options [Numeric] :window (30) seconds to keep
+    # @option options [Integer] :max_bytes (16 MiB) memory for them; the window is shorter while they do not fit
+    # @option options [Numeric] :cooldown (60) seconds after a triggered dump before the next can fire
+    # @option options [Hash{Symbol => Numeric}] :dump_on ({}) limits in seconds for any of `wait:` (one thread's wait for the GVL),
     #   `hold:` (one hold, while another thread waits) and `span:`
-    # @param max_files [Integer] beyond this, the recorder deletes the oldest dump that it wrote in this process
+    # @option options [Integer] :max_files (20) beyond this, the recorder deletes the oldest dump that it wrote in this process
     # @return [#dump, #stop] `stop` first writes a dump that a trigger has left pending
     # @raise [ArgumentError, TypeError] for a wrong option or path
     # @raise [SystemCallError] if the folder cannot be written
-    def flight_recorder(dir, window: 30, max_bytes: 16 * 1024 * 1024, cooldown: 60, dump_on: {}, max_files: 20)
+    def flight_recorder(dir, **options)
       Recorder.check_ractor
-      FlightRecorderHandle.new(FlightRecorder.new(dir, window:, max_bytes:, cooldown:, dump_on:, max_files:), "flight recorder")
+      FlightRecorder::Handle.new(FlightRecorder.new(dir, FlightRecorder::Options.new(**options)).start, "flight recorder")
     end
 
-    # Lets this user reach the process with `gvl-tracing attach`, `top` and `dump`, through a Unix socket. Nothing is
-    # recorded until one of them asks. Forked children listen too. If the socket cannot be made, it only warns.
+    # Lets this user reach the process with `gvl-tracing attach`, `top` and `dump`, through a Unix socket. It adds
+    # no Ruby thread, and answers even during a stall. Forked children listen too. If the socket cannot be made, it only warns.
     #
     # @return [#stop] the same object on every call; `stop` also ends all clients' traces
     def listen
@@ -153,7 +159,7 @@ module GvlTracing
     # @raise [Error] outside the main Ractor
     def monitor(interval: 10, stacks: true, gc: true, &block)
       Recorder.check_ractor
-      MonitorHandle.new(LiveMonitor.new(Recorder::Settings.new(gc:, stacks:), interval, block).start, "monitor")
+      Monitor::Handle.new(Monitor.new(Recorder::Settings.new(gc:, stacks:), interval, block).start, "monitor")
     end
 
     # Lets outside tracers, such as bpftrace, see the USDT probes while no trace is running. Until one attaches, this

@@ -2,6 +2,7 @@
 
 #include "cruby/frames.h"
 #include "cruby/gc_hooks.h"
+#include "cruby/interrupts.h"
 #include "cruby/ractor_births.h"
 #include "cruby/reasons.h"
 #include "cruby/sampler.h"
@@ -13,6 +14,7 @@ RUBY_FUNC_EXPORTED void Init_native(void);
 void Init_native(void) {
   tracer_init();
   threads_init();
+  interrupts_init();
   reasons_init();
   gc_hooks_init();
   ractor_births_init();
@@ -26,7 +28,7 @@ void Init_native(void) {
   define_native_tracer(native);
   define_native_threads(native);
   define_native_host(native);
-  define_native_listener(native);
+  define_native_interrupts(native);
   define_native_survey(native);
   define_native_merger(native);
   define_native_probes(native);
@@ -35,7 +37,7 @@ void Init_native(void) {
   VALUE sink_class = define_native_sink(native);
   define_native_trace_file(native, sink_class);
   define_native_flight_recorder(native, sink_class);
-  define_native_trace_stream(native, sink_class);
+  define_native_listener(native, sink_class);
   define_native_summary_sink(native, sink_class);
   define_native_monitor_sink(native, sink_class);
   define_native_digest(native);

@@ -37,13 +37,12 @@ static VALUE open_flight_recorder(VALUE klass, VALUE folder, VALUE options) {
 }
 
 // Nil while another dump of the kind is under way. A checkpoint must follow.
-static VALUE place_order(VALUE self, VALUE fd, VALUE path) {
+static VALUE place_order(VALUE self, VALUE path) {
   VALUE handle = TypedData_Wrap_Struct(order_class, &order_type, NULL);
-  int descriptor = NIL_P(fd) ? -1 : NUM2INT(fd);
   const char *name = NIL_P(path) ? NULL : StringValueCStr(path);
   struct sink *sink = native_sink_get(self);
   struct order *order = NULL;
-  int error = sink ? flight_recorder_order(sink, descriptor, name, &order) : ECANCELED;
+  int error = sink ? flight_recorder_order(sink, -1, name, &order) : ECANCELED;
   if (error == EBUSY) return Qnil;
   if (error) rb_syserr_fail(error, "ordering a dump");
 
@@ -91,7 +90,7 @@ static VALUE outcome(VALUE self) {
 void define_native_flight_recorder(VALUE native, VALUE sink_class) {
   VALUE klass = rb_define_class_under(native, "FlightRecorder", sink_class);
   rb_define_singleton_method(klass, "open", open_flight_recorder, 2);
-  rb_define_method(klass, "order", place_order, 2);
+  rb_define_method(klass, "order", place_order, 1);
   rb_define_method(klass, "writing?", is_writing, 0);
   rb_define_method(klass, "progress", progress, 0);
   rb_define_method(klass, "wait_a_moment", wait_a_moment, 0);

@@ -1,9 +1,11 @@
-// Which machine and boot a trace comes from, so that traces on one monotonic clock can be told from others.
-// Ruby's own ways need a library to be required, or would let go of the GVL in the middle of `start`.
+// The machine's clocks, name and boot. Ruby's own ways to read them can be mocked by the program, need a library to be
+// required, or would let go of the GVL in the middle of `start`.
 #include "native.h"
 
 #include <fcntl.h>
 #include <unistd.h>
+
+#include "core/ticks.h"
 
 enum { NAME_ROOM = 256, BOOT_ID_SIZE = 36 };
 
@@ -23,7 +25,16 @@ static VALUE boot_id(VALUE self) {
   return size == sizeof id ? rb_str_new(id, size) : Qnil;
 }
 
+static VALUE monotonic_nanoseconds(VALUE self) { return LL2NUM(monotonic_now()); }
+
+static VALUE unix_nanoseconds(VALUE self) { return LL2NUM(nanoseconds_on(CLOCK_REALTIME)); }
+
 void define_native_host(VALUE native) {
   rb_define_singleton_method(native, "host_name", host_name, 0);
   rb_define_singleton_method(native, "boot_id", boot_id, 0);
+
+  rb_ext_ractor_safe(true);
+  rb_define_singleton_method(native, "monotonic_nanoseconds", monotonic_nanoseconds, 0);
+  rb_define_singleton_method(native, "unix_nanoseconds", unix_nanoseconds, 0);
+  rb_ext_ractor_safe(false);
 }

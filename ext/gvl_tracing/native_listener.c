@@ -1,30 +1,24 @@
-// Native.await_client, in which the thread of GvlTracing.listen waits.
+// Native::Listener, the sink behind GvlTracing.listen.
 #include "native.h"
 
-#include <poll.h>
-#include <ruby/thread.h>
+#include "cruby/tracer.h"
+#include "formats/listener.h"
+#include "native_heading.h"
 
-#include "core/ticks.h"
+// On the drain thread. The sampler reads this count afresh each round, so nothing needs to be switched.
+static void want_stacks(int change) { tracer.wants[WANT_STACKS] += (unsigned)change; }
 
-// A process is idle when it has used less CPU time than this in one look.
-#define LOOK SECOND
-#define IDLE_CPU_TIME (10 * MILLISECOND)
-
-static void *poll_while_busy(void *socket) {
-  for (int64_t before = nanoseconds_on(CLOCK_PROCESS_CPUTIME_ID);;) {
-    if (poll(socket, 1, LOOK / MILLISECOND) != 0) return NULL;
-    int64_t after = nanoseconds_on(CLOCK_PROCESS_CPUTIME_ID);
-    if (after - before < IDLE_CPU_TIME) return NULL;
-    before = after;
-  }
+static VALUE open_listener(VALUE klass, VALUE fd, VALUE options) {
+  struct heading_room room;
+  struct listener_options listener = {native_chrome_options(&room, options), &tracer.recorder, want_stacks};
+  VALUE self = native_sink_allocate(klass);
+  struct sink *sink;
+  int error = listener_new(NUM2INT(fd), &listener, &sink);
+  if (error) rb_syserr_fail(error, "preparing the socket");
+  native_sink_adopt(self, sink);
+  return self;
 }
 
-// True when the socket has something to say; false when the process is idle, or the thread was interrupted. A timeout
-// in Ruby would queue for the GVL in a busy process, and so be the very waiter that makes a hold count.
-static VALUE await_client(VALUE self, VALUE fd) {
-  struct pollfd socket = {.fd = NUM2INT(fd), .events = POLLIN};
-  rb_thread_call_without_gvl(poll_while_busy, &socket, RUBY_UBF_IO, NULL);
-  return socket.revents ? Qtrue : Qfalse;
+void define_native_listener(VALUE native, VALUE sink_class) {
+  rb_define_singleton_method(rb_define_class_under(native, "Listener", sink_class), "open", open_listener, 2);
 }
-
-void define_native_listener(VALUE native) { rb_define_singleton_method(native, "await_client", await_client, 1); }

@@ -1,8 +1,10 @@
-// Native::MonitorSink, the sink behind GvlTracing.monitor. Its readers give nil if the sink is a parent process's.
+// Native::MonitorSink, the sink behind GvlTracing.monitor, and Native::MonitorLog. The readers give nil if the sink is
+// a parent process's.
 #include "native.h"
 
 #include "core/monitor_sink.h"
 #include "cruby/holder.h"
+#include "formats/monitor_log.h"
 #include "native_heading.h"
 #include "ruby_summary.h"
 
@@ -11,6 +13,16 @@ static VALUE open_monitor_sink(VALUE klass, VALUE process_name, VALUE metadata, 
   struct aggregator_options options = native_aggregator_options(&room, process_name, metadata);
   VALUE self = native_sink_allocate(klass);
   struct sink *sink = monitor_sink_new(&options, NUM2LL(origin), NUM2LL(interval));
+  if (!sink) rb_memerror();
+  native_sink_adopt(self, sink);
+  return self;
+}
+
+static VALUE open_monitor_log(VALUE klass, VALUE process_name, VALUE metadata, VALUE origin, VALUE interval, VALUE log_inode) {
+  struct heading_room room;
+  struct aggregator_options options = native_aggregator_options(&room, process_name, metadata);
+  VALUE self = native_sink_allocate(klass);
+  struct sink *sink = monitor_log_new(&options, NUM2LL(origin), NUM2LL(interval), NUM2ULL(log_inode));
   if (!sink) rb_memerror();
   native_sink_adopt(self, sink);
   return self;
@@ -76,4 +88,6 @@ void define_native_monitor_sink(VALUE native, VALUE sink_class) {
   rb_define_method(klass, "ask_for_total", ask_for_total, 1);
   rb_define_method(klass, "take_total", take_total, 2);
   rb_define_method(klass, "gauges", gauges, 0);
+
+  rb_define_singleton_method(rb_define_class_under(native, "MonitorLog", sink_class), "open", open_monitor_log, 5);
 }

@@ -46,10 +46,28 @@ struct sink *native_sink_get(VALUE self) {
   return handle && !recorder_has_abandoned(&tracer.recorder, handle->sink) ? handle->sink : NULL;
 }
 
+// Only the main Ractor's holder reads and writes it.
+static bool keeping_gvl;
+
+static VALUE stop_keeping_gvl(VALUE unused) {
+  keeping_gvl = false;
+  return Qnil;
+}
+
+// Within the block, waiting for a sink lets no other thread run.
+static VALUE keep_gvl(VALUE klass) {
+  keeping_gvl = true;
+  return rb_ensure(rb_yield, Qnil, stop_keeping_gvl, Qnil);
+}
+
 // Interrupts are handled apart from the call, so that none can raise past the reference.
 void native_sink_without_gvl(struct sink *sink, void *(*function)(void *), void *argument) {
   sink_retain(sink);
-  rb_thread_call_without_gvl2(function, argument, NULL, NULL);
+  if (keeping_gvl) {
+    function(argument);
+  } else {
+    rb_thread_call_without_gvl2(function, argument, NULL, NULL);
+  }
   sink_release(sink);
   rb_thread_check_ints();
 }
@@ -136,6 +154,7 @@ VALUE define_native_sink(VALUE native) {
   VALUE klass = rb_define_class_under(native, "Sink", rb_cObject);
   rb_undef_alloc_func(klass);
   rb_define_const(klass, "DEADLINE", INT2FIX(DEADLINE / SECOND));
+  rb_define_singleton_method(klass, "keeping_gvl", keep_gvl, 0);
   rb_define_method(klass, "attach", attach, 2);
   rb_define_method(klass, "checkpoint", checkpoint, 0);
   rb_define_method(klass, "detach", detach, 0);

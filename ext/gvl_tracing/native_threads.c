@@ -59,11 +59,25 @@ static VALUE name_thread(VALUE self, VALUE object, VALUE name) {
   return Qnil;
 }
 
+// Keeps a thread's waiting out of all figures. Returns false if the hooks have not met the thread yet.
+static VALUE mark_own_thread(VALUE self, VALUE object, VALUE native_id) {
+  struct traced_thread *thread = thread_search(object);
+  if (!thread && !NIL_P(native_id)) thread = thread_search_by_native_id((uint32_t)NUM2ULL(native_id));
+  if (!thread) return Qfalse;
+
+  uint64_t now = ticks_now();
+  thread->account.own = true;
+  ledger_uncount_wait(&tracer.ledger, &thread->account, now);
+  tracer_record_vital(thread, RECORD_OWN, now, (struct text){0});
+  return Qtrue;
+}
+
 void define_native_threads(VALUE native) {
   rb_define_singleton_method(native, "namer=", set_namer, 1);
   rb_define_singleton_method(native, "current_hold", current_hold, 0);
   rb_define_singleton_method(native, "introduce", introduce, 4);
   rb_define_singleton_method(native, "end_census", end_census, 1);
+  rb_define_singleton_method(native, "mark_own_thread", mark_own_thread, 2);
 
   rb_ext_ractor_safe(true);
   rb_define_singleton_method(native, "recording?", recording, 0);

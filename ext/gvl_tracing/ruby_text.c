@@ -4,6 +4,7 @@
 #include <ruby/encoding.h>
 
 #include "core/attributes.h"
+#include "cruby/interrupts.h"
 
 // Binary strings, and those that cannot be converted, are taken to be UTF-8 already.
 static VALUE as_utf8(VALUE string) {
@@ -33,20 +34,15 @@ VALUE ruby_text_frozen(VALUE string) {
   return rb_obj_freeze(ruby_text_string(ruby_text_copy(room, sizeof room, string)));
 }
 
-static VALUE describe_by_class(VALUE object, VALUE error) { return rb_any_to_s(object); }
-
-// An object whose `to_s` fails must not fail the program, and only while it is traced.
-static VALUE try_to_s(RB_BLOCK_CALL_FUNC_ARGLIST(unused, object)) {
-  return rb_rescue2(rb_obj_as_string, object, describe_by_class, object, rb_eStandardError, rb_eScriptError,
-                    rb_eSysStackError, (VALUE)0);
+static VALUE describe_by_class(VALUE object, VALUE error) {
+  if (interrupts_include(error)) rb_exc_raise(error);
+  return rb_any_to_s(object);
 }
 
-// An error that another thread raises in this one, such as a timeout, is the program's. It is held back meanwhile, or
-// it would pass for a failure of `to_s` and be lost.
+// An object whose `to_s` fails must not fail the program, and only while it is traced.
 static VALUE describe_object(VALUE object) {
-  VALUE mask = rb_hash_new();
-  rb_hash_aset(mask, rb_eStandardError, ID2SYM(rb_intern("never")));
-  return rb_block_call(rb_cThread, rb_intern("handle_interrupt"), 1, &mask, try_to_s, object);
+  return rb_rescue2(rb_obj_as_string, object, describe_by_class, object, rb_eStandardError, rb_eScriptError,
+                    rb_eSysStackError, (VALUE)0);
 }
 
 static struct text copy_any(char *destination, size_t room, VALUE object) {

@@ -12,13 +12,13 @@ module GvlTracing
       # `name` is what the caller asked for, if anything. It counts only for a new recording.
       def choose(name) = current || name || default
 
-      # Raises unless a sink could have this backend now.
-      def check(name)
+      # Why a sink could not have this backend now, or nil.
+      def conflict_with(name)
         chosen = name || choose(nil)
         in_force = current
         return if !in_force || chosen == in_force
 
-        raise ArgumentError, "backend is #{chosen.inspect}, but this process is already recording with #{in_force.inspect}"
+        "backend is #{chosen.inspect}, but this process is already recording with #{in_force.inspect}"
       end
 
       # What the recording really uses: :flag where :jmp was refused.

@@ -7,21 +7,30 @@ module GvlTracing
     class << self
       def take
         threads = [Thread.current, *Thread.list.reject { |thread| Thread.current.equal?(thread) }]
-        threads.each { |thread| introduce(thread) }
-        threads.each { |thread| ThreadNames.announce(thread) }
-      ensure
-        Native.end_census(Ractor.count > 1)
+        begin
+          threads.each { |thread| introduce(thread) }
+          threads.each { |thread| ThreadNames.announce(thread) }
+        ensure
+          Native.end_census(Ractor.count > 1)
+        end
+        Thread.pass if threads.any? { |thread| may_be_queued?(thread) }
       end
+
+      def native_id_of(thread) = (ThreadNames.builtin(thread, :native_thread_id) if Thread.main.respond_to?(:native_thread_id))
 
       private
 
       # Looks again if the GVL changed hands meanwhile, since the thread may have ended.
       def introduce(thread)
-        loop do
-          hold = Native.current_hold
-          state = state_of(thread)
-          break if !state || Native.introduce(thread, state, native_id_of(thread), hold)
-        end
+        hold = Native.current_hold
+        state = state_of(thread) or return
+        introduce(thread) unless Native.introduce(thread, state, native_id_of(thread), hold)
+      end
+
+      # A thread that has woken from a timed sleep or from I/O still says "sleep" while it queues for the GVL. The queue
+      # is first in, first out, so after one Thread.pass the hooks have seen every thread that was in it.
+      def may_be_queued?(thread)
+        ThreadNames.builtin(thread, :status) == "sleep" && !ThreadNames.builtin(thread, :to_s).b.end_with?(" sleep_forever>")
       end
 
       def state_of(thread)
@@ -37,8 +46,6 @@ module GvlTracing
         top, under = ThreadNames.builtin(thread, :backtrace_locations, 0, 2)&.map(&:base_label)
         top == "sleep" && under != "wait"
       end
-
-      def native_id_of(thread) = (ThreadNames.builtin(thread, :native_thread_id) if Thread.main.respond_to?(:native_thread_id))
     end
   end
   private_constant :Census

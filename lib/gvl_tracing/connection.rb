@@ -10,7 +10,7 @@ module GvlTracing
     PIECE_BYTES = 256 * 1024
     ANSWER_BYTES = 1024
     QUIET_SECONDS = 2
-    BUSY = "it may be stopped, or one of its threads may be holding the GVL"
+    BUSY = "it may be stopped, or stuck writing a trace to a stalled disk"
 
     # Yields once the process has accepted the request.
     def self.open(pid, request, timeout:)

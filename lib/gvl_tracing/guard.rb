@@ -5,16 +5,14 @@ require_relative "terminal"
 module GvlTracing
   # Keeps the tracer's troubles, and those of the callbacks that it was given, out of requests, jobs and tests.
   module Guard
-    # What faulty code raises. The rest, such as Interrupt and SystemExit, is meant for the program.
-    FAILURES = [StandardError, ScriptError, SystemStackError].freeze
-
     @warned = {}
 
     class << self
-      # Returns the block's value, or nil if it raised. Each `activity` is warned of once in a process.
+      # Returns the block's value, or nil if it failed. Each `activity` is warned of once in a process.
       def protect(activity)
+        Interrupts.watch
         yield
-      rescue *FAILURES => error
+      rescue Own[] => error
         first = !@warned[activity]
         @warned[activity] = true
         warn_of(activity, error) if first
@@ -29,7 +27,7 @@ module GvlTracing
       # An exception's `message` is the program's code too.
       def describe(error)
         "#{error.class}: #{Terminal.printable(error.message.to_s)}"
-      rescue *FAILURES
+      rescue Own[]
         error.class.to_s
       end
     end

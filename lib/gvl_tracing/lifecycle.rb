@@ -1,27 +1,30 @@
 # frozen_string_literal: true
 
 module GvlTracing
-  # Carries whatever is active through a fork, Process.daemon and the process's exit.
+  # Carries whatever is active through a fork, an exec and the process's exit.
   #
-  # A participant has two methods, neither of which may raise:
-  # - `continue_in_child`: the parent's sinks and threads are gone, and must not be touched;
-  # - `leave_process`: complete all output, since this process is about to end. Under Process.daemon,
-  #   `continue_in_child` follows.
+  # A participant has two methods. Both run with interrupts deferred, and neither may raise.
+  # - `before_exit(ending)` completes all output. The ending is :exit (Process.daemon too), :exec, or :abrupt, in which
+  #   none of the program's code may run.
+  # - `resume` goes on in a forked child, where the parent's sinks and threads must not be touched; or in the same
+  #   process, after an exec or a Process.daemon that failed.
   module Lifecycle
     # Ruby sends every kind of fork through `_fork`, except the one in `daemon`.
     module Forking
       def _fork
-        pid = super
-        Lifecycle.catch_up if pid.zero?
+        pid = gvl_tracing__fork
+        Lifecycle.detect_fork if pid.zero?
         pid
       end
 
-      def daemon(...)
-        Lifecycle.leave_process
-        super
-      ensure
-        Lifecycle.continue_in_child
-      end
+      def daemon(*arguments) = Lifecycle.leaving(:exit) { gvl_tracing_daemon(*arguments) }
+    end
+
+    # These end the program without running finalizers.
+    module Exiting
+      def exec(*arguments, **options) = Lifecycle.leaving(:exec) { gvl_tracing_exec(*arguments, **options) }
+
+      def exit!(*arguments) = Lifecycle.leaving(:abrupt) { gvl_tracing_exit!(*arguments) }
     end
 
     @participants = {}.compare_by_identity
@@ -30,31 +33,54 @@ module GvlTracing
 
     class << self
       def add(participant)
-        catch_up
-        Process.singleton_class.prepend(Forking)
+        detect_fork
+        Interrupts.watch
+        Patches.install(Process.singleton_class, Forking)
+        [Kernel, Kernel.singleton_class, Process.singleton_class].each { |owner| Patches.install(owner, Exiting) }
         watch_for_exit
         @participants[participant] = true
       end
 
       def remove(participant) = @participants.delete(participant)
 
-      # Public methods call this first, since a C extension can fork without a word to Ruby.
-      def catch_up
-        continue_in_child unless @forks == Native.forks
+      def participants = @participants.keys
+
+      # Public methods call this first, since a C extension can fork without telling Ruby.
+      def detect_fork
+        resume if Native.main_ractor? && @forks != Native.forks
       end
 
-      def continue_in_child
-        @forks = Native.forks
-        Native.settle
-        @participants.keys.each(&:continue_in_child)
-      end
+      # The block ends this process or replaces it. If it returns, it has failed or made a daemon.
+      def leaving(ending)
+        return yield unless Native.main_ractor?
 
-      def leave_process
-        catch_up
-        @participants.keys.each(&:leave_process)
+        Interrupts.deferred do
+          before_exit(ending)
+          yield
+        ensure
+          resume
+        end
       end
 
       private
+
+      def resume
+        Interrupts.deferred do
+          @forks = Native.forks
+          Native.settle
+          participants.each(&:resume)
+        end
+      end
+
+      def before_exit(ending)
+        detect_fork
+        return participants.each { |participant| participant.before_exit(ending) } unless abrupt?(ending)
+
+        Native::Sink.keeping_gvl { participants.each { |participant| participant.before_exit(:abrupt) } }
+      end
+
+      # A child that is forked only to exec has the program's descriptors rearranged for the command.
+      def abrupt?(ending) = ending == :abrupt || (ending == :exec && Native.forks.positive?)
 
       # Finalizers run after every `at_exit` block, whenever that was registered. So the program's own
       # `at_exit { GvlTracing.stop }` comes first, and tests that run from `at_exit` are traced.
@@ -64,7 +90,7 @@ module GvlTracing
         sentinel = Object.new
         ObjectSpace.define_finalizer(sentinel) do
           @exit_sentinel = nil
-          leave_process
+          Interrupts.deferred { before_exit(:exit) }
         end
         @exit_sentinel = sentinel
       end

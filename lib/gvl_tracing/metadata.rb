@@ -11,14 +11,14 @@ module GvlTracing
         {
           gem_version: VERSION, ruby_version: RUBY_VERSION, timeslice_ms:, backend: Backend.in_use,
           origin_monotonic_ns: origin,
-          origin_unix_ns: Process.clock_gettime(Process::CLOCK_REALTIME, :nanosecond) - (Monotonic.nanoseconds - origin),
+          origin_unix_ns: Clock.unix_nanoseconds - (Clock.nanoseconds - origin),
           host: Native.host_name, boot_id: Native.boot_id,
           root:, stdlib: RbConfig::CONFIG["rubylibprefix"], tracer: File.dirname(__dir__.to_s)
         }
       end
 
       # For native code that begins traces by itself, and gives each an origin of its own.
-      def heading = {process_name:, metadata: of_process(Monotonic.nanoseconds)}
+      def heading = {process_name:, metadata: of_process(Clock.nanoseconds)}
 
       def process_name
         timeslice = ENV["RUBY_THREAD_TIMESLICE"]
@@ -34,7 +34,7 @@ module GvlTracing
 
       def root
         Dir.pwd
-      rescue SystemCallError
+      rescue Own[SystemCallError]
         nil
       end
     end

@@ -15,6 +15,7 @@ module GvlTracing
         refuse_inputs(path, inputs)
         return to_standard_output(&) if path == STANDARD_STREAM
         return File.open(path, "wb", &) if File.exist?(path) && !File.file?(path)
+        raise Error, "#{path} is a trace that is being written; name another file" if TraceFile.being_written?(path)
 
         replace(path, &)
       end

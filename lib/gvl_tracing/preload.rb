@@ -4,9 +4,13 @@
 # built for, so this file keeps to syntax that any Ruby can read.
 require "rbconfig"
 
-if ENV["GVL_TRACING_RUBY"] == "#{RUBY_ENGINE} #{RbConfig::CONFIG["ruby_version"]}"
+engine, version, load_path = ENV["GVL_TRACING_RUBY"].to_s.split(" ", 3)
+if engine == RUBY_ENGINE && version == RbConfig::CONFIG["ruby_version"]
+  # So that a bundle which lacks this gem can load it all the same.
+  $LOAD_PATH.concat(load_path.split(File::PATH_SEPARATOR))
   require "gvl-tracing"
-else
+elsif engine && ENV["GVL_TRACING_OWNER"].to_s.start_with?("v")
+  # Only while nothing is traced. Under a traced program, this process's output may be captured.
   warn "gvl-tracing: process #{Process.pid} is not traced: it runs #{RUBY_ENGINE} #{RUBY_VERSION}, " \
-    "and gvl-timeline was installed for #{ENV["GVL_TRACING_RUBY"]}"
+    "and gvl-timeline was installed for #{engine} #{version}"
 end

@@ -10,7 +10,7 @@ module GvlTracing
           Warnings.say "USDT probes exist only on Linux, for x86-64 and aarch64"
           return false
         end
-        Thread.handle_interrupt(Object => :never) do
+        Interrupts.deferred do
           Lifecycle.add(self)
           want_hooks
         end
@@ -19,14 +19,14 @@ module GvlTracing
 
       def disable
         Recorder.check_ractor
-        Lifecycle.catch_up
+        Lifecycle.detect_fork
         Lifecycle.remove(self)
         Native.keep_probes(false)
       end
 
-      def leave_process = nil
+      def before_exit(ending) = nil
 
-      def continue_in_child = want_hooks
+      def resume = want_hooks
 
       private
 

@@ -16,7 +16,6 @@ module GvlTracing
         @stacks = Check.boolean(:stacks, stacks)
         @backend = backend.nil? ? nil : Check.one_of(:backend, backend, Backend::NAMES)
         @buffer_size = buffer_size.nil? ? nil : Check.integer(:buffer_size, buffer_size, BUFFER_SIZES)
-        @settled = false
       end
 
       # Takes on the values that the recording has, or will have. A forked child attaches its sinks anew, in any order:
@@ -24,34 +23,33 @@ module GvlTracing
       def settle
         @backend = Backend.choose(backend)
         @buffer_size = Native.ring_bytes || buffer_size || DEFAULT_BUFFER_SIZE
-        @settled = true
       end
-
-      def settled? = @settled
     end
 
     class << self
-      # Raises unless a sink with these settings could be attached now.
-      def check(settings)
-        check_ractor
-        Lifecycle.catch_up
-        return if settings.settled?
+      # Yields if a sink with these settings can be attached, and otherwise raises. A listener keeps the recorder
+      # running with the default settings, so it is paused for a recording that asks for others.
+      def making_way_for(settings)
+        conflict = conflict_with(settings) or return yield
 
-        Backend.check(settings.backend)
-        in_use = Native.ring_bytes
-        return if !in_use || !settings.buffer_size || settings.buffer_size == in_use
+        running = Lifecycle.participants.grep(Recording)
+        raise ArgumentError, conflict unless running.any? && running.all?(&:can_pause?)
 
-        raise ArgumentError, "buffer_size is #{settings.buffer_size}, but this process is already recording with #{in_use}"
+        begin
+          running.each { |recording| recording.before_exit(:exit) }
+          yield
+        ensure
+          running.each(&:resume)
+        end
       end
 
       def check_ractor
         raise Error, "GvlTracing can be started and stopped only from the main Ractor" unless Native.main_ractor?
       end
 
-      # Attaches the Native::Sink that the block makes, and returns it. The caller must `detach` it, and so should mask
+      # Attaches the Native::Sink that the block makes, and returns it. The caller must `detach` it, and so must defer
       # interrupts until it has stored it.
       def attach(settings)
-        check(settings)
         settings.settle
         ThreadNames.follow_renaming
         forks = Native.forks
@@ -63,6 +61,14 @@ module GvlTracing
       end
 
       private
+
+      def conflict_with(settings)
+        in_use = Native.ring_bytes
+        size_differs = in_use && settings.buffer_size && settings.buffer_size != in_use
+        return Backend.conflict_with(settings.backend) unless size_differs
+
+        "buffer_size is #{settings.buffer_size}, but this process is already recording with #{in_use}"
+      end
 
       # Attaching waits a moment, so a trap handler that raises is likeliest to do it here.
       def attach_or_undo(sink, settings)

@@ -20,14 +20,14 @@ module GvlTracing
 
     def address_of(pid)
       Socket.sockaddr_un(socket_of(pid))
-    rescue ArgumentError
+    rescue Own[ArgumentError]
       raise Error, "#{path} is too long a path for a socket; set #{VARIABLE} to a shorter one"
     end
 
     def prepare
       begin
         Dir.mkdir(path, 0o700)
-      rescue Errno::EEXIST
+      rescue Own[Errno::EEXIST]
         nil
       end
       check
@@ -50,14 +50,14 @@ module GvlTracing
 
     def remove(pid)
       File.unlink(socket_of(pid)) if File.socket?(socket_of(pid))
-    rescue SystemCallError
+    rescue Own[SystemCallError]
       nil
     end
 
     def alive?(pid)
       Process.kill(0, pid)
       true
-    rescue Errno::ESRCH, Errno::EPERM => error
+    rescue Own[Errno::ESRCH, Errno::EPERM] => error
       error.is_a?(Errno::EPERM)
     end
 
@@ -68,7 +68,7 @@ module GvlTracing
       socket = Socket.new(:UNIX, :STREAM)
       socket.connect_nonblock(address_of(pid), exception: false)
       false
-    rescue SystemCallError => error
+    rescue Own[SystemCallError] => error
       error.is_a?(Errno::ECONNREFUSED)
     ensure
       socket&.close

@@ -34,7 +34,7 @@ module GvlTracing
 
     def start
       Recorder.check_ractor
-      Thread.handle_interrupt(Object => :never) do
+      Interrupts.deferred do
         Lifecycle.add(self)
         want_ledger
         SpanSubscription.active.push(self)
@@ -43,8 +43,8 @@ module GvlTracing
     end
 
     def stop
-      Lifecycle.catch_up
-      Thread.handle_interrupt(Object => :never) do
+      Lifecycle.detect_fork
+      Interrupts.deferred do
         next unless SpanSubscription.active.delete(self)
 
         Lifecycle.remove(self)
@@ -54,14 +54,14 @@ module GvlTracing
 
     def deliver(span, id)
       @callback.call(span) if id > @last_id_before
-    rescue *Guard::FAILURES => error
+    rescue Own[] => error
       Guard.warn_of("an on_span callback", error) unless @warned
       @warned = true
     end
 
-    def leave_process = nil
+    def before_exit(ending) = nil
 
-    def continue_in_child
+    def resume
       want_ledger unless @wants.taken?
     end
 

@@ -18,10 +18,10 @@ module GvlTracing
       raise ArgumentError, "a block is needed, to be checked for stalls" unless block
 
       Recorder.check_ractor
-      Lifecycle.catch_up
+      Lifecycle.detect_fork
       wants = Wants.new(Native::WANT_THREADS, Native::WANT_GC)
       watch = nil #: Native::StallWatch?
-      Thread.handle_interrupt(Object => :never) do
+      Interrupts.deferred do
         wants.take
         watch = Native::StallWatch.start
       end
@@ -31,7 +31,7 @@ module GvlTracing
 
       value
     ensure
-      Thread.handle_interrupt(Object => :never) { stop(watch, wants) } if wants
+      Interrupts.deferred { stop(watch, wants) } if wants
     end
 
     def stalled? = @longest >= @limit

@@ -3,7 +3,7 @@
 module GvlTracing
   # The one trace that GvlTracing.start and stop act on.
   #
-  # A trap handler cannot lock a Mutex, and what it raises cannot be masked. So there is no lock to give back: starters
+  # A trap handler cannot lock a Mutex, and what it raises cannot be deferred. So there is no lock to give back: starters
   # queue in an Array, whose methods the GVL makes atomic, and whether a trace is running is asked of the trace.
   module StartedTrace
     @starters = []
@@ -12,10 +12,10 @@ module GvlTracing
 
     class << self
       def start(trace)
-        catch_up
+        detect_fork
         begin
           @starters.push(trace)
-          raise Error, "Already started" if !@starters.first.equal?(trace) || @latest&.writing?
+          raise Error, "Already started" if !@starters.first.equal?(trace) || @latest&.active?
 
           @latest = trace
           trace.start
@@ -33,15 +33,12 @@ module GvlTracing
         returned = true
         value
       ensure
-        Thread.handle_interrupt(Object => :never) do
-          catch_up
-          returned ? trace.stop : trace.stop_quietly
-        end
+        Interrupts.deferred { returned ? trace.stop : trace.stop_quietly }
       end
 
       # In a child that does not follow its parent's trace, an inherited `at_exit { GvlTracing.stop }` still succeeds.
       def stop
-        catch_up
+        detect_fork
         raise Error, "Tracing not running" unless @latest&.stop
 
         true
@@ -50,16 +47,16 @@ module GvlTracing
       def running?
         return false unless Native.main_ractor?
 
-        catch_up
-        @latest&.writing? || false
+        detect_fork
+        @latest&.active? || false
       end
 
       private
 
       # The threads that were starting at a fork are not in the child.
-      def catch_up
+      def detect_fork
         Recorder.check_ractor
-        Lifecycle.catch_up
+        Lifecycle.detect_fork
         return if @forks == Native.forks
 
         @starters.clear

@@ -12,7 +12,7 @@ module GvlTracing
     # A key of fiber storage, which a new thread inherits from the one that creates it.
     CURRENT_TEST = :gvl_tracing_test
 
-    def self.wanted? = !["", "0", "false"].include?(ENV["GVL_TRACING"].to_s)
+    def self.wanted? = Environment.on?("GVL_TRACING")
 
     # Everything is read from the environment now, before a test can change or stub it.
     def initialize(framework)
@@ -68,7 +68,7 @@ module GvlTracing
       @starting.synchronize do
         next if @forks == Native.forks
 
-        @trace = Trace.new(TracePath.new(@files.new_trace), Recorder::Settings.new, fork: :ignore).tap(&:start)
+        @trace = Trace.new(TraceFile.new(TracePath.new(@files.new_trace)), Recorder::Settings.new, fork: :ignore).start
         @thread_births.enable unless @thread_births.enabled?
       ensure
         @forks = Native.forks

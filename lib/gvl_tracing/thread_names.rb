@@ -6,7 +6,9 @@ module GvlTracing
     # Renaming a thread fires no event.
     module Renaming
       def name=(name)
-        super.tap { ThreadNames.announce(self) if Native.recording? }
+        self.gvl_tracing_name = name
+        ThreadNames.announce(self) if Native.recording?
+        name
       end
     end
 
@@ -17,15 +19,12 @@ module GvlTracing
       %r{.*(?<!/var)/lib/(?:ruby/(?:\w+_ruby/)?\d[\w.+]*/)?([\w-]+)}n
     ].freeze
 
-    # Made ahead of time: before Ruby 3.4, hashing the key would itself let a pending kill through.
-    UNINTERRUPTED = {Object => :never}.compare_by_identity.freeze
-
     class << self
-      def follow_renaming = Thread.prepend(Renaming)
+      def follow_renaming = Patches.install(Thread, Renaming)
 
       # A new thread calls this before its block. One that was killed at birth still gets its name.
       def announce(thread)
-        Thread.handle_interrupt(UNINTERRUPTED) do
+        Interrupts.deferred do
           label = label_of(thread)
           Native.name_thread(thread, label) if label
         end
@@ -53,7 +52,7 @@ module GvlTracing
         description = builtin(thread, :to_s).b.sub(/\A.*?:0x\h+(?=[ @])/n, "")
         description = description.delete_prefix("@#{name.b}") if name
         description[/ (.+:\d+) [\w ]+>\z/mn, 1]
-      rescue EncodingError
+      rescue Own[EncodingError]
         nil
       end
 

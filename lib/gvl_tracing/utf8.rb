@@ -12,7 +12,7 @@ module GvlTracing
         return relabel(text) if UNLABELLED.include?(text.encoding)
 
         text.encode(Encoding::UTF_8, invalid: :replace, undef: :replace)
-      rescue Encoding::ConverterNotFoundError
+      rescue Own[Encoding::ConverterNotFoundError]
         relabel(text)
       end
 

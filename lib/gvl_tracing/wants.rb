@@ -11,7 +11,7 @@ module GvlTracing
 
     def taken? = @forks == Native.forks
 
-    # The caller must mask interrupts.
+    # The caller must defer interrupts.
     def take
       @forks = Native.forks
       @features.each { |feature| Native.want(feature, +1) }

@@ -5,7 +5,7 @@ module GvlTracing
   module Warnings
     def self.say(message)
       warn "gvl-tracing: #{message}"
-    rescue
+    rescue Own[]
       nil # The program has closed its standard error, or turns warnings into exceptions.
     end
   end

@@ -20,6 +20,7 @@ struct ledger {
 struct account {
   uint64_t wanting_since; // 0 unless the thread wants its GVL.
   atomic_bool counted;    // Whether this wait is in the integral.
+  atomic_bool own;        // The thread is the gem's, and its waits are not counted.
   uint64_t holding_since, integral_at_hold;
   int64_t held, waited, caused, gc;
 };
@@ -39,18 +40,22 @@ static inline uint64_t ledger_integral(struct ledger *ledger, uint64_t now) {
 // `on_main_gvl`: whether the main Ractor's holder is to blame for this wait. It may be repeated.
 static inline void ledger_begin_wait(struct ledger *ledger, struct account *account, bool on_main_gvl, uint64_t now) {
   if (!account->wanting_since) account->wanting_since = now;
-  if (ledger_is_open(ledger) && on_main_gvl && !atomic_exchange(&account->counted, true)) {
+  if (ledger_is_open(ledger) && on_main_gvl && !account->own && !atomic_exchange(&account->counted, true)) {
     atomic_fetch_add_explicit(&ledger->integral, 1 - (now << LEDGER_WAITER_BITS), memory_order_relaxed);
   }
+}
+
+// Stops charging the holder for this thread's wait.
+static inline void ledger_uncount_wait(struct ledger *ledger, struct account *account, uint64_t now) {
+  if (!atomic_load_explicit(&account->counted, memory_order_relaxed)) return;
+  atomic_store_explicit(&account->counted, false, memory_order_relaxed);
+  atomic_fetch_add_explicit(&ledger->integral, (now << LEDGER_WAITER_BITS) - 1, memory_order_relaxed);
 }
 
 static inline void ledger_end_wait(struct ledger *ledger, struct account *account, uint64_t now) {
   if (account->wanting_since) account->waited += (int64_t)(now - account->wanting_since);
   account->wanting_since = 0;
-  if (atomic_load_explicit(&account->counted, memory_order_relaxed)) {
-    atomic_store_explicit(&account->counted, false, memory_order_relaxed);
-    atomic_fetch_add_explicit(&ledger->integral, (now << LEDGER_WAITER_BITS) - 1, memory_order_relaxed);
-  }
+  ledger_uncount_wait(ledger, account, now);
 }
 
 static inline void ledger_begin_hold(struct ledger *ledger, struct account *account, uint64_t now) {

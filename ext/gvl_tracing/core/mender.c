@@ -69,7 +69,13 @@ static inline enum state state_of(const struct step *step) {
   return step->seat->track ? step->seat->track->state : STATE_ABSENT;
 }
 
+// The gem's own thread is never shown as wanting the GVL, which keeps its waiting out of every figure and trigger.
+static HOT struct state_change shown_state(const struct seat *seat, struct state_change state) {
+  return state.to == STATE_WANTS_GVL && seat->own ? (struct state_change){.to = STATE_WAITING} : state;
+}
+
 static HOT void enter(const struct step *step, struct state_change state) {
+  state = shown_state(step->seat, state);
   if (state_of(step) == state.to) return;
   change(step->mender, step->record.tid, step->time, state);
   if (!step->seat->track) step->seat->track = timeline_track(&step->mender->timeline, step->record.tid);
@@ -120,7 +126,7 @@ static HOT void displace_holder(const struct step *step) {
 
   struct state_change state = {.to = STATE_UNKNOWN};
   if (mender->silent_preemption) state = (struct state_change){STATE_WANTS_GVL, why_it_yielded(mender->holder_seat)};
-  change(mender, holder->tid, step->time, state);
+  change(mender, holder->tid, step->time, shown_state(mender->holder_seat, state));
 }
 
 static HOT void take_gvl(const struct step *step, bool foreign) {
@@ -274,6 +280,10 @@ bool mend(struct mender *mender, const struct ring_entry *entry, const struct ri
       break;
     case RECORD_GUESS:
       if (state_of(&step) == STATE_ABSENT) enter(&step, (struct state_change){.to = (enum state)step.record.detail});
+      break;
+    case RECORD_OWN:
+      step.seat->own = true;
+      if (state_of(&step) == STATE_WANTS_GVL) enter(&step, (struct state_change){.to = STATE_WAITING});
       break;
     case RECORD_NATIVE:
     case RECORD_NAME:

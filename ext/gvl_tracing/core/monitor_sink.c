@@ -169,6 +169,14 @@ struct sink *monitor_sink_new(const struct aggregator_options *options, int64_t 
   return NULL;
 }
 
+bool monitor_sink_has_interval(struct sink *sink) {
+  struct monitor_sink *self = (struct monitor_sink *)sink;
+  pthread_mutex_lock(&self->lock);
+  bool has_one = self->backlog_size > 0;
+  pthread_mutex_unlock(&self->lock);
+  return has_one;
+}
+
 struct summary *monitor_sink_take_interval(struct sink *sink) {
   struct monitor_sink *self = (struct monitor_sink *)sink;
   pthread_mutex_lock(&self->lock);

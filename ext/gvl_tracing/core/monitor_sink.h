@@ -22,6 +22,8 @@ struct gauges {
 // Intervals end at `origin` plus each multiple of `interval`; 0 is for none. Returns NULL when out of memory.
 struct sink *monitor_sink_new(const struct aggregator_options *options, int64_t origin, int64_t interval);
 
+bool monitor_sink_has_interval(struct sink *sink);
+
 // The oldest interval that has not been taken, or NULL. The last one ends with the sink.
 struct summary *monitor_sink_take_interval(struct sink *sink);
 

@@ -18,6 +18,7 @@ enum record_type {
   RECORD_SUSPENDED, // Detail: an enum reason, and SUSPENDED_IN_VM.
   RECORD_EXITED,
   RECORD_GUESS,      // A thread that was there before the recording. Detail: the enum state that Ruby reports.
+  RECORD_OWN,        // The thread is the gem's, so its waiting for the GVL is no contention.
   RECORD_NATIVE,     // Payload: the uint32_t id of the OS thread.
   RECORD_NAME,       // Payload: the name.
   RECORD_FRAME,      // Defines or redefines a frame. Payload: a struct named_payload; the rest is the path.

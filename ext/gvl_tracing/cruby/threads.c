@@ -115,7 +115,7 @@ ASIDE struct traced_thread *thread_search(VALUE object) {
   return NULL;
 }
 
-static struct traced_thread *search_by_native_id(uint32_t native_id) {
+struct traced_thread *thread_search_by_native_id(uint32_t native_id) {
   for (uint32_t seat = 1, limit = threads_seat_limit(); native_id && seat < limit; seat++) {
     if (threads.seats[seat].native_id == native_id) return &threads.seats[seat];
   }
@@ -132,7 +132,7 @@ static struct traced_thread *find_caller(void) {
   struct traced_thread *thread = redeem(native_thread()->ticket);
   if (thread) return thread;
 
-  thread = ruby_native_thread_p() ? thread_search(rb_thread_current()) : search_by_native_id(native_thread()->id);
+  thread = ruby_native_thread_p() ? thread_search(rb_thread_current()) : thread_search_by_native_id(native_thread()->id);
   if (thread) native_thread()->ticket = ticket_for(thread);
   return thread;
 }
@@ -184,7 +184,7 @@ struct traced_thread *thread_adopt(VALUE object, uint32_t native_id) {
   struct traced_thread *thread = object == rb_thread_current() ? thread_current() : thread_find(object);
   if (!thread && !EVENTS_NAME_THEIR_THREAD) {
     if (!native_id) return NULL; // Its STARTED is still to come.
-    thread = search_by_native_id(native_id);
+    thread = thread_search_by_native_id(native_id);
   }
   if (!thread) thread = take_seat(object);
   if (!thread) return NULL;

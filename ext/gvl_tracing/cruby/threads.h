@@ -60,6 +60,9 @@ struct traced_thread *thread_adopt(VALUE object, uint32_t native_id);
 // this searches the seats. Takes no seat.
 struct traced_thread *thread_search(VALUE object);
 
+// For Ruby 3.2, where a thread that has never run is known only by its OS thread. Takes no seat.
+struct traced_thread *thread_search_by_native_id(uint32_t native_id);
+
 void thread_free_seat(struct traced_thread *thread);
 
 // Seats are numbered from 1 up to, but not including, threads_seat_limit().

@@ -46,6 +46,10 @@ static void write_mark(struct writing *writing) {
   buffer_free(&attributes);
 }
 
+static void check_room(struct output *output) {
+  if (!output->error && output_room(output) < output->pending.size) output->error = ENOSPC;
+}
+
 static void write_event(void *context, const struct event *event) {
   struct writing *writing = context;
   bool past_incident = event->time >= writing->dump->incident.fired && event->time > writing->dump->past.from;
@@ -53,6 +57,7 @@ static void write_event(void *context, const struct event *event) {
 
   chrome_writer_take(&writing->writer, event);
   if (writing->output->pending.size < FLUSH_BYTES) return;
+  check_room(writing->output);
   output_flush(writing->output);
   ++*writing->dump->progress;
 }
@@ -62,6 +67,7 @@ int dump_to_output(struct dump *dump, struct output *output) {
   heading_begin_trace(dump->heading, &writing.writer, &output->pending, dump->past.from);
   frozen_window_replay(&dump->past, write_event, &writing, &output->error);
   chrome_writer_free(&writing.writer);
+  check_room(output);
   output_finish(output);
   return output->error;
 }

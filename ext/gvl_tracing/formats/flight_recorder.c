@@ -152,9 +152,11 @@ static void destroy(struct sink *sink) {
   free(flight);
 }
 
-int flight_recorder_new(const struct flight_options *options, struct sink **sink) {
-  static const struct sink_type type = {take, work, destroy};
+static const struct sink_type type = {take, work, destroy};
 
+bool sink_is_flight_recorder(const struct sink *sink) { return sink->type == &type; }
+
+int flight_recorder_new(const struct flight_options *options, struct sink **sink) {
   struct flight_recorder *flight = calloc(1, sizeof *flight);
   if (!flight) return ENOMEM;
   int error = dump_folder_init(&flight->folder, options->folder, options->max_files);

@@ -34,6 +34,8 @@ struct order {
 // Returns 0 and the sink's first reference, or an errno.
 int flight_recorder_new(const struct flight_options *options, struct sink **sink);
 
+bool sink_is_flight_recorder(const struct sink *sink);
+
 // Orders a dump, which begins with the sink's next EVENT_CHECKPOINT. It goes to a duplicate of `fd` unless that is
 // negative, else to the absolute `path` unless that is NULL, else into the folder. For any thread. Returns 0 and a
 // reference, or an errno: EBUSY while another of its kind is under way, and ECANCELED once the sink has ended.

@@ -3,10 +3,16 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 enum { MAX_OPEN_OUTPUTS = 64, GZIP_WINDOW_BITS = 15 + 16, DEFAULT_MEMORY_LEVEL = 8, DEFLATED_CHUNK = 32 * 1024 };
+
+#define MIB (UINT64_C(1) << 20)
+#define SMALLEST_RESERVE (16 * MIB)
+#define LARGEST_RESERVE (1024 * MIB)
 
 // Lock-free, because a forked child reads it. A registered output is not freed, in the parent or in the child.
 static struct output *_Atomic open_outputs[MAX_OPEN_OUTPUTS];
@@ -33,6 +39,46 @@ void output_close_all_in_child(void) {
   }
 }
 
+static uint64_t smaller(uint64_t a, uint64_t b) { return a < b ? a : b; }
+
+// Returns false if the file system has no known size.
+static bool measure_disk(int fd, uint64_t *size, uint64_t *available) {
+  struct statvfs disk;
+  if (fstatvfs(fd, &disk) != 0 || !disk.f_blocks) return false;
+  *size = (uint64_t)disk.f_blocks * disk.f_frsize;
+  *available = (uint64_t)disk.f_bavail * disk.f_frsize;
+  return true;
+}
+
+// Half of what is free, so that a nearly full disk still takes a trace; but never over a tenth of the disk.
+static uint64_t choose_reserve(int fd) {
+  uint64_t size, available;
+  if (!measure_disk(fd, &size, &available)) return 0;
+  uint64_t half = available / 2 > SMALLEST_RESERVE ? available / 2 : SMALLEST_RESERVE;
+  return smaller(smaller(half, LARGEST_RESERVE), size / 10);
+}
+
+uint64_t output_room(struct output *output) {
+  if (!output->is_file) return UINT64_MAX;
+  if (!output->reserve) output->reserve = choose_reserve(output->fd);
+
+  uint64_t size, available;
+  if (!measure_disk(output->fd, &size, &available)) return UINT64_MAX;
+  return available > output->reserve ? available - output->reserve : 0;
+}
+
+int output_claim_file(int fd, bool replace) {
+  struct stat status;
+  if (fstat(fd, &status) != 0) return errno;
+  if (!S_ISREG(status.st_mode)) return 0;
+
+  // Any other failure means that this file system has no locks.
+  if (flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) return EEXIST;
+  if (replace) return ftruncate(fd, 0) == 0 ? 0 : errno;
+  if (fstat(fd, &status) != 0) return errno;
+  return status.st_size ? EEXIST : 0;
+}
+
 int output_open(struct output *output, int fd, bool compressed) {
   struct stat status;
   if (fstat(fd, &status) != 0) return errno;
@@ -40,6 +86,7 @@ int output_open(struct output *output, int fd, bool compressed) {
   if (own_fd < 0) return errno;
 
   *output = (struct output){.fd = own_fd, .owner = getpid(), .device = status.st_dev, .inode = status.st_ino};
+  output->is_file = S_ISREG(status.st_mode);
   output->registration = register_output(output);
   if (!output->registration) {
     close(own_fd);
@@ -104,11 +151,17 @@ void output_finish(struct output *output) {
   output_close(output);
 }
 
+// Closing alone would leave the lock with any child that has yet to close its copy of the descriptor.
+static void unlock_and_close(struct output *output) {
+  if (output->is_file) flock(output->fd, LOCK_UN);
+  if (close(output->fd) != 0 && errno != EINTR && !output->error) output->error = errno;
+}
+
 void output_close(struct output *output) {
   // In a forked child the descriptor is closed already. It is unregistered first so that no child closes a reused one.
   if (output->fd >= 0 && output->owner == getpid()) {
     atomic_store(output->registration, NULL);
-    if (still_ours(output) && close(output->fd) != 0 && errno != EINTR && !output->error) output->error = errno;
+    if (still_ours(output)) unlock_and_close(output);
   }
   output->fd = -1;
   if (output->compressed) deflateEnd(&output->deflater);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <stdatomic.h>
+#include <stdint.h>
 #include <sys/types.h>
 #include <zlib.h>
 
@@ -20,13 +21,22 @@ struct output {
   dev_t device;
   ino_t inode;
   struct output *_Atomic *registration;
-  bool compressed;
+  bool is_file, compressed;
+  uint64_t reserve; // Bytes to leave free on the disk; 0 until output_room has chosen.
   z_stream deflater;
 };
+
+// Locks a regular file until the output that is opened on it closes, and empties it if `replace` allows. Returns 0;
+// EEXIST if another writer has the lock, or the file has content that must stay; or another errno.
+int output_claim_file(int fd, bool replace);
 
 // Writes to a close-on-exec duplicate of `fd`. Returns 0, or an errno and then needs no output_close.
 // The output must stay at this address until it is closed.
 int output_open(struct output *output, int fd, bool compressed);
+
+// How many more bytes the disk can take and still have a reserve for the program's own files. UINT64_MAX for a pipe, a
+// socket or a device. May block.
+uint64_t output_room(struct output *output);
 
 // Writes what is pending, so that any reader of the file can have all of it. May block.
 void output_flush(struct output *output);

@@ -1,4 +1,5 @@
-// The sink that streams a trace into a file.
+// The sink that streams a trace into a file. It completes the file early, and says so, rather than use the disk's
+// reserve (output_room).
 #pragma once
 
 #include "core/sink.h"
@@ -6,6 +7,7 @@
 
 struct trace_file_options {
   struct chrome_options chrome;
+  const char *path; // For a warning; may be NULL.
   bool compressed;
   uint64_t max_events; // The file is completed after this many changes of state; 0 for no limit.
 };

@@ -29,8 +29,6 @@ struct stream_sink {
   struct output output; // Its `pending` is the backlog, of which `sent` bytes have gone.
   size_t sent;
   int64_t tried_at, heard_at;
-  bool dismissed;
-  atomic_bool done;
 };
 
 static void write_event(void *writer, const struct event *event) { chrome_writer_take(writer, event); }
@@ -72,10 +70,9 @@ static void let_time_pass(struct stream_sink *stream, int64_t now) {
 static void take(struct sink *sink, const struct event *event) {
   struct stream_sink *stream = (struct stream_sink *)sink;
   if (event->type == EVENT_BEGIN) begin_trace(stream, &stream->turns[0], event->time);
-  if (event->type == EVENT_END) stream->dismissed = true;
   let_time_pass(stream, event->time);
 
-  if (event->type == EVENT_END || event->type == EVENT_CHECKPOINT) end_trace(stream, event->time, true);
+  if (event->type == EVENT_END) end_trace(stream, event->time, true);
   if (stream->current) chrome_writer_take(&stream->current->writer, event);
 }
 
@@ -113,9 +110,8 @@ static bool work(struct sink *sink, int64_t now) {
   int socket = output_descriptor(&stream->output);
   if (backlog_of(stream) >= STREAM_MAX_BACKLOG || client_has_had_enough(socket)) end_trace(stream, now, true);
   bool connected = socket >= 0 && !stream->output.pending.failed && send_backlog(stream, socket, now);
-  if (connected && !stream->dismissed && (stream->current || backlog_of(stream))) return true;
+  if (connected && (stream->current || backlog_of(stream))) return true;
 
-  stream->done = true;
   shutdown(socket, SHUT_RDWR);
   output_close(&stream->output);
   return false;
@@ -148,5 +144,3 @@ int trace_stream_new(int socket, const struct trace_stream_options *options, str
   *sink = &stream->sink;
   return 0;
 }
-
-bool trace_stream_is_done(struct sink *sink) { return ((struct stream_sink *)sink)->done; }

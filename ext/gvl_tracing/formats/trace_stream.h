@@ -1,9 +1,9 @@
 // The sink that sends traces to a client's socket. It never waits for the client, and needs no GVL to end.
 //
 // It sends one trace of a given length, or traces of that length one after another with nothing lost between them.
-// It completes the last trace early when the client shuts down its half of the socket, on EVENT_CHECKPOINT, or when
+// It completes the last trace early when the client shuts down its half of the socket, on EVENT_END, or when
 // the client is STREAM_MAX_BACKLOG behind. Once all is sent, or the client has read nothing for STREAM_PATIENCE, it
-// shuts the socket down and leaves the recorder.
+// shuts the socket down. Unlike other sinks it may want `work` after EVENT_END, so only the listener drives it.
 #pragma once
 
 #include "core/sink.h"
@@ -21,6 +21,3 @@ struct trace_stream_options {
 
 // Sends to a duplicate of `socket`. Returns 0 and the sink's first reference, or an errno.
 int trace_stream_new(int socket, const struct trace_stream_options *options, struct sink **sink);
-
-// Whether it has shut the socket down. For any thread.
-bool trace_stream_is_done(struct sink *sink);

@@ -25,9 +25,13 @@ module GvlTracing
 
       def perform(operands)
         @process.choose(operands)
-        output = @output || "gvl-trace.#{@process.pid}.json"
+        default = "gvl-trace.#{@process.pid}.json"
+        @process.with_output(@output, default) { |output| record(output, renamed: output != (@output || default)) }
+      end
+
+      def record(output, renamed:)
         last_row = @process.fetch("attach #{@milliseconds}", output) do |connection, out|
-          Warnings.say "tracing process #{@process.pid} into #{Terminal.printable(output)}" if $stderr.tty?
+          Warnings.say "tracing process #{@process.pid} into #{Terminal.printable(output)}" if renamed || $stderr.tty?
           ending_on_signals(connection) { connection.copy_trace(out, quiet: @milliseconds / 1000.0) }
         end
         raise Error, "process #{@process.pid} went away, so #{output} is cut short; it still opens" unless last_row

@@ -18,11 +18,12 @@ module GvlTracing
 
       def perform(operands)
         @process.choose(operands)
-        output = @output || "gvl-dump.#{@process.pid}.json"
-        @process.fetch("dump", output) do |connection, out|
-          connection.copy_trace(out) or raise Error, "process #{@process.pid} hung up before the dump was whole"
+        @process.with_output(@output, "gvl-dump.#{@process.pid}.json") do |output|
+          @process.fetch("dump", output) do |connection, out|
+            connection.copy_trace(out) or raise Error, "process #{@process.pid} hung up before the dump was whole"
+          end
+          puts Terminal.printable(output) unless @output
         end
-        puts Terminal.printable(output) unless @output
       end
     end
   end

@@ -35,6 +35,16 @@ module GvlTracing
         Connection.open(pid, request, timeout: @timeout, &)
       end
 
+      # Yields the path that the user chose, or else one like `default` that no file had.
+      def with_output(chosen, default)
+        return yield chosen if chosen
+
+        reserved = TracePath.reserve(default)
+        yield reserved
+      ensure
+        File.delete(reserved) if reserved && File.zero?(reserved)
+      end
+
       # The file is opened first, so that a wrong path is found before the wait.
       def fetch(request, path)
         require_relative "../output_file"

@@ -5,6 +5,10 @@ module GvlTracing
     # Becomes the user's command, so that signals, the terminal and the exit status are that command's own.
     class Run < Command
       DEFAULT_OUTPUT = "gvl-trace.json"
+      HEAD_BYTES = 4096
+      GZIP_MAGIC = "\x1F\x8B".b
+      GZIP_BITS = 31
+      FIRST_ROW = /\A\s*\[\s*\{[^{]*"ph":/n
 
       describe "run", position: 10, summary: "Trace a Ruby program without editing it",
         usage: "run [-o FILE] -- COMMAND...", example: "gvl-tracing run -o out.json -- bundle exec rake import"
@@ -12,7 +16,7 @@ module GvlTracing
       private
 
       def define_options(parser)
-        @output = DEFAULT_OUTPUT
+        @output = nil
         parser.on("-o", "--output FILE", "Where to write; .gz compresses (default: #{DEFAULT_OUTPUT})") { |file| @output = file }
       end
 
@@ -21,43 +25,73 @@ module GvlTracing
 
       def perform(command)
         program = command.first or raise UsageError, "name the command to run"
-        raise UsageError, "-o needs the name of a file" if @output.empty?
+        raise UsageError, "-o needs the name of a file" if @output == ""
         raise Error, "command not found: #{program}" unless executable?(program)
 
-        output = File.absolute_path(@output)
-        leave_for_first_ruby(output)
-        Warnings.say "tracing into #{Terminal.printable(@output)}" if $stderr.tty?
-        exec(environment(output), [program, program], *command.drop(1))
+        require "zlib"
+        wanted = @output || DEFAULT_OUTPUT
+        output = choose_output(wanted)
+        check_output(output)
+        Warnings.say "#{Terminal.printable(wanted)} is taken" if output != wanted
+        Warnings.say "tracing into #{Terminal.printable(output)}" if output != wanted || $stderr.tty?
+        exec(environment(File.absolute_path(output)), [program, program], *command.drop(1))
       end
 
-      # Asked first, so that a typing mistake does not empty an earlier trace.
       def executable?(program)
         candidates = program.include?("/") ? [program] : ENV.fetch("PATH", "").split(":").map { |dir| File.join(dir, program) }
         candidates.any? { |file| File.file?(file) && File.executable?(file) }
       end
 
-      # Opening a pipe and closing it would end its reader.
-      def leave_for_first_ruby(output)
-        path = TracePath.new(output)
-        File.write(path.own, "") unless File.pipe?(path.own)
-        File.delete(path.own) if path.has_pid?
+      # Only a name that the user chose may replace a file, and never one that is being written.
+      def choose_output(wanted)
+        return wanted if @output && !TraceFile.being_written?(wanted)
+
+        TracePath.first_free(wanted) { |name| !File.exist?(name) }
       end
 
-      # RUBYLIB lets a bundle that lacks this gem load it all the same, and unlike RUBYOPT it allows spaces.
+      # The file is left as it is until a Ruby starts, since the command may run none.
+      def check_output(output)
+        raise Errno::EISDIR, output if File.directory?(output)
+        raise Error, "#{output} is no trace, so it is not replaced; name another file" if File.file?(output) && !trace?(output)
+
+        target = File.exist?(output) ? output : File.dirname(output)
+        raise Errno::ENOENT, output unless File.exist?(target)
+        raise Errno::EACCES, output unless File.writable?(target)
+      end
+
+      # An empty file counts as one.
+      def trace?(file)
+        head = File.binread(file, HEAD_BYTES) or return true
+        head.start_with?(GZIP_MAGIC) ? Zlib::Inflate.new(GZIP_BITS).inflate(head).match?(FIRST_ROW) : head.match?(FIRST_ROW)
+      rescue Zlib::Error
+        false
+      end
+
       def environment(output)
         {
           "GVL_TRACING_OUTPUT" => output,
-          "GVL_TRACING_OWNER" => "first:#{output}",
-          "GVL_TRACING_RUBY" => "#{RUBY_ENGINE} #{RbConfig::CONFIG["ruby_version"]}",
-          "RUBYLIB" => [*library_paths, *ENV["RUBYLIB"]].join(File::PATH_SEPARATOR),
-          "RUBYOPT" => [*ENV["RUBYOPT"], "-rgvl_tracing/preload"].join(" ")
+          "GVL_TRACING_OWNER" => "#{TraceFile.version_of(output)}:#{output}",
+          "GVL_TRACING_RUBY" => "#{RUBY_ENGINE} #{RbConfig::CONFIG["ruby_version"]} #{load_path.join(File::PATH_SEPARATOR)}",
+          "RUBYOPT" => [*ENV["RUBYOPT"], "-r#{preload_path}"].join(" ")
         }
       end
 
       # RubyGems may keep the compiled extension apart from the Ruby files.
-      def library_paths
+      def load_path
         extension = $LOADED_FEATURES.grep(%r{/gvl_tracing/native\.\w+\z}).map { |file| File.dirname(file, 2) }
         [File.expand_path("../..", __dir__.to_s)] | extension
+      end
+
+      # Absolute, since a descendant may set a RUBYLIB of its own. RUBYOPT cannot quote a space, so a path that has one
+      # is reached through a link in this user's private folder.
+      def preload_path
+        preload = File.expand_path("../preload.rb", __dir__.to_s)
+        return preload unless preload.b.match?(/\s/)
+
+        require_relative "../socket_folder"
+        link = File.join(SocketFolder.new.tap(&:prepare).path, "preload-#{Zlib.crc32(preload)}.rb")
+        File.symlink(preload, link) unless File.symlink?(link)
+        link
       end
     end
   end

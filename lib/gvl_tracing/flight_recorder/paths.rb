@@ -1,7 +1,7 @@
 # frozen_string_literal: true
 
 module GvlTracing
-  class FlightRecorder
+  class FlightRecorder < Recording
     # Checks the places that dumps go to. Each method returns an absolute path, or raises.
     module Paths
       class << self
@@ -10,10 +10,10 @@ module GvlTracing
           folder = absolute(dir, "the flight recorder's folder")
           begin
             make_folder(folder)
-            probe = File.join(folder, ".gvl-#{Process.pid}-#{Monotonic.nanoseconds}.partial")
+            probe = File.join(folder, ".gvl-#{Process.pid}-#{Clock.nanoseconds}.partial")
             File.open(probe, File::WRONLY | File::CREAT | File::EXCL) { File.delete(probe) }
             folder
-          rescue SystemCallError => error
+          rescue Own[SystemCallError] => error
             raise SystemCallError.new("the flight recorder cannot write into #{folder}", error.errno)
           end
         end
@@ -23,6 +23,7 @@ module GvlTracing
           file = File.realdirpath(absolute(path, "a dump's path"))
           raise Errno::EISDIR, file if File.directory?(file)
           raise ArgumentError, "a dump needs a regular file, and #{file} is none" if File.exist?(file) && !File.file?(file)
+          raise Errno::EBUSY, "#{file} is a trace that is being written" if TraceFile.being_written?(file)
 
           file
         end
@@ -32,7 +33,7 @@ module GvlTracing
         def absolute(path, role)
           name = File.path(path)
           name.empty? ? raise(Errno::ENOENT, "#{role} is empty") : File.absolute_path(name)
-        rescue TypeError
+        rescue Own[TypeError]
           raise TypeError, "#{role} must be a String or a Pathname, not #{path.inspect}"
         end
 
@@ -42,7 +43,7 @@ module GvlTracing
 
           make_folder(File.dirname(folder))
           Dir.mkdir(folder)
-        rescue Errno::EEXIST
+        rescue Own[Errno::EEXIST]
           nil # Another worker was quicker.
         end
       end

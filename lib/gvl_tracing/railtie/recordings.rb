@@ -34,7 +34,7 @@ module GvlTracing
       # Not GvlTracing.start, which stays free for the application.
       def trace_into(path)
         FileUtils.mkdir_p(File.dirname(path))
-        Trace.new(TracePath.new(path), Recorder::Settings.new).start
+        Trace.new(TraceFile.new(TracePath.new(path)), Recorder::Settings.new).start
       end
 
       def monitor(options)

@@ -1,0 +1,68 @@
+# frozen_string_literal: true
+
+module GvlTracing
+  # An interrupt is what Thread#raise, Thread#kill, a timeout or a signal sends into a thread. It is the program's, so
+  # the gem may defer one but never rescue it. ext/gvl_tracing/cruby/interrupts.h explains how one is recognized.
+  module Interrupts
+    # Made ahead of time: before Ruby 3.4, hashing the key would itself let a pending kill through.
+    NEVER = {Object => :never}.compare_by_identity.freeze
+
+    # Stands in for the first argument of `raise`, so that Ruby still builds the exception in its own way.
+    class Source
+      def initialize(source)
+        @source = source
+      end
+
+      def exception(...) = Native.mark_interrupt(@source.exception(...))
+    end
+
+    # For Thread and Fiber.
+    module Raising
+      def raise(*arguments, **options) = gvl_tracing_raise(*Interrupts.marked(arguments, options), **options)
+    end
+
+    @watching = false
+
+    class << self
+      # Holds interrupts back until the block ends, except for what a trap handler raises. The block must run none of
+      # the program's code.
+      def deferred(&) = Thread.handle_interrupt(NEVER, &)
+
+      # Interrupts are recognized from the first call on.
+      def watch
+        return if @watching || !Native.main_ractor?
+
+        [Thread, Fiber].each { |owner| Patches.install(owner, Raising) }
+        Native.watch_interrupts
+        @watching = true
+      end
+
+      # Arguments of `raise` that make the same exception, but marked. Wrong ones are left for Ruby to refuse.
+      def marked(arguments, options)
+        first, *rest = arguments
+        return [Source.new(RuntimeError.new(""))] if arguments.empty? && options.empty?
+        return [Source.new(RuntimeError.new(first))] if String === first && rest.empty?
+        return arguments unless Kernel === first && first.respond_to?(:exception)
+
+        [Source.new(first), *rest]
+      end
+    end
+  end
+  private_constant :Interrupts
+
+  # What every `rescue` in the traced program's threads must name: `rescue Own[SystemCallError]` matches that class,
+  # unless the exception is an interrupt. `Own[]` matches whatever faulty code raises.
+  class Own < Module
+    FAILURES = [StandardError, ScriptError, SystemStackError].freeze
+
+    def self.[](*classes) = new(classes.empty? ? FAILURES : classes)
+
+    def initialize(classes)
+      super()
+      @classes = classes
+    end
+
+    def ===(error) = @classes.any? { |klass| klass === error } && !Native.interrupt?(error)
+  end
+  private_constant :Own
+end

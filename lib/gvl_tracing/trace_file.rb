@@ -1,0 +1,112 @@
+# frozen_string_literal: true
+
+module GvlTracing
+  # Chooses and opens the file that one process writes its trace to, without ever destroying another trace.
+  #
+  # The writer locks its file. If the file that it wants is locked, or has content that may not be replaced, it takes
+  # `NAME.PID.json`, or the first free one of `NAME.PID.2.json` and so on.
+  class TraceFile
+    # Lists the traces that a process completed as it called `exec`, each as PID:DEVICE:INODE.
+    BEFORE_EXEC = "GVL_TRACING_BEFORE_EXEC"
+    FLAGS = File::WRONLY | File::CREAT | File::NONBLOCK
+    REMEMBERED_NAMES = 1000
+
+    # The names with `%p` that this process has written. Any other such file is an earlier process's with the same pid.
+    @written = {}
+
+    class << self
+      attr_reader :written
+
+      # For GvlTracing.start, which replaces a finished trace.
+      def replacing(path) = new(path, path.own, replace: !path.has_pid? || written.key?(path.own))
+
+      # Changes when the file is created or written.
+      def version_of(name) = File.file?(name) ? "v#{File.mtime(name).strftime("%s%N")}" : "v"
+
+      def being_written?(name)
+        File.file?(name) && File.open(name) { |file| !file.flock(File::LOCK_SH | File::LOCK_NB) }
+      rescue Own[SystemCallError]
+        false # The file cannot be read, or its file system has no locks.
+      end
+
+      # Nil for a device or a pipe, which processes cannot share.
+      def for_descendant(path)
+        new(path, path.with_pid, quiet: true) if File.file?(path.own) || !File.exist?(path.own)
+      end
+    end
+
+    attr_reader :name
+
+    # With `quiet`, taking another name is not warned of.
+    def initialize(path, name = path.own, replace: false, quiet: false)
+      @path = path
+      @name = name
+      @replace = replace
+      @quiet = quiet
+    end
+
+    def compressed? = @path.compressed?
+
+    def for_child = TraceFile.for_descendant(@path)
+
+    # After an exec that failed, `out.json` is followed by `out.next.json`. Nil for a device or a pipe.
+    def successor = (TraceFile.new(@path, TracePath.tagged(name, "next"), quiet: true) if File.file?(name))
+
+    # Yields a locked descriptor, which the block must duplicate. The caller must defer interrupts.
+    def open
+      move_aside if completed_before_exec?
+      descriptor = claim(name, replace: @replace) || claim_another
+      remember_name
+      yield descriptor
+    ensure
+      Native::TraceFile.close_descriptor(descriptor) if descriptor
+    end
+
+    # The program that takes this process over will ask for the same name.
+    def protect_from_next_program
+      ENV[BEFORE_EXEC] = [*ENV[BEFORE_EXEC], identity].join(" ") if File.file?(name)
+    end
+
+    private
+
+    # Nil if the file is taken.
+    def claim(name, replace: false)
+      descriptor = IO.sysopen(name, FLAGS)
+      claimed = Native::TraceFile.claim(descriptor, replace)
+      descriptor if claimed
+    rescue Own[Errno::EACCES]
+      raise if replace || !File.size?(name)
+    ensure
+      Native::TraceFile.close_descriptor(descriptor) if descriptor && !claimed
+    end
+
+    def claim_another
+      wanted = name
+      descriptor = nil #: Integer?
+      @name = TracePath.first_free((wanted == @path.own) ? @path.with_pid : wanted) { |free| descriptor = claim(free) }
+      Warnings.say "#{wanted} is taken, so process #{Process.pid} traces into #{name}" unless @quiet
+      descriptor or raise
+    end
+
+    def remember_name
+      return unless @path.has_pid?
+
+      TraceFile.written.clear if TraceFile.written.size >= REMEMBERED_NAMES
+      TraceFile.written[name] = true
+    end
+
+    def identity = File.stat(name).then { |status| "#{Process.pid}:#{status.dev}:#{status.ino}" }
+
+    def before_exec = ENV.fetch(BEFORE_EXEC, "").b.split
+
+    def completed_before_exec? = ENV.key?(BEFORE_EXEC) && File.file?(name) && before_exec.include?(identity)
+
+    # The name goes to the later program, since the earlier is often only its launcher, such as `bundle exec`.
+    def move_aside
+      others = before_exec - [identity]
+      ENV[BEFORE_EXEC] = others.empty? ? nil : others.join(" ")
+      File.rename(File.realpath(name), TracePath.reserve(@path.with_pid))
+    end
+  end
+  private_constant :TraceFile
+end
