@@ -95,6 +95,12 @@ static VALUE close_span(VALUE native, VALUE self, VALUE raised) {
                                       : rb_ensure(finish_with_attributes, self, finish_without, self);
 }
 
+static VALUE record_span_attributes(VALUE native, VALUE self) {
+  char room[ATTRIBUTES_LIMIT];
+  span_record_attributes(span_of(self), ruby_text_pack_attributes(room, span_of(self)->late_attributes));
+  return Qnil;
+}
+
 struct call {
   VALUE span;
   bool returned;
@@ -235,6 +241,7 @@ static void define_span_class(VALUE module) {
 void define_native_spans(VALUE module, VALUE native) {
   rb_define_singleton_method(native, "span_publisher=", set_publisher, 1);
   rb_define_singleton_method(native, "last_span_id", last_span_id, 0);
+  rb_define_singleton_method(native, "record_span_attributes", record_span_attributes, 1);
   rb_define_singleton_method(native, "span_figures", span_figures, 1);
 
   rb_ext_ractor_safe(true);

@@ -181,6 +181,16 @@ void span_note_renamed(struct live_span *span) {
   if (thread) resume(thread, pause_inside(thread, span->next));
 }
 
+void span_record_attributes(struct live_span *span, struct text attributes) {
+  holder_confirm();
+  struct traced_thread *thread = span->status == SPAN_IS_OPEN ? owner_of(span) : NULL;
+  if (!thread) return;
+
+  struct live_span *inner = pause_inside(thread, span);
+  push(thread, pause_innermost(thread, NULL), attributes);
+  resume(thread, inner);
+}
+
 bool span_read_totals(const struct live_span *span, struct totals *totals) {
   struct traced_thread *thread = holder_confirm();
   if (!thread || span->status != SPAN_IS_OPEN || owner_of(span) != thread) return false;

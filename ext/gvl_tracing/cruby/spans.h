@@ -42,6 +42,9 @@ void span_open(struct live_span *span, struct text attributes);
 bool span_close(struct live_span *span, struct text late_attributes);
 void span_note_renamed(struct live_span *span);
 
+// Records packed attributes now, not at the span's end, by pausing and resuming it. Does nothing unless it is open.
+void span_record_attributes(struct live_span *span, struct text attributes);
+
 // The totals so far of a span that is open on the calling thread. False if they are not being kept.
 bool span_read_totals(const struct live_span *span, struct totals *totals);
 
