@@ -104,6 +104,16 @@ class MinitestHooksTest < GvlTest
     refute_empty runs.last.trace.threads
   end
 
+  def test_a_run_keeps_the_trace_that_another_run_is_writing
+    File.open(File.join(scratch, "minitest-0123abcd-1.json"), "w") do |other|
+      other.flock(File::LOCK_EX)
+      File.utime(0, 0, other.path)
+      suite("def test_nothing = pass", "GVL_TRACING_DIR" => scratch)
+
+      assert_path_exists other.path
+    end
+  end
+
   private
 
   def minitest = File.dirname($LOAD_PATH.resolve_feature_path("minitest").last)

@@ -33,7 +33,7 @@ module GvlTracing
         return if traces.empty?
 
         yield traces
-        FileUtils.rm_f(others.select { |path| File.exist?(path) && File.mtime(path) < @began }) # The summary has moved on from them.
+        FileUtils.rm_f(others.select { |path| superseded?(path) })
       end
 
       private
@@ -41,6 +41,13 @@ module GvlTracing
       def all
         names = Dir.glob("#{@framework}-*.json", base: @folder).grep(/\A\w+-\h{8}-\d+\.json\z/)
         names.map { |name| File.join(@folder, name) }
+      end
+
+      # True for a trace that was finished before this run began. A trace that is being written is locked.
+      def superseded?(path)
+        File.open(path) { |file| file.mtime < @began && file.flock(File::LOCK_SH | File::LOCK_NB) }
+      rescue SystemCallError
+        false
       end
 
       # A group signs a list as it ends. The last is the one that leaves no living group off the list.
