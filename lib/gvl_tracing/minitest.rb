@@ -3,6 +3,7 @@
 require "minitest"
 
 require_relative "../gvl-tracing"
+require_relative "event_spans"
 require_relative "stall_check"
 require_relative "suite"
 
@@ -56,7 +57,10 @@ module GvlTracing
       end
     end
 
-    def run = MinitestSpans.suite.around(-> { MinitestSpans.describe(self.class, name) }) { super() }
+    def run
+      describe = -> { MinitestSpans.describe(self.class, name) }
+      MinitestSpans.suite.around(describe) { EventSpans.closing_after { super() } }
+    end
 
     install if Suite.wanted?
   end

@@ -3,6 +3,7 @@
 require "rspec/core"
 
 require_relative "../gvl-tracing"
+require_relative "event_spans"
 require_relative "stall_check"
 require_relative "suite"
 
@@ -53,7 +54,8 @@ module GvlTracing
     suite = Suite.new("rspec")
     config.before(:suite) { at_exit { suite.finish } } # That comes after RSpec's own summary, even under `rspec/autorun`.
     config.around do |example|
-      suite.around(-> { example.metadata.values_at(:file_path, :line_number, :full_description) }) { example.run }
+      describe = -> { example.metadata.values_at(:file_path, :line_number, :full_description) }
+      suite.around(describe) { EventSpans.closing_after { example.run } }
     end
   end
 end

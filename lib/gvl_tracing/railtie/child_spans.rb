@@ -1,5 +1,7 @@
 # frozen_string_literal: true
 
+require_relative "../event_spans"
+
 module GvlTracing
   class Railtie < ::Rails::Railtie
     # A subscriber that turns Active Support's notifications into spans. Of a payload it takes only a query's label and
@@ -7,7 +9,7 @@ module GvlTracing
     class ChildSpans
       USUAL_EVENTS = %w[sql.active_record render_template.action_view render_partial.action_view
         render_collection.action_view].freeze
-      OPEN = :gvl_tracing_child_spans
+      QUERY = "sql.active_record"
 
       def self.subscribe(events)
         events = USUAL_EVENTS if events == true
@@ -19,22 +21,18 @@ module GvlTracing
         return unless Native.spans_wanted?(event, nil)
 
         Guard.protect("making a span of a notification") do
-          (Thread.current[OPEN] ||= []).push([self, payload, Native.open_span(name_of(event, payload), nil)])
+          EventSpans.current.open(name_of(event, payload), self, payload, query: event == QUERY)
         end
       end
 
-      # Events need not end in the order that they began, and some began before the recording did.
       def finish(_event, _id, payload)
-        open = Thread.current[OPEN] or return
-        index = open.rindex { |subscriber, started, _| subscriber.equal?(self) && started.equal?(payload) } or return
-
-        Native.close_span(open.delete_at(index).last, payload.is_a?(Hash) && payload.key?(:exception))
+        EventSpans.current.close(self, payload, raised: payload.is_a?(Hash) && payload.key?(:exception))
       end
 
       private
 
       def name_of(event, payload)
-        if event == "sql.active_record"
+        if event == QUERY
           ["SQL", *payload[:name]].uniq.join(" ")
         elsif event.end_with?(".action_view") && payload[:identifier]
           "render #{UTF8.relative(payload[:identifier].to_s, ::Rails.root.to_s)}"
