@@ -1,22 +1,47 @@
 # frozen_string_literal: true
 
+require_relative "event_spans"
+require_relative "open_telemetry_link"
+
 module GvlTracing
   # One job's span. Its arguments stay out of it.
   module JobSpan
     CURRENT = :gvl_tracing_job
 
-    # When Sidekiq runs an Active Job, both come here for the same job, and the outer span serves.
-    def self.around(name, id:, queue:, enqueued_at:)
-      return yield if (id && Thread.current[CURRENT] == id) || !Native.spans_wanted?(name, nil)
+    Running = Struct.new(:id, :span)
 
-      attributes = {span_kind: "job", queue:} #: span_attributes
-      attributes[:queue_time] = [Process.clock_gettime(Process::CLOCK_REALTIME) - enqueued_at, 0.0].max if enqueued_at
-      outer = Thread.current[CURRENT]
-      begin
-        Thread.current[CURRENT] = id
-        GvlTracing.span(name, attributes:) { yield }
-      ensure
-        Thread.current[CURRENT] = outer
+    class << self
+      # When Sidekiq runs an Active Job, both come here for the same job, and the outer span serves. It then takes the
+      # ids of OpenTelemetry's span for the Active Job, since the job's queries and calls are in that trace.
+      def around(name, id:, queue:, enqueued_at:, tracer_name:, &job)
+        running = Thread.current[CURRENT]
+        return OpenTelemetryLink.around(running.span, tracer_name, &job) if id && running&.id == id
+        return yield unless Native.spans_wanted?(name, nil)
+
+        EventSpans.closing_after do
+          GvlTracing.span(name, attributes: attributes(queue, enqueued_at)) do |span|
+            as_current(Running.new(id, span)) { OpenTelemetryLink.around(span, tracer_name, &job) }
+          end
+        end
+      end
+
+      private
+
+      def attributes(queue, enqueued_at)
+        attributes = {span_kind: "job", queue:} #: span_attributes
+        attributes[:queue_time] = [Process.clock_gettime(Process::CLOCK_REALTIME) - enqueued_at, 0.0].max if enqueued_at
+        attributes
+      end
+
+      def as_current(running)
+        thread = Thread.current
+        outer = thread[CURRENT]
+        begin
+          thread[CURRENT] = running
+          yield
+        ensure
+          thread[CURRENT] = outer # No call comes before this one, so no interrupt can.
+        end
       end
     end
   end

@@ -19,7 +19,8 @@ module GvlTracing
       # @return the block's value
       def call(job, payload, queue, &)
         name = (payload["wrapped"] || job.class).to_s
-        JobSpan.around(name, id: payload["jid"], queue:, enqueued_at: seconds(payload["enqueued_at"]), &)
+        enqueued_at = seconds(payload["enqueued_at"])
+        JobSpan.around(name, id: payload["jid"], queue:, enqueued_at:, tracer_name: OpenTelemetryLink::SIDEKIQ, &)
       end
 
       private
