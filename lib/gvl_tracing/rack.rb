@@ -3,7 +3,9 @@
 require "rack/body_proxy"
 
 require_relative "../gvl-tracing"
+require_relative "event_spans"
 require_relative "guard"
+require_relative "open_telemetry_link"
 require_relative "rack/queue_time"
 require_relative "rack/request_span"
 require_relative "rack/server_timing"
@@ -11,8 +13,8 @@ require_relative "rack/server_timing"
 module GvlTracing
   # Spans for the requests of any Rack 2 or Rack 3 application.
   module Rack
-    # Makes each request a span, which lasts until the response's body is closed. It starts no recording, and only
-    # passes requests on while nothing records.
+    # Makes each request a span, which lasts until the server has sent the response and run its callbacks. It starts no
+    # recording, and only passes requests on while nothing records.
     #
     # @example
     #   use GvlTracing::Rack::Middleware, name: ->(env) { env["my_router.pattern"] }
@@ -33,29 +35,43 @@ module GvlTracing
       # @param env [Hash]
       # @return [Array] the application's response
       def call(env)
-        request = RequestSpan.open(env) or return @app.call(env)
+        RequestSpan.close_abandoned
+        return @app.call(env) unless RequestSpan.wanted?(env)
 
+        request = RequestSpan.new(env)
         begin
-          status, headers, body = respond(request, env)
-          return [status, headers, body] if status == -1 # The answer comes later, and Puma insists on no headers and `[]`.
-
-          headers = @server_timing&.add(headers, request, env) || headers
-          response = [status, headers, request.lasting_until_closed(body)] #: response
+          request.open(env)
+          respond(request, env)
         rescue Exception # standard:disable Lint/RescueException -- It is raised again.
-          request.close(raised: true)
+          request.raised = true
           raise
         ensure
-          request.close unless response
+          request.answered = true # First, since Ruby checks for no interrupt before or in an attribute writer.
+          request.arrange_close
         end
       end
 
       private
 
       def respond(request, env)
-        response = @app.call(env)
-        request.span[:status] = response[0]
-        response
+        response = call_application(request, env)
+        return response unless response.is_a?(Array) # After a hijack, the server ignores it.
+
+        status, headers, body = response
+        request.span[:status] = status
+        return response if status == -1 # The answer comes later, and Puma insists on no headers and `[]`.
+
+        sent_headers = @server_timing&.add(headers, request, env) || headers
+        sent_body = request.watch(body)
+        return response if sent_headers.equal?(headers) && sent_body.equal?(body)
+
+        [status, sent_headers, sent_body]
+      end
+
+      def call_application(request, env)
+        OpenTelemetryLink.around(request.span, OpenTelemetryLink::RACK) { @app.call(env) }
       ensure
+        RequestSpan.close_abandoned # Those that the application itself made.
         Guard.protect("naming a request") { request.name_finally(env, @namer&.call(env)) }
       end
     end

@@ -3,37 +3,64 @@
 module GvlTracing
   module Rack
     # One request's span. Nothing that the client wrote goes into it, except a known method and the queue time.
+    #
+    # The first of these that applies closes it:
+    #
+    # 1. The last of the server's callbacks, if it has `rack.response_finished` or `rack.after_reply`. The body is then
+    #    left alone, since a server sends a File or an Array in other ways than it does a proxy for one.
+    # 2. The closing of the body.
+    # 3. The middleware, if there is no body.
+    #
+    # The server may fail to do its part, and an interrupt may come at any point. So an open request is on its fiber's
+    # stack, and the fiber's next request closes it if it has been answered. The stack holds no env and no body.
     class RequestSpan
       ENV_KEY = "gvl_tracing.request"
-      AWAITING_CLOSE = :gvl_tracing_request_awaiting_close
+      STACK = :gvl_tracing_open_requests
       UNROUTED = "(unrouted request)"
       METHODS = %w[GET HEAD POST PUT PATCH DELETE OPTIONS CONNECT TRACE].to_h { |method| [method, method] }.freeze
 
       class << self
-        # Nil while nothing records, and for a request that has its span already.
-        def open(env)
-          close_abandoned
-          return if !Native.spans_wanted?(UNROUTED, nil) || env[ENV_KEY]&.open?
+        # False while nothing records, and for a request that has its span already.
+        def wanted?(env) = Native.spans_wanted?(UNROUTED, nil) && !env[ENV_KEY]&.open?
 
-          env[ENV_KEY] = new(env)
+        # A request that has not been answered is making this one, and stays open.
+        def close_abandoned
+          stack = Thread.current[STACK] or return
+          while (request = stack.last)&.answered
+            request.close
+          end
         end
-
-        # A body that is never closed would stay open around all the later requests of its fiber.
-        def close_abandoned = Thread.current[AWAITING_CLOSE]&.close
       end
 
       attr_reader :span, :queue_time
 
+      # Whether the middleware has been left, by a return or otherwise.
+      attr_accessor :answered
+      attr_writer :raised
+
+      # The callbacks are looked for now. A list that appears later is the application's, and no server calls it.
       def initialize(env)
         @queue_time = QueueTime.of(env)
-        attributes = {span_kind: "request", method: METHODS.fetch(env["REQUEST_METHOD"], "OTHER")} #: span_attributes
-        attributes[:queue_time] = queue_time if queue_time
-        @named = false
-        @open = true
-        @span = Native.open_span(UNROUTED, OpenTelemetryIds.add_to(attributes))
+        @response_finished = callbacks_in(env["rack.response_finished"])
+        @after_reply = callbacks_in(env["rack.after_reply"])
+        @stack = (Thread.current[STACK] ||= [])
+        @event_spans = EventSpans.current
+        @event_depth = @event_spans.begin_scope
+        @named = @answered = @raised = @body_watched = false
       end
 
-      def open? = @open
+      def open(env)
+        attributes = {span_kind: "request", method: METHODS.fetch(env["REQUEST_METHOD"], "OTHER")} #: span_attributes
+        attributes[:queue_time] = queue_time if queue_time
+        with_ids = OpenTelemetryIds.add_to(attributes)
+        Thread.handle_interrupt(Object => :never) do
+          @span = Native.open_span(UNROUTED, with_ids)
+          @stack.push(self)
+        end
+        env[ENV_KEY] = self
+      end
+
+      def open? = @stack.include?(self)
 
       # The first name stands, since an error page is served by a second controller.
       def name_after_controller(controller)
@@ -50,16 +77,41 @@ module GvlTracing
         end
       end
 
-      def lasting_until_closed(body)
-        RequestSpan.close_abandoned
-        Thread.current[AWAITING_CLOSE] = self
+      # Returns the body to send.
+      def watch(body)
+        return body if @response_finished || @after_reply
+
+        @body_watched = true
         ::Rack::BodyProxy.new(body) { close }
       end
 
-      # Any thread may call it, and more than once.
-      def close(raised: false)
-        @open = false
-        Native.close_span(span, raised)
+      # Rack calls `rack.response_finished` in reverse order. Puma calls `rack.after_reply` before that, in order.
+      # The lists are let go, since the application's callbacks may hold the env.
+      def arrange_close
+        if (callbacks = @response_finished)
+          callbacks.unshift(proc { close })
+        elsif (callbacks = @after_reply)
+          callbacks.push(proc { close })
+        elsif @raised || !@body_watched
+          close
+        end
+      ensure
+        @response_finished = @after_reply = nil
+      end
+
+      # Any thread may call it, and more than once. It leaves the stack last, so that an interrupted call is repeated.
+      def close
+        return unless open?
+
+        @event_spans.end_scope(@event_depth)
+        Native.close_span(span, @raised)
+        @stack.delete(self)
+      end
+
+      private
+
+      def callbacks_in(list)
+        list if list.is_a?(Array) && !list.frozen?
       end
     end
     private_constant :RequestSpan

@@ -58,6 +58,48 @@ class MiddlewareCases < Minitest::Test
     assert_equal [true, false], @spans.map(&:raised?)
   end
 
+  def test_what_a_hijacking_application_returns_is_passed_on
+    assert_nil middleware(->(_env) {}, server_timing: true).call(env)
+    assert_equal [false], @spans.map(&:raised?)
+  end
+
+  def test_a_frozen_response_is_served
+    response = [200, {}.freeze, ["ok"].freeze].freeze
+
+    assert_equal "ok", Rack::MockRequest.new(middleware(->(_env) { response }, server_timing: true)).get("/").body
+  end
+
+  def test_callbacks_that_are_never_called_leave_the_span_to_the_next_request
+    %w[rack.response_finished rack.after_reply].each { |key| middleware.call(env.merge(key => [])) }
+    middleware.call(env).last.close
+
+    assert_equal 3, @spans.size
+  end
+
+  def test_after_reply_alone_is_within_the_span
+    app = ->(env) { OK.call(env["rack.after_reply"] << -> { GvlTracing.span("callback") {} }) }
+    body = middleware(app).call(env.merge("rack.after_reply" => callbacks = [])).last
+    body.close if body.respond_to?(:close)
+    callbacks.each(&:call)
+
+    assert_equal ["callback", "(unrouted request)"], @spans.map(&:name)
+  end
+
+  def test_callbacks_that_the_application_lists_for_itself_are_not_waited_for
+    middleware(->(env) { OK.call(env["rack.after_reply"] ||= []) }).call(env).last.close
+
+    assert_equal 1, @spans.size
+  end
+
+  def test_a_request_within_a_request_leaves_the_outer_one_open
+    inner = middleware(name: ->(_env) { "inner" })
+    body = middleware(->(_env) { 2.times { inner.call(env) }.then(&OK) }).call(env).last
+    assert_equal %w[inner inner], @spans.map(&:name)
+    body.close
+
+    assert_equal 3, @spans.size
+  end
+
   def test_a_request_that_passes_twice_has_one_span
     middleware(middleware).call(env).last.close
 
