@@ -8,6 +8,7 @@ require "tmpdir"
 class RailsApp
   CHECKOUT = File.expand_path("../..", __dir__)
   BUNDLES = {newest: "rails", old: "rails-old"}.freeze
+  OTHER_BUNDLES = {opentelemetry: "rails-opentelemetry"}.freeze
   DEADLINE = 240
 
   # What the test runner and the benchmarks set for their own processes.
@@ -17,8 +18,8 @@ class RailsApp
   def self.environment(generation)
     (@environments ||= {})[generation] ||= File.open(File.join(CHECKOUT, "gemfiles/rails.gemfile")) do |lock|
       lock.flock(File::LOCK_EX)
-      variables, status = Open3.capture2(UNSET, *%w[bin/with-ruby any bin/with-gems], BUNDLES.fetch(generation), "env", "-0",
-        chdir: CHECKOUT)
+      bundle = BUNDLES.merge(OTHER_BUNDLES).fetch(generation)
+      variables, status = Open3.capture2(UNSET, *%w[bin/with-ruby any bin/with-gems], bundle, "env", "-0", chdir: CHECKOUT)
       raise "the #{generation} bundle could not be installed" unless status.success?
 
       UNSET.merge(variables.split("\0").to_h { |pair| pair.split("=", 2) })
