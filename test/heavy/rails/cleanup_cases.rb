@@ -52,7 +52,7 @@ class CleanupCases < Minitest::Test
   def test_a_request_keeps_nothing_though_it_is_never_closed
     assert_not_kept do |garbage|
       app = lambda do |env|
-        env["rack.response_finished"] << garbage.method(:itself)
+        env["rack.response_finished"] << proc { garbage }
         [200, {}, [garbage]]
       end
       GvlTracing::Rack::Middleware.new(app).call({"garbage" => garbage, "rack.response_finished" => []})
@@ -118,17 +118,20 @@ class CleanupCases < Minitest::Test
     end.value
 
     refute_empty roots
-    refute reachable_from(roots).include?(garbage), "the gem keeps the program's object"
+    refute reachable_from(roots).include?(garbage.__id__), "the gem keeps the program's object"
   ensure
     subscription.stop
   end
 
+  # The ids of the objects. A closure's variables are in an internal object, which comes in a new wrapper each time.
   def reachable_from(objects)
-    seen = Set.new.compare_by_identity
+    seen = Set.new
     while (object = objects.pop)
-      next if [Module, Fiber, ObjectSpace::InternalObjectWrapper].any? { |type| type === object }
+      internal = ObjectSpace::InternalObjectWrapper === object
+      next if internal ? object.type != :T_IMEMO : (Module === object || Fiber === object)
 
-      objects.concat(ObjectSpace.reachable_objects_from(object).to_a) if seen.add?(object)
+      id = internal ? object.internal_object_id : object.__id__
+      objects.concat(ObjectSpace.reachable_objects_from(object).to_a) if seen.add?(id)
     end
     seen
   end
