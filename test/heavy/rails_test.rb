@@ -42,7 +42,7 @@ class RailsTest < GvlTest
       seen = JSON.parse(in_production(app, <<~RUBY))
         events = []
         ActiveSupport::Notifications.subscribe(/gvl_tracing/) { |event| events << [event.name, event.payload] }
-        response = client.get("/products?q=secret", "HTTP_X_REQUEST_START" => "t=\#{Time.now.to_f - 2}")
+        response = client.get("/products?q=hunter2", "HTTP_X_REQUEST_START" => "t=\#{Time.now.to_f - 2}")
         ActiveJob::Base.execute(RankingJob.new(3).serialize)
         print JSON.generate(events:, timing: response.headers["server-timing"], running: GvlTracing.running?)
       RUBY
@@ -57,7 +57,7 @@ class RailsTest < GvlTest
 
       names = GvlTracing::Report.load(app.path("tmp/new/out.json")).to_h[:spans].map { |span| span[:name] }
       assert_empty ["ProductsController#index", "SQL Product Load", "render app/views/products/index.html.erb", "RankingJob"] - names
-      refute_match(/secret|LIKE/, File.read(app.path("tmp/new/out.json")))
+      refute_match(/hunter2|LIKE/, File.read(app.path("tmp/new/out.json")))
     end
   end
 

@@ -28,7 +28,7 @@ class SidekiqTest < GvlTest
 
     Sidekiq.configure_server do |config|
       config.on(:startup) do
-        3.times { PingJob.perform_async("secret") }
+        3.times { PingJob.perform_async("hunter2") }
         HOGS.call
         LastJob.perform_async
       end
@@ -82,7 +82,7 @@ class SidekiqTest < GvlTest
     assert_equal [hog, app.line_of("app/models/ranking.rb", "SCORES.sort")], culprit.values_at(:span, :location)
     assert_equal({hog => 2, "PingJob" => 3, "LastJob" => 1}, report[:spans].to_h { |span| span.values_at(:name, :count) })
     assert_equal 6, queue_times.count { |seconds| seconds < RailsApp::DEADLINE }
-    refute_includes File.read(app.path("out.json")), "secret"
+    refute_includes File.read(app.path("out.json")), "hunter2"
   end
 
   def with_redis
