@@ -42,7 +42,7 @@ class AttachTest < GvlTest
 
   def test_what_came_before_a_crash_is_kept
     command = nil
-    run = listening('serve("a")', afterwards: "exit!(0)") do |child|
+    run = listening('serve("a")', afterwards: "Process.kill(:KILL, $$)", success: false) do |child|
       command = start_command("attach", child.pid, "--seconds", "600", "-o", "out.json")
       await_first_rows
     end
@@ -52,15 +52,43 @@ class AttachTest < GvlTest
     assert_refuses(/there is no process #{run.pid}/, "attach", run.pid)
   end
 
-  def test_a_trace_ends_on_time_while_a_c_call_holds_the_gvl_and_new_clients_are_told_why_they_wait
-    scenario("#{Stalling.require_helpers}; GvlTracing.listen; File.write('ready', ''); sleep 0.01 until File.exist?('go'); Hog.keep_gvl(15)", env: socket_env, success: false) do |child|
-      next unless File.exist?(child.path("ready")) && !File.exist?(child.path("go"))
+  # The stall outlasts the test, which ends the program.
+  def test_attach_top_and_dump_all_work_during_a_stall
+    env = socket_env.merge("GVL_TRACING_LISTEN" => "1", "GVL_TRACING_FLIGHT_RECORDER" => "dumps")
+    scenario(<<~RUBY, env:, success: false) do |child|
+      #{Stalling.require_helpers}
+      serve("victim")
+      GvlTracing.span("stall") { Hog.keep_gvl(80) }
+    RUBY
+      next if File.exist?(File.join(scratch, "dumped.json")) || !File.exist?(File.join(sockets, "#{child.pid}.sock"))
 
-      client = connect(child.pid, "gvl-tracing 1 attach 1000\n").tap(&:gets)
-      signal(child, "go")
-      assert_match(/\n\]\n\z/, client.read)
-      assert_refuses(/did not answer within 0.2 s: .*holding the GVL/, "dump", child.pid, "--timeout", "200ms")
+      eventually { gvl_tracing("top", child.pid, "--interval", "100ms", "--count", "1").out.include?("stall") }
+      gvl_tracing("attach", child.pid, "--seconds", "0.2", "-o", "attached.json")
+      gvl_tracing("dump", child.pid, "-o", "dumped.json")
       Process.kill(:KILL, child.pid)
+    end
+    assert_equal 200.0, fetched("attached.json").named("victim").ms("wants_gvl")
+    %w[attached.json dumped.json].each do |name|
+      assert_equal "stall", gvl_tracing("report", name, "--json").json[:blame].first[:span]
+    end
+  end
+
+  def test_a_stopped_process_is_given_up_on
+    listening do |child|
+      Process.kill(:STOP, child.pid)
+      assert_refuses(/did not answer within 0.2 s: it may be stopped/, "dump", child.pid, "--timeout", "200ms")
+      Process.kill(:CONT, child.pid)
+    end
+  end
+
+  def test_default_names_replace_no_file
+    listening(env: {"GVL_TRACING_LISTEN" => "1", "GVL_TRACING_FLIGHT_RECORDER" => "dumps"}) do |child|
+      earlier = %w[gvl-dump gvl-trace].map { |name| File.join(scratch, "#{name}.#{child.pid}.json") }
+      earlier.each { |file| File.write(file, "earlier") }
+
+      assert_equal "gvl-dump.#{child.pid}.2.json\n", gvl_tracing("dump", child.pid).out
+      assert_includes gvl_tracing("attach", child.pid, "--seconds", "0.01").err, "into gvl-trace.#{child.pid}.2.json"
+      assert_equal ["earlier"] * 2, earlier.map { |file| File.read(file) }
     end
   end
 

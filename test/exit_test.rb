@@ -13,7 +13,13 @@ class ExitTest < GvlTest
     "Process.kill(:INT, $$); Queue.new.pop(timeout: 60)" => "INT",
     "trap(:TERM) { exit 4 }; Process.kill(:TERM, $$); Queue.new.pop(timeout: 60)" => 4,
     "Thread.abort_on_exception = true; Thread.new { raise 'boom' }; Queue.new.pop(timeout: 60)" => 1,
-    "at_exit { raise 'boom' }" => 1
+    "at_exit { raise 'boom' }" => 1,
+    "at_exit { exit 9 }; exit!(5)" => 5,
+    "Kernel.exit!" => 1,
+    "Process.exit!(true)" => 0,
+    "exec 'exit 6;'" => 6,
+    "Kernel.exec({'STATUS' => '7'}, 'exit $STATUS', chdir: '/')" => 7,
+    "Process.exec('true')" => 0
   }.freeze
 
   ORDERLY_ENDS.each do |ending, expected|
@@ -39,6 +45,17 @@ class ExitTest < GvlTest
 
       assert_equal [true, 1, ""], [run[:stopped], run.trace.count("sleeping"), run.output]
     end
+  end
+
+  def test_exit_bang_runs_none_of_the_programs_code
+    run = scenario(<<~RUBY)
+      GvlTracing.start("out.json")
+      GvlTracing.monitor(interval: 3600) { note delivered: true }
+      exit!(true)
+    RUBY
+
+    assert_nil run[:delivered]
+    assert_equal 1, run.trace.count("stopped_tracing")
   end
 
   def test_a_trace_started_in_at_exit_is_completed
@@ -78,7 +95,7 @@ class ExitTest < GvlTest
 
   # The program waits until its rows are in the file, so a busy machine cannot fail these. They show that rows get there
   # with no help from Ruby.
-  {"exit!" => "exit!", "sigkill" => "Process.kill(:KILL, $$)", "exec" => "exec 'true'", "a_crash" => "Process.kill(:SEGV, $$)"}.each do |name, death|
+  {"sigkill" => "Process.kill(:KILL, $$)", "a_crash" => "Process.kill(:SEGV, $$)"}.each do |name, death|
     %w[out.json out.json.gz].each do |file|
       define_method("test_#{file}_is_readable_after_#{name}") do
         run = Scenario.new(scratch, <<~RUBY)

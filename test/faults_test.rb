@@ -85,7 +85,7 @@ class FaultsTest < GvlTest
     assert_match(/\d+ events were lost/, run.output)
   end
 
-  def test_a_descriptor_that_the_program_took_over_is_never_written_or_closed
+  def test_a_descriptor_that_the_program_took_over_is_left_alone_and_the_trace_goes_on
     run = scenario(<<~RUBY)
       GvlTracing.start("out.json", fork: :ignore)
       taken = (3..99).filter_map { |fd| IO.for_fd(fd, autoclose: false) rescue nil }.find { |io| File.identical?(io, "out.json") }
@@ -93,11 +93,12 @@ class FaultsTest < GvlTest
       taken.reopen(File.open("mine.txt", "w"))
       taken.sync = true
       Process.wait(fork { taken.write("child ") })
-      GvlTracing.stop rescue note(error: $!)
+      named_thread("afterwards") {}.join
+      GvlTracing.stop
       taken.write("parent")
     RUBY
 
-    assert_kind_of Errno::EBADF, run[:error]
+    assert_includes run.trace.names, "afterwards"
     assert_equal "child parent", File.read(run.path("mine.txt"))
   end
 

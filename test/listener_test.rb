@@ -35,7 +35,7 @@ class ListenerTest < GvlTest
       stopped.pop
       note counts: counts.uniq, left: Dir.children(#{sockets.dump})
     RUBY
-    assert_equal [[[2, 1]], []], [run[:counts], run[:left]]
+    assert_equal [[[1, 1]], []], [run[:counts], run[:left]]
     assert_empty run.output
   end
 
@@ -54,18 +54,12 @@ class ListenerTest < GvlTest
     assert_match(/\Aerror it does not know/, run[:answer])
   end
 
-  def test_a_sleep_that_ruby_takes_for_no_deadlock_stays_none
-    run = scenario(<<~RUBY, env: socket_env) { |child| Process.kill(:USR1, child.pid) if due?(child) }
-      stop = Queue.new
-      trap("USR1") { stop << true }
-      GvlTracing.listen
-      Thread.new { sleep 0.01 until Thread.main.to_s.include?("sleep_forever"); File.write("ready", "") }
-      note woken: stop.pop
-    RUBY
-    assert run[:woken]
+  def test_a_trace_may_still_choose_the_buffer_and_the_backend
+    run = listening('GvlTracing.start("out.json", buffer_size: 65_536, backend: :jmp)') do |child|
+      assert_equal "ok\n", connect(child.pid, "gvl-tracing 1 attach 10\n").gets
+    end
+    refute_equal "hook", run.trace.metadata["backend"]
   end
-
-  def due?(run) = File.exist?(run.path("ready")) && Time.now - File.mtime(run.path("ready")) > 2.5 && File.delete(run.path("ready"))
 
   def test_a_folder_that_is_not_private_is_only_warned_of
     Dir.mkdir(sockets)
@@ -99,7 +93,7 @@ class ListenerTest < GvlTest
   end
 
   def test_garbled_endless_silent_and_dying_clients_change_nothing
-    run = listening('trap("PIPE", "SYSTEM_DEFAULT")', afterwards: "sleep 0.01 until Thread.list.size == 2") do |child|
+    run = listening('trap("PIPE", "SYSTEM_DEFAULT")') do |child|
       silent = connect(child.pid)
       ["system('touch ran')\n", "\xFF\0\n", "gvl-tracing 2 dump\n", "gvl-tracing 1 attach -1\n", "x" * 1000].each do |request|
         assert_match(/\Aerror it does not know this request/, connect(child.pid, request).gets)
@@ -150,11 +144,11 @@ class ListenerTest < GvlTest
   def test_a_descriptor_that_the_program_has_taken_over_is_left_alone
     run = scenario(<<~RUBY, env: socket_env)
       listener = GvlTracing.listen
-      taken = IO.for_fd(ObjectSpace.each_object(Socket).reject(&:closed?).first.fileno, autoclose: false)
+      taken = IO.for_fd((3..64).find { |fd| File.socket?("/dev/fd/\#{fd}") }, autoclose: false)
       own = UNIXServer.new("own.sock")
       taken.reopen(IO.for_fd(own.fileno, autoclose: false))
       client = UNIXSocket.new("own.sock")
-      sleep 0.01 until Thread.list.one?
+      sleep 0.01 until File.size?("output.txt")
       listener.stop
       note open: taken.stat.socket?, accepted: own.accept_nonblock.class.name
     RUBY

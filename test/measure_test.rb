@@ -1,8 +1,34 @@
 # frozen_string_literal: true
 
 require_relative "test_helper"
+require_relative "support/stalling"
 
 class MeasureTest < GvlTest
+  # Ruby says of this waiter that it sleeps.
+  def test_a_thread_that_was_queued_before_it_began_is_seen_waiting
+    run = scenario(<<~RUBY)
+      #{Stalling.require_hog}
+      GvlTracing.measure {}
+      blocked(Thread.new { loop { sleep 0.001 } })
+      Hog.keep_gvl(0.005)
+      note report: GvlTracing.measure { Hog.keep_gvl(0.3) }.to_h
+    RUBY
+
+    assert_operator run[:report][:waited_ms], :>, 150
+  end
+
+  def test_a_mocked_clock_changes_no_figure
+    run = scenario(<<~RUBY)
+      def Process.clock_gettime(*) = 10**15
+      def Time.now = Time.at(0)
+      GvlTracing.start("out.json") { note report: GvlTracing.measure { sleep 0.05 }.to_h }
+    RUBY
+
+    assert_includes 50..60_000, run[:report][:duration_ms]
+    assert_includes 50..60_000, run.trace.ms("sleeping")
+    assert_in_delta Time.now.to_f, run.trace.metadata["origin_unix_ns"] / 1e9, 100
+  end
+
   # A hog in a span, and a thread that waits for it.
   CONTEND = <<~RUBY
     def contend(span)

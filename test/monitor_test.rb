@@ -1,6 +1,7 @@
 # frozen_string_literal: true
 
 require_relative "test_helper"
+require_relative "support/stalling"
 require "gvl-tracing"
 require "socket"
 
@@ -221,10 +222,65 @@ class MonitorTest < GvlTest
     assert_includes run.output, 'top_span="a \"b\"\n"'
   end
 
+  def test_the_line_names_the_reports_worst_culprit
+    run = scenario("#{Stalling.require_helpers}\n" + <<~'RUBY', env: {"GVL_TRACING_MONITOR" => "1h"})
+      monitor = GvlTracing.monitor
+      waiter = serve("victim")
+      GvlTracing.span("lesser") { Hog.keep_gvl(0.1) }
+      sleep 0.01
+      GvlTracing.span("w\u202Eorst\e") { Hog.keep_gvl(0.5) }
+      waiter.kill.join
+      note worst: monitor.report.to_h[:blame].first
+    RUBY
+    worst = run[:worst]
+
+    assert_includes run.output, %(top_kind="#{worst[:kind]}" top_location="#{worst[:location]}" top_method="#{worst[:method]}")
+    assert_includes run.output, 'top_span="w\u202Eorst\u001B"'
+    assert_in_epsilon worst[:caused_ms], run.output[/top_caused_ms=(\S+)/, 1].to_f, 0.02
+  end
+
+  def test_a_line_is_printed_while_a_c_call_holds_the_gvl
+    run = scenario("#{Stalling.require_hog}; Hog.keep_gvl(60)", env: {"GVL_TRACING_MONITOR" => "50ms"}, success: false) do |child|
+      Process.kill(:KILL, child.pid) if child.output.include?("held_ms=50.0 ")
+    end
+
+    assert_equal Signal.list["KILL"], run.status.termsig
+  end
+
+  def test_the_blocks_thread_comes_back_after_a_kill_or_a_raise
+    run = scenario(<<~RUBY)
+      threads = Queue.new
+      GvlTracing.monitor(interval: 0.01) { threads << Thread.current }
+      first = threads.pop.kill
+      nil while (second = threads.pop) == first
+      second.raise("sent")
+      threads.clear
+      note alive: threads.pop.alive?
+    RUBY
+
+    assert run[:alive]
+  end
+
+  def test_the_waiting_of_the_blocks_thread_is_in_no_figure_and_fires_no_dump
+    run = scenario(<<~RUBY)
+      #{Stalling.require_hog}
+      flight = GvlTracing.flight_recorder("dumps", dump_on: {wait: 0.3, hold: 0.3})
+      GvlTracing.on_span { |span| note caused: span.caused }
+      monitor = GvlTracing.monitor(interval: 0.05) {}
+      GvlTracing.span("alone") { Hog.keep_gvl(0.5) }
+      [monitor, flight].each(&:stop)
+      note own: monitor.report.to_h[:threads].find { |thread| thread[:name] == "gvl-tracing monitor" }
+    RUBY
+
+    assert_operator run[:own][:waited_ms], :<, 50
+    assert_operator run[:caused], :<, 0.01
+    assert_empty Dir.children(run.path("dumps"))
+  end
+
   def test_a_wrong_variable_is_refused
     run = scenario("", env: {"GVL_TRACING_MONITOR" => "often"}, success: false)
 
     refute_predicate run.status, :success?
-    assert_match(/GVL_TRACING_MONITOR: interval must be .* not "often"/, run.output)
+    assert_match(/GVL_TRACING_MONITOR must be a time .* not "often"/, run.output)
   end
 end

@@ -1,7 +1,8 @@
 # frozen_string_literal: true
 
 require_relative "test_helper"
-require_relative "../lib/gvl_tracing/output_file"
+require "gvl_tracing"
+require "gvl_tracing/output_file"
 
 class OutputFileTest < GvlTest
   OutputFile = GvlTracing.const_get(:OutputFile)

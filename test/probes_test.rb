@@ -34,9 +34,9 @@ class ProbesTest < GvlTest
   end
 
   def test_a_wrong_value_of_the_variable_is_refused
-    run = scenario("", env: {"GVL_TRACING_PROBES" => "yes"}, success: false)
+    run = scenario("", env: {"GVL_TRACING_PROBES" => "maybe"}, success: false)
 
-    assert_includes run.output, 'GVL_TRACING_PROBES must be "1" or "0", not "yes"'
+    assert_match(/GVL_TRACING_PROBES must be .*, not "maybe"/, run.output)
   end
 
   def test_a_trace_after_dormancy_knows_what_threads_did_meanwhile

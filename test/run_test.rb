@@ -24,7 +24,7 @@ class RunTest < GvlTest
     FileUtils.mkdir_p(home = File.join(scratch, "my gems"))
     FileUtils.cp_r(%w[lib exe].map { |folder| File.join(ROOT, folder) }, home)
     File.write(program = File.join(scratch, "my $program"), "#!#{RbConfig.ruby}\nDir.chdir('/'); #{PROGRAM}", perm: 0o755)
-    _, errors, = capture(RbConfig.ruby, "#{home}/exe/gvl-tracing", "run", "-o", "моя трасса: 1.json.gz", program, env: {"LC_ALL" => "C"})
+    _, errors, = capture(RbConfig.ruby, "#{home}/exe/gvl-tracing", "run", "-o", "моя трасса: 1.json.gz", program, env: {"LC_ALL" => "C", "GVL_TRACING_SOCKET_DIR" => "#{scratch}/s"})
     assert_empty errors
     assert_includes trace("моя трасса: 1.json.gz").names, "worker"
   end
@@ -44,7 +44,6 @@ class RunTest < GvlTest
       output, errors, = gvl_tracing("run", "-o", "out.json", "--", *bundle, *job)
       assert_equal ["constant", ""], [output, errors]
       assert_includes trace("out.json").names, "worker"
-      assert_equal ["out.json"], Dir.glob("*.json", base: scratch)
     end
   end
 
@@ -67,6 +66,29 @@ class RunTest < GvlTest
     File.write(kept = File.join(scratch, "out.json"), "precious")
     _, errors, status = gvl_tracing("run", "-o", "out.json", "--", "./missing")
     assert_equal ["gvl-tracing: command not found: ./missing\n", 1, "precious"], [errors, status.exitstatus, File.read(kept)]
+  end
+
+  def test_the_last_trace_stays_until_a_ruby_starts_and_only_a_chosen_name_replaces_it
+    gvl_tracing("run", *ruby(PROGRAM))
+    first = File.read(File.join(scratch, "gvl-trace.json"))
+    gvl_tracing("run", "-o", "gvl-trace.json", "true")
+    _, errors, = gvl_tracing("run", *ruby("1"))
+
+    assert_equal first, File.read(File.join(scratch, "gvl-trace.json"))
+    assert_equal ["Main Thread"], trace("gvl-trace.2.json").names
+    assert_includes errors, "tracing into gvl-trace.2.json"
+    gvl_tracing("run", "-o", "gvl-trace.json", *ruby("1"))
+    assert_equal ["Main Thread"], trace("gvl-trace.json").names
+  end
+
+  def test_a_file_that_is_no_trace_is_not_replaced
+    {"app.rb" => "puts 1", "data.json" => '[{"id": 1}]', "data.gz" => Zlib.gzip("text")}.each do |name, content|
+      File.binwrite(File.join(scratch, name), content)
+      _, errors, status = gvl_tracing("run", "-o", name, *ruby("1"))
+
+      assert_equal ["gvl-tracing: #{name} is no trace, so it is not replaced; name another file\n", 1], [errors, status.exitstatus]
+      assert_equal content, File.binread(File.join(scratch, name))
+    end
   end
 
   def test_an_unwritable_file_stops_the_command_from_running

@@ -19,11 +19,14 @@ module GvlTracing
       @stop_permit = [true]
     end
 
+    # A caller that is interrupted gets nothing that it could stop, so it is stopped here.
     def start
       Recorder.check_ractor
       Lifecycle.detect_fork
       Interrupts.deferred { Recorder.making_way_for(@settings) { attach } }
-      self
+      started = self
+    ensure
+      stop_quietly if @attached && !started
     end
 
     # Every caller waits for the sink. One gets true, or the error that kept the output from being completed; the rest
@@ -44,6 +47,9 @@ module GvlTracing
         true
       end
     end
+
+    # For callers that must not raise.
+    def stop_quietly = warning_of_failure { stop }
 
     def active? = @attached && !@stop_permit.empty?
 

@@ -23,9 +23,6 @@ module GvlTracing
       retry
     end
 
-    # For callers that must not raise.
-    def stop_quietly = warning_of_failure { stop }
-
     private
 
     def description = "the trace"

@@ -15,7 +15,7 @@ module Listening
   def gvl_tracing(*arguments, env: {}, **options) = super(*arguments.map(&:to_s), env: socket_env.merge(env), **options)
 
   # Calls the block once `code` has run, and then lets the program go on to `afterwards` and exit.
-  def listening(code = "", afterwards: "", env: {"GVL_TRACING_LISTEN" => "1"})
+  def listening(code = "", afterwards: "", env: {"GVL_TRACING_LISTEN" => "1"}, **options)
     script = <<~RUBY
       #{Stalling.require_helpers}
       def await(name) = (sleep 0.01 until File.exist?(name))
@@ -24,7 +24,7 @@ module Listening
       await("done")
       #{afterwards}
     RUBY
-    scenario(script, env: socket_env.merge(env)) do |run|
+    scenario(script, env: socket_env.merge(env), **options) do |run|
       next if !File.exist?(run.path("ready")) || File.exist?(run.path("done"))
 
       yield run

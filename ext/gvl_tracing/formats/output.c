@@ -24,11 +24,18 @@ static struct output *_Atomic *register_output(struct output *output) {
   return NULL;
 }
 
+static bool is_same_file(const struct output *output, int fd, struct stat *status) {
+  return fstat(fd, status) == 0 && status->st_dev == output->device && status->st_ino == output->inode;
+}
+
 // Some daemons close every descriptor. The number may then stand for one of the program's own files.
 static bool still_ours(const struct output *output) {
   struct stat status;
-  return fstat(output->fd, &status) == 0 && status.st_dev == output->device && status.st_ino == output->inode;
+  return is_same_file(output, output->fd, &status);
 }
+
+// Any other failure than a conflict means that this file system has no locks.
+static bool lock(int fd) { return flock(fd, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK; }
 
 int output_descriptor(const struct output *output) { return still_ours(output) ? output->fd : -1; }
 
@@ -59,7 +66,7 @@ static uint64_t choose_reserve(int fd) {
 }
 
 uint64_t output_room(struct output *output) {
-  if (!output->is_file) return UINT64_MAX;
+  if (!output->is_file || !still_ours(output)) return UINT64_MAX;
   if (!output->reserve) output->reserve = choose_reserve(output->fd);
 
   uint64_t size, available;
@@ -72,8 +79,7 @@ int output_claim_file(int fd, bool replace) {
   if (fstat(fd, &status) != 0) return errno;
   if (!S_ISREG(status.st_mode)) return 0;
 
-  // Any other failure means that this file system has no locks.
-  if (flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) return EEXIST;
+  if (!lock(fd)) return EEXIST;
   if (replace) return ftruncate(fd, 0) == 0 ? 0 : errno;
   if (fstat(fd, &status) != 0) return errno;
   return status.st_size ? EEXIST : 0;
@@ -101,9 +107,25 @@ int output_open(struct output *output, int fd, bool compressed) {
   return 0;
 }
 
+// The lock went with the old descriptor. Another writer that has taken it since has the file now.
+static bool reopen(struct output *output) {
+  if (!output->is_file || !output->path) return false;
+  int fd = open(output->path, O_WRONLY | O_APPEND | O_CLOEXEC | O_NONBLOCK);
+  if (fd < 0) return false;
+
+  struct stat status;
+  bool is_unchanged = is_same_file(output, fd, &status) && (uint64_t)status.st_size == output->written;
+  if (fd <= STDERR_FILENO || !is_unchanged || !lock(fd)) {
+    close(fd);
+    return false;
+  }
+  output->fd = fd;
+  return true;
+}
+
 static void write_all(struct output *output, struct text bytes) {
   while (bytes.size && !output->error) {
-    if (!still_ours(output)) {
+    if (!still_ours(output) && !reopen(output)) {
       output->error = EBADF;
       return;
     }
@@ -111,6 +133,7 @@ static void write_all(struct output *output, struct text bytes) {
     if (written == 0) {
       output->error = EIO;
     } else if (written > 0) {
+      output->written += (uint64_t)written;
       bytes = (struct text){bytes.bytes + written, bytes.size - (size_t)written};
     } else if (errno == EAGAIN) {
       poll(&(struct pollfd){.fd = output->fd, .events = POLLOUT}, 1, -1);

@@ -14,6 +14,7 @@
 struct output {
   struct buffer pending; // Append here.
   int error;             // An errno, or 0.
+  const char *path;      // Borrowed, or NULL. With it, a file whose descriptor the program closes is opened again.
 
   // Private.
   int fd; // -1 once closed.
@@ -22,6 +23,7 @@ struct output {
   ino_t inode;
   struct output *_Atomic *registration;
   bool is_file, compressed;
+  uint64_t written;
   uint64_t reserve; // Bytes to leave free on the disk; 0 until output_room has chosen.
   z_stream deflater;
 };

@@ -97,6 +97,7 @@ int trace_file_new(int fd, const struct trace_file_options *options, struct sink
   file->max_events = options->max_events;
   file->room = UINT64_MAX;
   if (options->path) (void)snprintf(file->path, sizeof file->path, "%s", options->path);
+  file->output.path = file->path;
   *sink = &file->sink;
   return 0;
 }

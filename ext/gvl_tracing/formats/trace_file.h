@@ -7,7 +7,7 @@
 
 struct trace_file_options {
   struct chrome_options chrome;
-  const char *path; // For a warning; may be NULL.
+  const char *path; // Absolute, or NULL.
   bool compressed;
   uint64_t max_events; // The file is completed after this many changes of state; 0 for no limit.
 };
