@@ -17,8 +17,9 @@ class DifferentialTest < GvlTest
     monitor_block: [{}, "GvlTracing.monitor(interval: 0.05) {}"]
   }.freeze
 
-  # A block that runs on a timer could end any wait, so Ruby rightly sees no deadlock beside one.
-  IMPOSSIBLE = [%i[deadlocks monitor_block]].freeze
+  # A block that runs on a timer could end any wait, so Ruby rightly sees no deadlock beside one. And the block's thread
+  # cannot leave a group that was enclosed before it began.
+  IMPOSSIBLE = [%i[deadlocks monitor_block], %i[encloses_its_thread_group monitor_block]].freeze
 
   # What the gem has to say, on the program's own standard error.
   EXPECTED_WARNINGS = {
@@ -31,7 +32,7 @@ class DifferentialTest < GvlTest
       untraced = outcome(name, launch(code, :untraced))
       ways = WAYS.keys.reject { |way| IMPOSSIBLE.include?([name, way]) }
 
-      refute_match(/few_alive.*false|scenario\.rb:\d+:in/, untraced.first)
+      refute_match(/few_alive.*false|scenario\.rb:\d+:/, untraced.first)
       ways.each { |way| assert_equal untraced, outcome(name, launch(code, way)), way }
     end
   end

@@ -14,7 +14,7 @@ class InterruptsTest < GvlTest
 
   def test_every_rescue_lets_interrupts_through
     files = Dir.glob("#{ROOT}/lib/**/*.rb").reject { |file| file.delete_prefix(ROOT).match?(NOT_IN_A_PROGRAMS_THREAD) }
-    rescues = files.flat_map { |file| File.readlines(file, encoding: "UTF-8").grep(/^[^#]*\b(rescue|loop)\b/) }
+    rescues = files.flat_map { |file| File.readlines(file, encoding: "UTF-8").grep(/^[^#"]*\b(rescue|loop)\b/) }
 
     assert_operator rescues.size, :>, 10
     assert_empty rescues.grep_v(/rescue Own\[|It is raised again/)

@@ -28,7 +28,7 @@ module GvlTracing
 
     def open(name, subscriber, payload, query:)
       entry = Entry.new(subscriber, payload.__id__, query)
-      Thread.handle_interrupt(Object => :never) do
+      Interrupts.deferred do
         entry.span = Native.open_span(name, nil)
         @entries.push(entry)
       end

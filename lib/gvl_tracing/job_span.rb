@@ -29,7 +29,7 @@ module GvlTracing
 
       def attributes(queue, enqueued_at)
         attributes = {span_kind: "job", queue:} #: span_attributes
-        attributes[:queue_time] = [Process.clock_gettime(Process::CLOCK_REALTIME) - enqueued_at, 0.0].max if enqueued_at
+        attributes[:queue_time] = [Clock.unix_seconds - enqueued_at, 0.0].max if enqueued_at
         attributes
       end
 

@@ -34,12 +34,12 @@ module EntryPoints
     ]
   }.freeze
 
-  def interrupt_each(entry_points, count, &options)
+  # The block gives a scenario's further variables.
+  def interrupt_each(entry_points, count, &variables)
     entry_points.each do |name, (setup, call)|
       define_method("test_no_interrupt_is_lost_in_#{name}") do
-        options_here = options ? instance_exec(&options) : {}
-        env = {"GVL_TRACING_SOCKET_DIR" => File.join(scratch, "s"), **options_here.fetch(:env, {})}
-        run = scenario(<<~RUBY, timeout: 600, **options_here, env:)
+        env = {"GVL_TRACING_SOCKET_DIR" => File.join(scratch, "s"), **variables&.call.to_h}
+        run = scenario(<<~RUBY, timeout: 600, env:)
           require #{File.join(__dir__, "interrupting.rb").dump}
           #{setup}
           note lost: Interrupting.new(#{Minitest.seed}).lost_in(#{count}) { #{call} }

@@ -26,7 +26,7 @@ class Interrupting
     while sent < count
       arrived = attempt(@random.rand(1..moments), &call)
       sent += 1 if @sent_at
-      lost << @sent_at if @sent_at && !arrived.equal?(@error)
+      lost << "#{@sent_at}: #{arrived.inspect}" if @sent_at && !arrived.equal?(@error)
       stop_leftovers
     end
     lost.uniq
@@ -40,16 +40,16 @@ class Interrupting
     count
   end
 
-  # Returns what came out of the call. A child that the call forks is not interrupted.
+  # Returns what came out of the call.
   def attempt(moment, &call)
     @error = ERRORS.sample(random: @random).new
     @sent_at = nil
     way = %i[from_itself from_another_thread from_a_trap].sample(random: @random)
-    pid = Process.pid
     point = TracePoint.new(*RETURNS) do |event|
-      next unless (moment -= 1).zero? && Process.pid == pid
+      next if event.method_id == :backtrace # `raise` reports this call without making it, or checking for interrupts.
+      next unless (moment -= 1).zero?
 
-      @sent_at = "#{@error.class} #{way} at #{event.path}:#{event.lineno}"
+      @sent_at = "#{@error.class} #{way} after #{event.method_id} at #{event.path}:#{event.lineno}"
       point.disable
       TracePoint.allow_reentry { send(way) }
     end

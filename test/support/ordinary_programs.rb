@@ -5,7 +5,7 @@ module OrdinaryPrograms
   # A conservative GC may keep a few objects that are garbage.
   def self.with_garbage(code) = <<~RUBY
     class Job; end
-    def spin = 100_000.times { |number| number * number }
+    def compute = 100_000.times { |number| number * number }
     waiter = Thread.new { loop { sleep 0.001 } }
     Thread.new { 40.times { #{code} } }.join
     waiter.kill.join
@@ -101,8 +101,8 @@ module OrdinaryPrograms
       p reader.read
     RUBY
     overflows_its_stack: 'def dive = GvlTracing.span("deep") { dive }; begin; dive; rescue SystemStackError; puts :rescued; end',
-    drops_singleton_objects: with_garbage("job = Job.new; def job.work = spin; job.work"),
+    drops_singleton_objects: with_garbage("job = Job.new; def job.work = compute; job.work"),
     drops_spans_and_fibers: with_garbage('job = Job.new; Fiber.new { GvlTracing.span("s", attributes: {job:}) { Fiber.yield job } }.resume'),
-    drops_threads_and_errors: with_garbage("Thread.new(Job.new) { |job| Thread.current[:job] = job; job.missing rescue spin }.join")
+    drops_threads_and_errors: with_garbage("Thread.new(Job.new) { |job| Thread.current[:job] = job; job.missing rescue compute }.join")
   }.freeze
 end

@@ -15,7 +15,7 @@ module GvlTracing
         header = env["HTTP_X_REQUEST_START"] or return
         stamp = STAMP.match(header.b) or return
 
-        queued = Process.clock_gettime(Process::CLOCK_REALTIME) - "#{stamp[1]}.#{stamp[2] || stamp[3]}".to_f
+        queued = Clock.unix_seconds - "#{stamp[1]}.#{stamp[2] || stamp[3]}".to_f
         upload_ms = env["puma.request_body_wait"].to_f #: Float
         [queued - upload_ms / 1000, 0.0].max if PLAUSIBLE.cover?(queued)
       end

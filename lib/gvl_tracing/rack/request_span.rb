@@ -53,7 +53,7 @@ module GvlTracing
         attributes = {span_kind: "request", method: METHODS.fetch(env["REQUEST_METHOD"], "OTHER")} #: span_attributes
         attributes[:queue_time] = queue_time if queue_time
         with_ids = OpenTelemetryIds.add_to(attributes)
-        Thread.handle_interrupt(Object => :never) do
+        Interrupts.deferred do
           @span = Native.open_span(UNROUTED, with_ids)
           @stack.push(self)
         end

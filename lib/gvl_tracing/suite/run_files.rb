@@ -11,7 +11,7 @@ module GvlTracing
       def initialize(framework)
         @framework = framework
         @folder = File.expand_path(ENV["GVL_TRACING_DIR"].then { |given| given.to_s.empty? ? "tmp/gvl_tracing" : given.to_s })
-        @began = Time.now
+        @began = Clock.unix_seconds
 
         # parallel_tests starts a process for each group of tests. They share only the file that lists them.
         pid_file = @pid_file = ENV["PARALLEL_PID_FILE"]
@@ -43,10 +43,10 @@ module GvlTracing
         names.map { |name| File.join(@folder, name) }
       end
 
-      # True for a trace that was finished before this run began. A trace that is being written is locked.
+      # True for a trace that was finished before this run began.
       def superseded?(path)
-        File.open(path) { |file| file.mtime < @began && file.flock(File::LOCK_SH | File::LOCK_NB) }
-      rescue SystemCallError
+        File.mtime(path).to_f < @began && !TraceFile.being_written?(path)
+      rescue Own[SystemCallError]
         false
       end
 
