@@ -96,7 +96,7 @@ class FlightRecorderTest < GvlTest
   def test_the_cooldown_holds_back_further_dumps
     run = stalling(<<~RUBY)
       GvlTracing.flight_recorder("dumps", dump_on: {span: 0.01})
-      2.times { GvlTracing.span("slow") { sleep 0.03 }; await_dumps(1) }
+      [0.6, 0.03].each { |seconds| GvlTracing.span("slow") { sleep seconds }; await_dumps(1) }
     RUBY
     the_dump(run)
   end

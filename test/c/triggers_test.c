@@ -155,6 +155,37 @@ static void test_the_cooldown_skips_stalls_that_end_within_it(void) {
   CHECK_EQ(2000 * MILLISECOND, rig.incident.began);
 }
 
+static void test_the_cooldown_lets_a_far_worse_stall_through(void) {
+  for (enum trigger trigger = 0; trigger < TRIGGER_COUNT; trigger++) {
+    begin(trigger == TRIGGER_WAIT ? 100 : 0, trigger == TRIGGER_HOLD ? 100 : 0, trigger == TRIGGER_SPAN ? 100 : 0,
+          60000);
+    const int lengths[] = {150, 290, 900, 900, 1700, 150}, dumps[] = {1, 1, 2, 2, 2, 2};
+    for (int i = 0; i < 6; i++) {
+      open_span(VICTIM);
+      stall(rig.now, rig.now + lengths[i]);
+      close_span(VICTIM);
+      pass_until(rig.now + 2000);
+      CHECK_EQ(dumps[i], rig.dumps);
+    }
+  }
+}
+
+static void test_stalls_that_keep_growing_make_few_dumps(void) {
+  begin(0, 100, 0, 600000);
+  for (int length = 100; length < 3200; length += 20) stall(rig.now + 100, rig.now + 100 + length);
+  pass_until(rig.now + 1000);
+  CHECK_EQ(5, rig.dumps);
+}
+
+static void test_a_small_stall_fires_again_after_the_cooldown(void) {
+  begin(0, 100, 0, 2000);
+  stall(0, 1000);
+  stall(4000, 4150);
+  stall(5000, 5400);
+  pass_until(6000);
+  CHECK_EQ(3, rig.dumps);
+}
+
 int main(void) {
   RUN(test_a_hold_counts_from_the_first_waiter_and_through_gc);
   RUN(test_what_passes_its_limit_between_two_polls_fires_as_it_ends);
@@ -163,6 +194,9 @@ int main(void) {
   RUN(test_a_hold_that_outlasts_the_deadline_makes_one_dump);
   RUN(test_a_second_stall_in_the_aftermath_is_seen_to_its_end);
   RUN(test_the_cooldown_skips_stalls_that_end_within_it);
+  RUN(test_the_cooldown_lets_a_far_worse_stall_through);
+  RUN(test_stalls_that_keep_growing_make_few_dumps);
+  RUN(test_a_small_stall_fires_again_after_the_cooldown);
   timeline_free(&rig.timeline);
   return check_summary();
 }

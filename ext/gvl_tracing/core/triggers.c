@@ -24,19 +24,41 @@ static void note_delayed_threads(const struct triggers *triggers) {
   }
 }
 
+static bool is_cooling_down(const struct triggers *triggers, const struct incident *incident) {
+  return incident->fired < triggers->quiet_until;
+}
+
+static bool is_far_worse(const struct triggers *triggers, const struct incident *incident) {
+  int64_t longest = triggers->longest[incident->trigger];
+  int64_t to_beat = longest > incident->limit ? longest : incident->limit;
+  return (incident->fired - incident->began) / WORSE_FACTOR >= to_beat;
+}
+
+static void add_to_open_incident(struct triggers *triggers, const struct incident *part) {
+  int64_t elapsed = part->fired - part->began;
+  double severity = (double)elapsed / (double)part->limit;
+  if (elapsed > triggers->longest[part->trigger]) triggers->longest[part->trigger] = elapsed;
+  if (severity > triggers->incident.severity) triggers->incident.severity = severity;
+  if (part->trigger == TRIGGER_HOLD) triggers->stalled = true;
+}
+
+static void open_incident(struct triggers *triggers, const struct incident *incident) {
+  if (!is_cooling_down(triggers, incident)) memset(triggers->longest, 0, sizeof triggers->longest);
+  triggers->open = true;
+  triggers->incident = *incident;
+  triggers->stalled = triggers->blocker != 0;
+  triggers->calm_since = incident->fired;
+  note_delayed_threads(triggers);
+}
+
 static void fire(struct triggers *triggers, struct incident incident) {
   if (incident.began + incident.limit <= triggers->covered_until) return;
-  if (triggers->open) {
-    if (incident.trigger == TRIGGER_HOLD) triggers->stalled = true;
-    return;
+  if (!triggers->open) {
+    if (triggers->stalled) return;
+    if (is_cooling_down(triggers, &incident) && !is_far_worse(triggers, &incident)) return;
+    open_incident(triggers, &incident);
   }
-  if (triggers->stalled || incident.fired < triggers->quiet_until) return;
-
-  triggers->open = true;
-  triggers->incident = incident;
-  triggers->stalled = triggers->blocker != 0;
-  triggers->calm_since = incident.fired;
-  note_delayed_threads(triggers);
+  add_to_open_incident(triggers, &incident);
 }
 
 static inline void check(struct triggers *triggers, enum trigger trigger, uint32_t tid, int64_t began, int64_t now) {
@@ -89,7 +111,7 @@ void triggers_after(struct triggers *triggers) {
 void triggers_poll(struct triggers *triggers) {
   int64_t now = triggers->timeline->now;
   check_hold(triggers, now);
-  if (now < triggers->next_scan || now < triggers->quiet_until || triggers->open) return;
+  if (now < triggers->next_scan) return;
 
   triggers->next_scan = now + SHORTEST_SCAN_SPACING;
   bool waits = triggers->limits[TRIGGER_WAIT] && (triggers->timeline->waiters || triggers->timeline->foreign_waiters);

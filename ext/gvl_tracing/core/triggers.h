@@ -9,6 +9,9 @@
 // Whatever passes its limit during an incident, or during the rest of a hold that outlasts one, belongs to it. So one
 // stall makes one dump, even without a cooldown.
 //
+// In the cooldown after a dump, a trigger fires only at WORSE_FACTOR times the longest that it has dumped. So a small
+// stall hides no far worse one, and the dumps of one cooldown grow only with the logarithm of the worst stall's length.
+//
 // The triggers belong to the thread that feeds their timeline, which they borrow.
 #pragma once
 
@@ -16,6 +19,8 @@
 
 #define INCIDENT_DEADLINE (5 * SECOND)
 #define AFTERMATH_LIMIT SECOND
+
+enum { WORSE_FACTOR = 2 };
 
 enum trigger { TRIGGER_WAIT, TRIGGER_HOLD, TRIGGER_SPAN, TRIGGER_COUNT };
 
@@ -25,6 +30,7 @@ struct incident {
   enum trigger trigger;
   uint32_t tid; // The thread that waited, held, or was in the span.
   int64_t began, fired, limit;
+  double severity; // The longest wait, hold or span in it, as a multiple of that trigger's limit.
 };
 
 // The timeline's tracks need this as their `extra`.
@@ -40,6 +46,7 @@ struct triggers {
   struct timeline *timeline;
   int64_t limits[TRIGGER_COUNT], cooldown;
   int64_t covered_until, quiet_until, next_scan;
+  int64_t longest[TRIGGER_COUNT]; // In the incidents since the last one that opened outside a cooldown.
   uint32_t blocker; // The holder while someone waits, or 0.
   int64_t blocking_since;
   bool stalled;       // The blocker's hold is part of the latest incident.

@@ -17,13 +17,15 @@ struct written_file {
   ino_t inode;
   off_t size;
   time_t modified;
+  double severity; // 0 for a dump that was asked for.
+  bool among_worst;
 };
 
 int dump_folder_init(struct dump_folder *folder, const char *path, size_t max_files) {
   size_t size = strlen(path);
   if (size + 1 + NAME_ROOM > PATH_MAX) return ENAMETOOLONG;
 
-  *folder = (struct dump_folder){.written = calloc(max_files, sizeof *folder->written), .max_files = max_files};
+  *folder = (struct dump_folder){.written = calloc(max_files + 1, sizeof *folder->written), .max_files = max_files};
   if (!folder->written) return ENOMEM;
   memcpy(folder->path, path, size);
   pthread_mutex_init(&folder->lock, NULL);
@@ -64,17 +66,45 @@ static void delete_if_unchanged(const struct dump_folder *folder, const struct w
   if (status.st_ino == file->inode && status.st_size == file->size && status.st_mtime == file->modified) unlink(path);
 }
 
+// Needs the lock. Of equally severe incidents, the oldest gives way.
+static void limit_worst(struct dump_folder *folder) {
+  struct written_file *mildest = NULL;
+  size_t worst_count = 0;
+  for (struct written_file *file = folder->written; file < folder->written + folder->count; file++) {
+    if (!file->among_worst) continue;
+    worst_count++;
+    if (!mildest || file->severity < mildest->severity) mildest = file;
+  }
+  if (mildest && worst_count > (folder->max_files + 1) / 2) mildest->among_worst = false;
+}
+
+// Needs the lock, and more than `max_files` files. Takes one off the list, and returns it.
+static struct written_file evict(struct dump_folder *folder) {
+  size_t newest = folder->count - 1, index = 0;
+  while (index < newest && folder->written[index].among_worst) index++;
+
+  // Whoever asked for a dump is about to be given its path.
+  bool was_asked_for = folder->written[index].severity <= 0;
+  if (index == newest && was_asked_for) index = 0;
+
+  struct written_file evicted = folder->written[index];
+  memmove(&folder->written[index], &folder->written[index + 1], (newest - index) * sizeof evicted);
+  folder->count--;
+  return evicted;
+}
+
 static void remember(struct dump_folder *folder, const struct written_file *file) {
+  struct written_file evicted = {0};
   pthread_mutex_lock(&folder->lock);
-  struct written_file *place = &folder->written[folder->count++ % folder->max_files];
-  struct written_file oldest = *place;
-  *place = *file;
+  folder->written[folder->count++] = *file;
+  limit_worst(folder);
+  if (folder->count > folder->max_files) evicted = evict(folder);
   pthread_mutex_unlock(&folder->lock);
-  if (oldest.name[0]) delete_if_unchanged(folder, &oldest);
+  if (evicted.name[0]) delete_if_unchanged(folder, &evicted);
 }
 
 int dump_folder_write(struct dump_folder *folder, struct dump *dump, char path[PATH_MAX]) {
-  struct written_file file = {0};
+  struct written_file file = {.severity = dump->incident.severity, .among_worst = dump->incident.severity > 0};
   choose_name(dump, file.name);
   path_of(folder, &file, path);
   int error = dump_to_path(dump, path);

@@ -1,4 +1,5 @@
-// The folder that a flight recorder's dumps go to. It names them, and keeps only the newest of those that it wrote.
+// The folder that a flight recorder's dumps go to. It names them, and keeps `max_files` of those that it wrote: up to
+// half, rounded up, are the worst incidents, and the rest are the newest dumps.
 // For any thread, but never for a forked child.
 #pragma once
 
@@ -11,8 +12,8 @@ struct dump_folder {
   char path[PATH_MAX];
   atomic_bool warned;
 
-  pthread_mutex_t lock; // Guards the ring of written files. It is never held during I/O.
-  struct written_file *written;
+  pthread_mutex_t lock; // Guards `written` and `count`. It is never held during I/O.
+  struct written_file *written; // Oldest first, with room for one more than `max_files`.
   size_t max_files, count;
 };
 
