@@ -61,7 +61,7 @@ static VALUE thread_row(const struct source *source, uint32_t id) {
     rb_hash_aset(states, symbol(state_words[state]), distribution_row(&figures->slices[state], figures->time[state]));
   }
   return ROW(number(row->pid), number(key->tid), ruby_text_string(row->name), boolean(row->foreign),
-             number(figures->time[STATE_WANTS_GVL]), number(figures->caused), ULL2NUM(figures->preemptions), states,
+             number(figures->time[STATE_WANTS_GVL]), number(figures->caused), ULL2NUM(figures->preemptions), number(figures->open_wait), states,
              row->lane ? lane_row(source, row->lane) : Qnil);
 }
 

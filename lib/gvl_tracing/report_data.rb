@@ -9,7 +9,7 @@ module GvlTracing
     OTHER = "(other)"
 
     ProcessRow = Data.define(:pid, :name, :metadata, :began, :ended, :held, :waited, :unattributed)
-    ThreadRow = Data.define(:pid, :tid, :name, :foreign, :waited, :caused, :preemptions, :states, :lane)
+    ThreadRow = Data.define(:pid, :tid, :name, :foreign, :waited, :caused, :preemptions, :open_wait, :states, :lane)
     Distribution = Data.define(:count, :sum, :min, :avg, :max, :p50, :p99, :histogram)
     Lane = Data.define(:running, :gc, :wants_gvl, :idle, :unknown)
 

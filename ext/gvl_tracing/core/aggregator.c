@@ -228,6 +228,7 @@ void aggregator_take(void *context, const struct event *event) {
 static void cut_track(struct aggregator *aggregator, struct track *track) {
   if (!track_tally(track)->known) meet(aggregator, track);
   settle(aggregator, track, track->span);
+  if (track->state == STATE_WANTS_GVL) track_tally(track)->figures.open_wait = aggregator->timeline.now - track->since;
   if (state_holds_gvl(track->state)) {
     bill_set_stretch_aside(bill_of(track, track->span), aggregator->timeline.now, &aggregator->open_entries);
   }

@@ -121,6 +121,7 @@ void summary_retire_lane(struct summary *summary, struct thread_row *thread) {
 void thread_figures_merge(struct thread_figures *into, const struct thread_figures *from) {
   into->caused += from->caused;
   into->preemptions += from->preemptions;
+  if (from->open_wait > into->open_wait) into->open_wait = from->open_wait;
   for (int state = 0; state < STATE_COUNT; state++) {
     into->time[state] += from->time[state];
     distribution_merge(&into->slices[state], &from->slices[state]);

@@ -41,6 +41,7 @@ struct thread_key {
 // `time` is all that fell within the summary, whereas a slice counts where it ends, with its whole length.
 struct thread_figures {
   int64_t caused;
+  int64_t open_wait; // The length so far of the longest wait for the GVL that was still going on at a cut.
   uint64_t preemptions;
   int64_t time[STATE_COUNT];
   struct distribution slices[STATE_COUNT];

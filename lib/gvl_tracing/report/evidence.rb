@@ -47,7 +47,9 @@ module GvlTracing
 
       def longest_waiter = @data.threads.max_by { |thread| longest_wait(thread) }
 
-      def longest_wait(thread = longest_waiter) = thread&.states&.[](:wants_gvl)&.max || 0
+      def longest_wait(thread = longest_waiter) = thread ? [longest_ended_wait(thread), thread.open_wait].max : 0
+
+      def longest_ended_wait(thread) = thread.states[:wants_gvl]&.max || 0
 
       def saturated? = held_over?(SATURATED)
 

@@ -58,7 +58,9 @@ module GvlTracing
         waiter = @evidence.longest_waiter
         return "none" if waiter.nil? || @data.waited.zero?
 
-        "#{Units.time(@data.waited)} over all threads; the longest wait was #{Units.time(@evidence.longest_wait)} (#{@naming.thread(waiter)})"
+        longest = Units.time(@evidence.longest_wait)
+        longest += " so far" if waiter.open_wait > @evidence.longest_ended_wait(waiter)
+        "#{Units.time(@data.waited)} over all threads; the longest wait was #{longest} (#{@naming.thread(waiter)})"
       end
 
       # Where the GVL is no problem, naming culprits would only mislead.
