@@ -12,7 +12,7 @@ module GvlTracing
           gem_version: VERSION, ruby_version: RUBY_VERSION, timeslice_ms:, backend: Backend.in_use,
           origin_monotonic_ns: origin,
           origin_unix_ns: Process.clock_gettime(Process::CLOCK_REALTIME, :nanosecond) - (Monotonic.nanoseconds - origin),
-          host: Native.host_name, boot_id: Native.boot_id,
+          host: Native.host_name, boot_id: Native.boot_id, pid_namespace:,
           root:, stdlib: RbConfig::CONFIG["rubylibprefix"], tracer: File.dirname(__dir__.to_s)
         }
       end
@@ -30,6 +30,13 @@ module GvlTracing
       def timeslice_ms
         configured = (RUBY_VERSION >= "3.4") ? ENV["RUBY_THREAD_TIMESLICE"].to_i : 0
         configured.positive? ? configured : DEFAULT_TIMESLICE_MS
+      end
+
+      # Processes in two containers can have the same host, boot and pid at once.
+      def pid_namespace
+        File.stat("/proc/self/ns/pid").ino
+      rescue SystemCallError
+        nil
       end
 
       def root
