@@ -54,7 +54,14 @@ class ExportCommandTest < GvlTest
   end
 
   def test_processes_that_share_a_pid_are_not_mixed_up
-    assert_refuses(/same pid: merge them first/, "export", trace, scripted("other.json") { hold(5) }, "-f", "otlp", "-o", "profile")
+    before = scripted("before.json", names: %w[old victim]) { hold(5) }
+    after = scripted("after.json", names: %w[new victim], origin: 2000) { hold(7) }
+    profile = gvl_tracing("export", after, before, "-f", "otlp", "-o", "-").out.b
+    starts = [0, 2_000_000_000].map { |offset| [ScriptedTrace::ORIGIN_UNIX_NS + offset].pack("Q<") }
+    holds = ["\xC0\x96\xB1\x02".b, "\xC0\x9F\xAB\x03".b] # 5 ms and 7 ms, as varints.
+
+    resources = profile.split("process.pid").drop(1)
+    assert_equal starts.zip(holds), (resources.map { |resource| (starts + holds).select { |bytes| resource.include?(bytes) } })
   end
 
   def test_never_overwrites_its_input

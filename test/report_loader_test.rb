@@ -41,9 +41,9 @@ class ReportLoaderTest < GvlTest
   end
 
   def test_files_add_up_and_a_pid_picks_among_them
-    paths = [contended(pid: 1), contended(pid: 2), contended(pid: 2, file: "again.json")]
+    paths = [contended(pid: 1), contended(pid: 2), write([[1, "running", 1, 131], [2, "wants_gvl", 1, 131]], pid: 2, file: "again.json")]
 
-    assert_equal [390 * MS, 9], Loader.new.read(paths).then { |data| [data.waited, data.threads.size] }
+    assert_equal [390 * MS, 8], Loader.new.read(paths).then { |data| [data.waited, data.threads.size] }
     assert_equal [1], Loader.new(pids: [1, 99]).read(paths).processes.map(&:pid)
     assert_equal 0, Loader.new(pids: []).read(paths).duration
   end

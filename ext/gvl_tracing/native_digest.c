@@ -45,9 +45,10 @@ static VALUE create(VALUE klass, VALUE by, VALUE pids, VALUE glob, VALUE from, V
   return self;
 }
 
-static VALUE open_file(VALUE self, VALUE only_names) {
+static VALUE open_file(VALUE self, VALUE only_names, VALUE offset) {
+  int64_t nanoseconds = NUM2LL(offset);
   struct handle *handle = handle_in(self, PHASE_BETWEEN_FILES);
-  if (!trace_digest_open(handle->digest, RTEST(only_names) ? PASS_NAMES : PASS_EVENTS)) rb_memerror();
+  if (!trace_digest_open(handle->digest, RTEST(only_names) ? PASS_NAMES : PASS_EVENTS, nanoseconds)) rb_memerror();
   handle->phase = PHASE_IN_FILE;
   return Qnil;
 }
@@ -85,7 +86,7 @@ void define_native_digest(VALUE native) {
   VALUE klass = rb_define_class_under(native, "Digest", rb_cObject);
   rb_undef_alloc_func(klass);
   rb_define_singleton_method(klass, "create", create, 5);
-  rb_define_method(klass, "open_file", open_file, 1);
+  rb_define_method(klass, "open_file", open_file, 2);
   rb_define_method(klass, "feed", feed, 1);
   rb_define_method(klass, "close_file", close_file, 0);
   rb_define_method(klass, "rows", rows, 0);

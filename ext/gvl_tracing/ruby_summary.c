@@ -26,7 +26,7 @@ static VALUE process_row(const struct source *source, uint32_t index) {
   const struct process_row *row = summary_processes(source->summary, &count) + index;
   return ROW(number(row->pid), ruby_text_string(row->name), ruby_trace_attributes(row->metadata),
              instant(source, row->began), instant(source, row->ended), number(row->held), number(row->waited),
-             number(row->unattributed), number(row->gc), ULL2NUM(row->lost), number(row->waiting_now));
+             number(row->unattributed), number(row->number), number(row->gc), ULL2NUM(row->lost), number(row->waiting_now));
 }
 
 static VALUE distribution_row(const struct distribution *slices, int64_t sum) {
@@ -60,7 +60,7 @@ static VALUE thread_row(const struct source *source, uint32_t id) {
     if (!figures->slices[state].count && !figures->time[state]) continue;
     rb_hash_aset(states, symbol(state_words[state]), distribution_row(&figures->slices[state], figures->time[state]));
   }
-  return ROW(number(row->pid), number(key->tid), ruby_text_string(row->name), boolean(row->foreign),
+  return ROW(number(key->process), number(row->pid), number(key->tid), ruby_text_string(row->name), boolean(row->foreign),
              number(figures->time[STATE_WANTS_GVL]), number(figures->caused), ULL2NUM(figures->preemptions), number(figures->open_wait), states,
              row->lane ? lane_row(source, row->lane) : Qnil);
 }
@@ -80,7 +80,7 @@ static VALUE span_name(const struct source *source, uint32_t id) {
 
 static VALUE span_row(const struct source *source, uint32_t id) {
   const struct span_row *row = table_row(&source->summary->spans, id);
-  if (!row->count && !row->stall.duration) return Qnil;
+  if (!row->count && !row->total && !row->stall.duration) return Qnil;
 
   return ROW(ULL2NUM(row->count), ULL2NUM(row->raised), ULL2NUM(row->cut), number(row->total),
              number(row->totals.running), number(row->totals.waited), number(row->totals.caused),

@@ -8,6 +8,7 @@ module GvlTracing
       def of(data)
         limits = data.folded - [:links]
         [
+          ("the figures sum #{data.runs.size} separate runs or dumps" if data.runs.size > 1),
           ("the recording lost #{data.lost} events, so some time is missing" if data.lost.positive?),
           ("the limit on #{limits.join(" and ")} was reached, so the rest are summed more coarsely" if limits.any?)
         ].compact

@@ -1,15 +1,18 @@
 # frozen_string_literal: true
 
+require_relative "runs"
+
 module GvlTracing
   # All that a report knows, as plain values. sig/gvl_tracing/report_data.rbs gives each field's type and meaning.
   #
-  # Every duration is in Integer nanoseconds. An instant counts from its process's origin, as in the trace file.
+  # Every duration is in Integer nanoseconds. An instant counts from the origin of the earliest trace.
   class ReportData
     # Stands for all the spans, threads or keys that came past a limit.
     OTHER = "(other)"
 
-    ProcessRow = Data.define(:pid, :name, :metadata, :began, :ended, :held, :waited, :unattributed)
-    ThreadRow = Data.define(:pid, :tid, :name, :foreign, :waited, :caused, :preemptions, :open_wait, :states, :lane)
+    ProcessRow = Data.define(:pid, :name, :metadata, :began, :ended, :held, :waited, :unattributed, :number)
+    Run = Data.define(:began, :ended, :pids)
+    ThreadRow = Data.define(:process_number, :pid, :tid, :name, :foreign, :waited, :caused, :preemptions, :open_wait, :states, :lane)
     Distribution = Data.define(:count, :sum, :min, :avg, :max, :p50, :p99, :histogram)
     Lane = Data.define(:running, :gc, :wants_gvl, :idle, :unknown)
 
@@ -43,6 +46,15 @@ module GvlTracing
     end
 
     def blame = @blame ||= Blame.rank(profile)
+
+    def runs = @runs ||= Runs.of(processes)
+
+    def recorded = runs.sum { |run| run.ended - run.began }
+
+    def process_of(thread)
+      @processes_by_number ||= processes.to_h { |process| [process.number, process] }
+      @processes_by_number[thread.process_number] || processes.first
+    end
 
     def to_report = Report.__send__(:new, self)
   end

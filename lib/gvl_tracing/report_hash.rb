@@ -9,6 +9,7 @@ module GvlTracing
           duration_ms: ms(data.duration), complete: data.complete, lost_events: data.lost, waited_ms: ms(data.waited),
           unattributed_ms: ms(data.unattributed), held_ms: ms(data.held), gc_ms: ms(data.gc),
           preemptions: data.preemptions, waiting_now: data.waiting_now, folded: data.folded.map(&:name),
+          runs: data.runs.map { |row| run(row) },
           processes: data.processes.map { |row| process(row) }, threads: data.threads.map { |row| thread(row) },
           spans: data.spans.map { |row| span(row) }, blame: data.blame.map { |row| blame(row) }
         }
@@ -20,6 +21,8 @@ module GvlTracing
       def ms(nanoseconds) = nanoseconds / 1e6
 
       def identity(thread) = {pid: thread.pid, tid: thread.tid}
+
+      def run(row) = {from_ms: ms(row.began), duration_ms: ms(row.ended - row.began), pids: row.pids}
 
       def process(row)
         {

@@ -1,11 +1,12 @@
 # frozen_string_literal: true
 
+require_relative "merger"
 require_relative "terminal"
+require_relative "trace_source"
 
 module GvlTracing
   # Reads trace files into a ReportData. sig/gvl_tracing/report.rbs explains the options.
   class ReportLoader
-    STANDARD_INPUT = "-"
     # A piece is digested with the GVL held, and it may be gzipped.
     PIECE_BYTES = 64 * 1024
     PIDS = (0...2**32)
@@ -23,13 +24,15 @@ module GvlTracing
     def read(paths, &progress)
       raise ArgumentError, "no trace was given" if paths.empty?
 
+      sources = paths.map { |path| TraceSource.new(path, repeatedly: paths.size > 1 || !@glob.nil?) }
       digest = Native::Digest.create(@by.sum { |dimension| 1 << SummaryRows::DIMENSIONS.index(dimension).to_i }, @pids, @glob, @from, @to)
-      complete = paths.map { |path| read_file(digest, File.path(path), progress) }.all?
+      complete = in_time_order(sources).map { |source, offset| read_file(digest, source, offset, progress) }.all?
       tables = digest.rows
       digest.release
       SummaryRows.new(tables).to_data(complete:, by: @by)
     ensure
       digest&.release
+      sources&.each(&:close)
     end
 
     private
@@ -39,56 +42,37 @@ module GvlTracing
       (Rational(seconds).clamp(-LATEST_SECOND, LATEST_SECOND) * 1_000_000_000).round
     end
 
-    def read_file(digest, path, progress)
-      return read_io(digest, $stdin, "standard input", progress) if path == STANDARD_INPUT
+    # Each source, with how long after the earliest it began. One that does not say starts at the beginning.
+    def in_time_order(sources)
+      return [[sources.fetch(0), 0]] if sources.one?
 
-      File.open(path, "rb") do |file|
-        raise Errno::EISDIR, path if file.stat.directory?
-
-        read_io(digest, file, path, progress)
-      end
+      metadata = sources.map { |source| source.open { |io, _size| Merger::Input.new(io, source.name).metadata } }
+      offsets = Merger::Clock.new(metadata).offsets.map(&:to_i)
+      order = sources.each_index.sort_by { |index| [offsets.fetch(index), index] }
+      order.map { |index| [sources.fetch(index), offsets.fetch(index)] }
     end
 
     # Returns whether the trace was complete.
-    def read_io(digest, io, name, progress)
-      return read_twice(digest, io, name, progress) if @glob
-
-      pass(digest, io, name, progress)
+    def read_file(digest, source, offset, progress)
+      pass(digest, source, offset, progress, only_names: true) if @glob
+      pass(digest, source, offset, progress)
     end
 
-    def read_twice(digest, io, name, progress)
-      return with_copy_of(io) { |copy| read_twice(digest, copy, name, progress) } unless size_of(io)
-
-      start = io.pos
-      pass(digest, io, name, progress, only_names: true)
-      io.pos = start
-      pass(digest, io, name, progress)
-    end
-
-    def with_copy_of(io)
-      require "tempfile"
-      Tempfile.create("gvl-tracing", binmode: true) do |copy|
-        IO.copy_stream(io, copy)
-        copy.rewind
-        yield copy
-      end
-    end
-
-    def size_of(io) = (io.stat.size if io.is_a?(IO) && io.stat.file?)
-
-    def pass(digest, io, name, progress, only_names: false)
-      size = size_of(io)
-      done = 0
-      piece = String.new(capacity: PIECE_BYTES)
-      digest.open_file(only_names)
-      while io.read(PIECE_BYTES, piece) && digest.feed(piece)
-        done += piece.bytesize
-        progress&.call(name, done, size)
+    def pass(digest, source, offset, progress, only_names: false)
+      digest.open_file(only_names, offset)
+      source.open do |io, size|
+        done = 0
+        piece = String.new(capacity: PIECE_BYTES)
+        while io.read(PIECE_BYTES, piece) && digest.feed(piece)
+          done += piece.bytesize
+          progress&.call(source.name, done, size)
+        end
       end
       error, complete, warnings = digest.close_file
-      raise Error, "#{Terminal.printable(name)}: #{error}" if error
+      name = Terminal.printable(source.name)
+      raise Error, "#{name}: #{error}" if error
 
-      warnings.each { |warning| Warnings.say "#{Terminal.printable(name)}: #{warning}" } unless only_names
+      warnings.each { |warning| Warnings.say "#{name}: #{warning}" } unless only_names
       complete
     end
   end

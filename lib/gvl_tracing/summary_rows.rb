@@ -1,5 +1,7 @@
 # frozen_string_literal: true
 
+require_relative "runs"
+
 module GvlTracing
   # Makes a ReportData of the native summary's tables (ruby_summary.c), whose rows name each other by index. Row 0 of a
   # table stands for none or, among threads, spans and groups, for all that came past the limit.
@@ -18,23 +20,38 @@ module GvlTracing
 
     def to_data(complete: true, by: [])
       rows = @tables.fetch(:processes)
-      processes = rows.map { |row| ReportData::ProcessRow.new(*row.first(8)) }.sort_by.with_index { |row, index| [row.pid, index] }
-      gc, lost, waiting_now = (8..10).map { |column| rows.sum { |row| row[column] } }
+      processes = processes(rows)
+      gc, lost = (9..10).map { |column| rows.sum { |row| row[column] } }
+      waiting_now = rows.to_h { |row| [row[8], row[11]] }.values.sum # Of each process's last part.
+      recorded = Runs.of(processes).sum { |run| run.ended - run.began }
       duration = (processes.map(&:ended).max || 0) - (processes.map(&:began).min || 0)
       ReportData.new(
         duration:, complete:, lost:, gc:, waiting_now:, processes:, held: processes.sum(&:held),
         waited: processes.sum(&:waited), unattributed: processes.sum(&:unattributed),
         preemptions: @threads.sum(&:preemptions), folded: @tables.fetch(:folded), threads:,
-        spans:, profile:, waits:, by:, groups: groups(by, duration)
+        spans:, profile:, waits:, by:, groups: groups(by, recorded)
       )
     end
 
     private
 
+    def processes(rows)
+      parts = rows.map { |row| ReportData::ProcessRow.new(*row.first(9)) }
+      parts.group_by(&:number).values.map { |same| joined(same) }.sort_by { |process| [process.pid, process.number] }
+    end
+
+    def joined(parts)
+      first = parts.fetch(0)
+      ReportData::ProcessRow.new(
+        pid: first.pid, name: first.name, metadata: first.metadata, number: first.number, began: first.began,
+        ended: parts.map(&:ended).max, held: parts.sum(&:held), waited: parts.sum(&:waited), unattributed: parts.sum(&:unattributed)
+      )
+    end
+
     def thread(row, id)
-      pid, tid, name, *figures, states, lane = row
+      process_number, pid, tid, name, *figures, states, lane = row
       states = states.transform_values { |slices| ReportData::Distribution.new(*slices, ReportData::NO_HISTOGRAM) }
-      ReportData::ThreadRow.new(pid, tid, id.zero? ? ReportData::OTHER : name, *figures, states, lane && ReportData::Lane.new(*lane))
+      ReportData::ThreadRow.new(process_number, pid, tid, id.zero? ? ReportData::OTHER : name, *figures, states, lane && ReportData::Lane.new(*lane))
     end
 
     # Stacks have most of their frames in common.

@@ -29,7 +29,7 @@ static void enrol(struct aggregator *aggregator, struct track *track) {
 
 static bool is_hidden(const struct aggregator *aggregator, uint32_t tid) {
   const struct aggregator_options *options = &aggregator->options;
-  return options->choice && !thread_choice_has(options->choice, options->number, tid);
+  return options->choice && !thread_choice_has(options->choice, options->choice_number, tid);
 }
 
 static ASIDE void meet(struct aggregator *aggregator, struct track *track) {
@@ -108,6 +108,7 @@ static ASIDE void observe_span(struct aggregator *aggregator, struct track *trac
   if (aggregator->summary->by) groups_observe(aggregator, track, before, event, 0);
 
   struct span_tally *tally = span_tally(span);
+  tally->crosses_seam |= aggregator->at_seam;
   if (event->type == EVENT_SPAN_OPEN) tally->opened_at = event->time;
   if (!span->resumed || event->time > tally->opened_at) tally->last_open_at = event->time;
 
@@ -152,7 +153,7 @@ static void observe(void *context, struct track *track, const struct event *even
 
 void aggregator_init(struct aggregator *aggregator, struct summary *summary, const struct aggregator_options *options) {
   *aggregator =
-      (struct aggregator){.summary = summary, .options = {options->number, options->pid, .choice = options->choice}};
+      (struct aggregator){.summary = summary, .options = {options->number, options->pid, .choice = options->choice, .choice_number = options->choice_number}};
   text_assign(&aggregator->options.name, options->name);
   text_assign(&aggregator->options.metadata, options->metadata);
   aggregator->roots = roots_of(aggregator->options.metadata);
@@ -177,7 +178,7 @@ static void pay_process(struct aggregator *aggregator, uint32_t waiting_now) {
                       &(struct process_row){options->pid, waiting_now, options->name, options->metadata, before.began,
                                             now.began, now.held - before.held, now.waited - before.waited,
                                             now.unattributed - before.unattributed, now.gc - before.gc,
-                                            now.lost - before.lost});
+                                            now.lost - before.lost, options->number});
 }
 
 // The gvl-tracing gem names threads after their death. Such a name must not bring a track to life until the end.

@@ -17,10 +17,15 @@ struct aggregator_options {
   // NULL, or the only threads that count as waiting, and have states, spans and groups. Any thread can be to blame.
   // It is borrowed.
   const struct thread_choice *choice;
+  uint32_t choice_number; // The process's number in `choice`.
 };
 
-// Private.
 struct aggregator {
+  // Set by the caller for events that open or end the stream where another stream of the process goes on. Spans that
+  // are open there add their time, but are not counted, since the other stream counts them.
+  bool at_seam;
+
+  // Private.
   struct timeline timeline;
   struct summary *summary;
   struct aggregator_options options;

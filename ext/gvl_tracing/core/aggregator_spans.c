@@ -61,6 +61,7 @@ void aggregator_pay_span(struct aggregator *aggregator, struct track *track, str
       table_add(&summary->spans, span->name, priority_of(totals.caused + tally->stall.duration, totals.waited));
 
   struct span_row row = closing ? row_of(span, closing, totals, thread) : (struct span_row){0};
+  if (tally->crosses_seam) row = (struct span_row){.total = row.total, .totals = row.totals};
   row.stall = tally->stall;
   row.stall.thread = thread;
   if (!track_tally(track)->hidden) summary_add_span(summary, name, &row);

@@ -22,6 +22,7 @@ struct track_tally {
 struct span_tally {
   struct bill bill;
   struct stall stall;
+  bool crosses_seam;
   int64_t opened_at, last_open_at; // The second leaves out the instant for which a paused span opens in order to end.
   struct map groups;               // To a struct distribution, from what is known of its key.
 };

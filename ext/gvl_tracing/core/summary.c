@@ -149,6 +149,8 @@ static void keep_instance(struct summary *summary, struct instance *kept, const 
 void summary_add_span(struct summary *summary, uint32_t span, const struct span_row *from) {
   struct span_row *row = table_row(&summary->spans, span);
   if (from->stall.duration > row->stall.duration) row->stall = from->stall;
+  row->total += from->total;
+  totals_add_growth(&row->totals, (struct totals){0}, from->totals);
   if (!from->count) return;
 
   if (!row->count || from->longest.duration > row->longest.duration)
@@ -157,11 +159,6 @@ void summary_add_span(struct summary *summary, uint32_t span, const struct span_
   row->count += from->count;
   row->raised += from->raised;
   row->cut += from->cut;
-  row->total += from->total;
-  row->totals.running += from->totals.running;
-  row->totals.waited += from->totals.waited;
-  row->totals.caused += from->totals.caused;
-  row->totals.gc += from->totals.gc;
   row->total_squares += from->total_squares;
   row->waited_squares += from->waited_squares;
   row->caused_squares += from->caused_squares;

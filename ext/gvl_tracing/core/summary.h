@@ -32,6 +32,7 @@ struct process_row {
   struct text name, metadata;
   int64_t began, ended, held, waited, unattributed, gc;
   uint64_t lost;
+  uint32_t number; // Its aggregator's. Rows with one number are consecutive parts of one process.
 };
 
 struct thread_key {

@@ -34,7 +34,7 @@ module GvlTracing
 
       def read(path)
         data = @input.read([path])
-        raise Error, "#{path}: the trace is empty" if data.duration.zero?
+        raise Error, "#{path}: the trace is empty" if data.recorded.zero?
 
         Caveats.of(data).each { |caveat| Warnings.say "#{Terminal.printable(path)}: #{caveat}" }
         data

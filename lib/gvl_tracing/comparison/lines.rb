@@ -42,7 +42,7 @@ module GvlTracing
 
       def scaled(data, row, per) = row ? row.caused / divisor(data, row, per) : 0.0
 
-      def divisor(data, row, per) = (per == :span) ? @counts.fetch(data).fetch(row.span).to_f : data.duration / 1e9
+      def divisor(data, row, per) = (per == :span) ? @counts.fetch(data).fetch(row.span).to_f : data.recorded / 1e9
     end
   end
 end

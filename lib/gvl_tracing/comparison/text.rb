@@ -27,8 +27,8 @@ module GvlTracing
       def summary
         rows = {"before" => @comparison.before, "after" => @comparison.after}.map do |side, data|
           traced = data.processes.sum { |process| process.ended - process.began }
-          [side, Units.time(data.duration), Units.percent(data.held, traced), Units.time(data.waited * 1e9 / data.duration),
-            Units.number(data.spans.sum(&:count) * 1e9 / data.duration)]
+          [side, Units.time(data.duration), Units.percent(data.held, traced), Units.time(data.waited * 1e9 / data.recorded),
+            Units.number(data.spans.sum(&:count) * 1e9 / data.recorded)]
         end
         [verdict, *table({"" => :word, "traced" => :figure, "GVL busy" => :figure, "waiting per s" => :figure, "spans per s" => :figure}, rows)]
       end

@@ -23,7 +23,7 @@ module GvlTracing
         @naming = Naming.new(data)
       end
 
-      def to_a = [not_the_gvl, *causes, starved, ractors, lost_events, cut_short, folded].compact
+      def to_a = [not_the_gvl, *causes, starved, ractors, separate_runs, lost_events, cut_short, folded].compact
 
       private
 
@@ -33,7 +33,7 @@ module GvlTracing
         advice = "If the program is slow, look at its I/O and its own locks; `--by state,reason` shows what it waits for."
         advice = "It is busy, but hardly shared: profile the code that runs. More threads would only queue." if @evidence.saturated?
         finding(:not_the_gvl, "Threads waited #{Units.time(@evidence.caused)} for one another in " \
-          "#{Units.time(@data.duration)}, so the GVL is not your problem.", advice)
+          "#{Units.time(@data.recorded)}, so the GVL is not your problem.", advice)
       end
 
       def causes
@@ -59,9 +59,7 @@ module GvlTracing
         end
       end
 
-      def metadata_of(row)
-        @data.processes.find { |process| process.pid == row.threads.first&.pid }&.metadata || @data.processes.first&.metadata || {}
-      end
+      def metadata_of(row) = @data.process_of(row.threads.fetch(0))&.metadata || {}
 
       # Whether whole timeslices make up a good part of what the row's threads ran. A slice is counted in ticks that
       # the thread has noticed, so on a busy machine it lasts longer than its nominal length.
@@ -84,6 +82,15 @@ module GvlTracing
 
         finding(:ractors, "#{Units.time(@evidence.waited_in_ractors)} of the waiting was among Ractors, where it cannot be blamed on a thread.",
           "Each Ractor has a GVL of its own. Give each busy thread its own Ractor.")
+      end
+
+      def separate_runs
+        runs = @data.runs
+        return if runs.size < 2
+
+        finding(:separate_runs, "The figures sum #{Units.count(runs.size)} separate runs or dumps, with " \
+          "#{Units.time(@data.duration - @data.recorded)} between them in which nothing was recorded.",
+          "For the last alone, name only its files, or add --from #{runs.fetch(-1).began / 1000}us.")
       end
 
       def lost_events

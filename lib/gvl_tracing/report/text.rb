@@ -44,8 +44,14 @@ module GvlTracing
 
       def scope
         versions = @data.processes.filter_map { |process| process.metadata[:ruby_version] }.uniq
-        processes = " in #{Units.count(@data.processes.size)} processes" if @data.processes.size > 1
-        "#{Units.time(@data.duration)}, #{Units.counted(@data.threads.size, "thread")}#{processes}#{", Ruby #{versions.join(" and ")}" if versions.any?}"
+        processes = " in #{Units.count(process_count)} processes" if process_count > 1
+        runs = " over #{Units.count(@data.runs.size)} separate runs" if @data.runs.size > 1
+        "#{Units.time(@data.duration)}#{runs}, #{Units.counted(@data.threads.size, "thread")}#{processes}#{", Ruby #{versions.join(" and ")}" if versions.any?}"
+      end
+
+      # One process may have several rows: one for each dump, or from before and after an `exec`.
+      def process_count
+        @data.processes.uniq { |process| [process.metadata[:original_pid] || process.pid, process.metadata.values_at(:host, :boot_id, :pid_namespace)] }.size
       end
 
       def busy
@@ -106,7 +112,7 @@ module GvlTracing
       def held(thread) = thread.states.slice(:running, :gc).each_value.sum(&:sum)
 
       def axis
-        began = @data.processes.one? ? @data.processes.fetch(0).began : 0
+        began = @data.processes.map(&:began).min || 0
         began = 0 if 20 * began < @data.duration # A trace begins a moment after its origin.
         left = Units.time(began)
         @palette.paint(left + Units.time(began + @data.duration).rjust(Lanes::COLUMNS - left.size), :dim)

@@ -15,13 +15,9 @@ module GvlTracing
         end
 
         def encode
-          processes = @data.processes.to_h { |process| [process.pid, process] }
-          raise Error, "two traces have the same pid: merge them first, or export them one by one" if processes.size < @data.processes.size
-
-          # The threads past the limit have no process of their own.
-          samples = Sample.all(@data).group_by { |sample| processes.key?(sample.thread.pid) ? sample.thread.pid : processes.keys.first }
+          samples = Sample.all(@data).group_by { |sample| @data.process_of(sample.thread)&.number }
           Protobuf.encode do |request|
-            processes.each { |pid, process| request.bytes(1, resource_profiles(process, samples.fetch(pid, []))) }
+            @data.processes.each { |process| request.bytes(1, resource_profiles(process, samples.fetch(process.number, []))) }
             request.bytes(2, @dictionary.encode)
           end
         end
@@ -43,7 +39,8 @@ module GvlTracing
 
         def resource(process)
           attributes = {
-            "service.name" => "unknown_service:ruby", "host.name" => process.metadata[:host], "process.pid" => process.pid,
+            "service.name" => "unknown_service:ruby", "host.name" => process.metadata[:host],
+            "process.pid" => process.metadata[:original_pid] || process.pid,
             "process.runtime.name" => "ruby", "process.runtime.version" => process.metadata[:ruby_version]
           }.compact.merge(OTLP::Environment.resource_attributes)
           Protobuf.encode do |message|

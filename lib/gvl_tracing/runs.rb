@@ -1,0 +1,24 @@
+# frozen_string_literal: true
+
+module GvlTracing
+  # Groups processes into runs: stretches of time in which at least one of them was being recorded.
+  module Runs
+    def self.of(processes)
+      runs = [] #: Array[ReportData::Run]
+      processes.sort_by(&:began).each do |process|
+        run = ReportData::Run.new(process.began, process.ended, [process.pid])
+        latest = runs.last
+        if latest && run.began <= latest.ended
+          runs[-1] = join(latest, run)
+        else
+          runs << run
+        end
+      end
+      runs
+    end
+
+    def self.join(earlier, later) = ReportData::Run.new(earlier.began, [earlier.ended, later.ended].max, earlier.pids | later.pids)
+    private_class_method :join
+  end
+  private_constant :Runs
+end
