@@ -12,6 +12,7 @@ class ExportSendingTest < GvlTest
 
   SECRET = "hunter2-token"
   PATIENT = {"OTEL_EXPORTER_OTLP_TIMEOUT" => "60000", "OTEL_EXPORTER_OTLP_HEADERS" => "Authorization=Bearer%20#{SECRET}"}.freeze
+  TLS_FILES = {"CERTIFICATE" => "cert.pem", "CLIENT_CERTIFICATE" => "cert.pem", "CLIENT_KEY" => "key.pem"}.transform_keys { |name| "OTEL_EXPORTER_OTLP_#{name}" }.freeze
 
   def test_posts_what_it_would_write
     request = requests_of { |url| assert_empty send_to(url, "-o", "profile").err }.first
@@ -100,14 +101,48 @@ class ExportSendingTest < GvlTest
 
   def test_refuses_bad_settings_before_sending
     requests = requests_of do |url|
-      {
-        "HEADERS" => ["a=1,#{SECRET}", "a=#{SECRET}%0D%0Ab:c", "a #{SECRET}=1"], "TIMEOUT" => ["5s"], "PROTOCOL" => ["grpc"], "COMPRESSION" => ["zstd"]
-      }.each do |name, values|
-        values.each { |value| assert_match(/\Agvl-tracing: OTEL_EXPORTER_OTLP_#{name}\b.*\n\z/, send_to(url, status: 1, env: {"OTEL_EXPORTER_OTLP_#{name}" => value}).err) }
+      ["a=1,#{SECRET}", "a=#{SECRET}%0D%0Ab:c", "a #{SECRET}=1"].each do |value|
+        assert_match(/\Agvl-tracing: OTEL_EXPORTER_OTLP_HEADERS\b.*\n\z/, send_to(url, status: 1, env: {"OTEL_EXPORTER_OTLP_HEADERS" => value}).err)
       end
       [url.sub("http", "ftp"), url.delete_prefix("http://"), "#{url}/ #{SECRET}"].each { |bad| assert_match(/must be an http/, send_to(bad, status: 1).err) }
     end
     assert_empty requests
+  end
+
+  def test_warns_of_a_value_that_it_does_not_know_and_ignores_it
+    {"TIMEOUT" => "5s", "PROTOCOL" => "grpc", "COMPRESSION" => "zstd"}.each do |name, value|
+      variable = "OTEL_EXPORTER_OTLP_#{name}"
+      requests = requests_of { |url| assert_match(/\Agvl-tracing: #{variable} .*ignored\n\z/, send_to(url, env: {variable => value}).err) }
+      assert_equal 1, requests.size
+    end
+  end
+
+  def test_an_ignored_value_leaves_the_general_variable_in_force
+    env = {"OTEL_EXPORTER_OTLP_PROFILES_COMPRESSION" => "zstd", "OTEL_EXPORTER_OTLP_COMPRESSION" => "gzip"}
+    assert_equal "gzip", requests_of { |url| send_to(url, env:) }.first.headers["content-encoding"]
+  end
+
+  def test_retries_when_a_tls_connection_is_dropped
+    drop = ->(socket) { socket.to_io.shutdown }
+    requests = requests_of(drop, reply(200), tls: mutual_tls) { |url| send_to(url, env: TLS_FILES) }
+    assert_equal [requests.first.body] * 2, requests.map(&:body)
+  end
+
+  def test_a_profile_over_64_mib_goes_in_several_requests
+    traces = (1..700).map { |pid| scripted("#{pid}.json", pid:) { hold(5) } }
+    env = {**PATIENT, "OTEL_RESOURCE_ATTRIBUTES" => "padding=#{"x" * 100_000}"}
+    bodies = requests_of { |url| gvl_tracing("export", *traces, "--endpoint", url, env:) }.map(&:body)
+    assert_operator bodies.map(&:bytesize).max, :<=, 64 << 20
+    assert_equal [350, 350], bodies.map { |body| body.scan("process.pid").size }
+  end
+
+  def test_one_process_is_divided_by_its_samples
+    require "gvl-tracing"
+    names = Array.new(40) { |number| "span <#{number}>" }
+    report = GvlTracing::Report.load(scripted { names.each { |name| span(name) { hold(5) } } })
+    requests = report.send(:otlp_requests, 1500)
+    assert_operator requests.map(&:bytesize).max, :<=, 1500
+    assert_equal names.sort, requests.flat_map { |request| request.scan(/span <\d+>/n) }.uniq.sort
   end
 
   def test_takes_what_the_specification_allows
@@ -117,11 +152,10 @@ class ExportSendingTest < GvlTest
   end
 
   def test_checks_the_servers_certificate_and_shows_its_own
-    files = {"CERTIFICATE" => "cert.pem", "CLIENT_CERTIFICATE" => "cert.pem", "CLIENT_KEY" => "key.pem"}.transform_keys { |name| "OTEL_EXPORTER_OTLP_#{name}" }
     requests = requests_of(tls: mutual_tls) do |url|
       assert_match(/certificate verify failed/, send_to(url, status: 1).err)
       assert_match(/OTLP_CERTIFICATE: /, send_to(url, status: 1, env: {"OTEL_EXPORTER_OTLP_CERTIFICATE" => trace}).err)
-      send_to(url, env: files)
+      send_to(url, env: TLS_FILES)
     end
     assert_equal 1, requests.size
   end

@@ -39,5 +39,9 @@ module GvlTracing
 
     # @return [String] one line, since the data can be large
     def inspect = "#<#{self.class} #{@data.threads.size} threads waited #{@data.waited / 1e9} s in #{@data.duration / 1e9} s>"
+
+    private
+
+    def otlp_requests(max_bytes) = Export::OTLPProfiles.new(@data).requests(max_bytes)
   end
 end

@@ -1,5 +1,6 @@
 # frozen_string_literal: true
 
+require_relative "printed_report"
 require_relative "trace_input"
 
 module GvlTracing
@@ -35,8 +36,25 @@ module GvlTracing
         client = otlp_client if sending?
         output = @output
         # The file comes first, so that it is kept even if sending fails.
-        profile = output ? OutputFile.write(output, inputs: paths) { |io| export(paths, format).tap { |bytes| io.write(bytes) } } : export(paths, format)
-        client&.deliver(profile)&.then { |warning| Warnings.say "the server warns: #{warning}" }
+        report = output ? write(output, paths, format) : read(paths, format)
+        deliver(report, client) if client
+      end
+
+      def write(output, paths, format)
+        OutputFile.write(output, inputs: paths) do |io|
+          report = read(paths, format)
+          profile = report.export(format)
+          Warnings.say "no thread made another wait, so there is nothing to draw" if profile.empty?
+          io.write(profile)
+          report
+        end
+      end
+
+      def deliver(report, client)
+        report.otlp_requests(OTLP::Client::MAX_REQUEST_BYTES).each do |request|
+          warning = client.deliver(request)
+          Warnings.say "the server warns: #{warning}" if warning
+        end
       end
 
       def sending? = @send || !@url.nil?
@@ -55,13 +73,11 @@ module GvlTracing
         OTLP::Client.new(@url&.then { |url| OTLP::Endpoint.at(url) } || OTLP::Endpoint.from_environment)
       end
 
-      def export(paths, format)
+      def read(paths, format)
         data = @input.read(paths)
-        profile = data.to_report.export(format)
         Caveats.of_profile(data).each { |caveat| Warnings.say(caveat) }
-        Warnings.say "no thread made another wait, so there is nothing to draw" if profile.empty?
         Warnings.say "the trace has no wall clock, so the profile has no timestamps" if format == :otlp && data.processes.any? { |process| process.metadata.empty? }
-        profile
+        PrintedReport.new(data)
       end
     end
   end

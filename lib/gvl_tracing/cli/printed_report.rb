@@ -5,6 +5,7 @@ module GvlTracing
     # A report in the forms that only the commands give it. `top` is the number of rows in each table.
     class PrintedReport < GvlTracing::Report
       public_class_method :new
+      public :otlp_requests
 
       def text_for(io, top: nil, histogram: false)
         return Text.new(@data, io:, top:).to_s if @data.by.empty?

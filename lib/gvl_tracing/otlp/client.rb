@@ -17,6 +17,9 @@ module GvlTracing
       CONNECTION_ERRORS = [SystemCallError, SocketError, IOError].freeze
       FIRST_PAUSE_SECONDS = 0.5
       JITTER = 0.5..1.0
+      # How OpenSSL 3 and OpenSSL 1.1 say that the server hung up. Other TLS errors would only recur.
+      TLS_DISCONNECT = /unexpected eof|SYSCALL/i
+      MAX_REQUEST_BYTES = 64 << 20 # Before compression.
       MAX_REPLY_BYTES = 4 << 20
       MAX_MESSAGE_COLUMNS = 300
 
@@ -37,6 +40,8 @@ module GvlTracing
       # @return [String, nil] the server's warning
       # @raise [Error] unless the server accepted everything
       def deliver(payload)
+        give_up "the request is larger than #{MAX_REQUEST_BYTES >> 20} MiB" if payload.bytesize > MAX_REQUEST_BYTES
+
         request = request_for(payload)
         deadline = Monotonic.seconds + @endpoint.timeout
         attempts = 0
@@ -73,7 +78,7 @@ module GvlTracing
       rescue Net::HTTPBadResponse, Net::HTTPHeaderSyntaxError, Net::ProtocolError, Zlib::Error
         give_up "the answer is not HTTP/1.1; a collector takes that on port 4318, and gRPC on 4317"
       rescue *(OpenSSL::OpenSSLError if @endpoint.tls.any?) => error
-        give_up error.message
+        error.message.match?(TLS_DISCONNECT) ? raise(Transient, error.message) : give_up(error.message)
       end
 
       def exchange(request)

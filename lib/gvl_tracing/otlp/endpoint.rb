@@ -62,16 +62,21 @@ module GvlTracing
 
       private
 
+      # The specification asks that a value that is not understood be reported, and then treated as unset.
       def setting(name, pattern, expected)
-        variable = Environment.exporter_variable(name) or return
-        value = Environment[variable].to_s
-        value.match?(pattern) ? value : raise(Error, "#{variable} must be #{expected}, not #{value.inspect}")
+        Environment.exporter_variables(name).each do |variable|
+          value = Environment[variable].to_s
+          return value if value.match?(pattern)
+
+          Warnings.say "#{variable} must be #{expected}, not #{value.inspect}; the variable is ignored"
+        end
+        nil
       end
 
       # To the specification, zero means no limit.
       def timeout_ms
-        given = setting("TIMEOUT", /\A\d{1,9}\z/, "a number of milliseconds") or return DEFAULT_TIMEOUT_MS
-        given.to_i.nonzero? || LONGEST_TIMEOUT_MS
+        given = setting("TIMEOUT", /\A\d+\z/, "a number of milliseconds") or return DEFAULT_TIMEOUT_MS
+        given.to_i.clamp(0, LONGEST_TIMEOUT_MS).nonzero? || LONGEST_TIMEOUT_MS
       end
 
       def password = uri.password&.then { |escaped| Environment.unescape(escaped) }

@@ -6,8 +6,10 @@ module GvlTracing
     module Environment
       class << self
         # OTEL_EXPORTER_OTLP_PROFILES_<name>, else OTEL_EXPORTER_OTLP_<name>: which of them is set.
-        def exporter_variable(name)
-          ["OTEL_EXPORTER_OTLP_PROFILES_#{name}", "OTEL_EXPORTER_OTLP_#{name}"].find { |variable| self[variable] }
+        def exporter_variable(name) = exporter_variables(name).first
+
+        def exporter_variables(name)
+          ["OTEL_EXPORTER_OTLP_PROFILES_#{name}", "OTEL_EXPORTER_OTLP_#{name}"].select { |variable| self[variable] }
         end
 
         def resource_attributes

@@ -11,18 +11,47 @@ module GvlTracing
       class OTLPProfiles
         def initialize(data)
           @data = data
-          @dictionary = OTLPDictionary.new
+          @resource_attributes = OTLP::Environment.resource_attributes
         end
 
-        def encode
-          samples = Sample.all(@data).group_by { |sample| @data.process_of(sample.thread)&.number }
-          Protobuf.encode do |request|
-            @data.processes.each { |process| request.bytes(1, resource_profiles(process, samples.fetch(process.number, []))) }
-            request.bytes(2, @dictionary.encode)
-          end
-        end
+        def encode = request(all_parts)
+
+        # The same samples in requests of at most `max_bytes`, each with a dictionary of its own. Only a request with a
+        # single sample can be larger.
+        def requests(max_bytes) = requests_for(all_parts, max_bytes)
 
         private
+
+        # A part is a process and some of its samples.
+        def all_parts
+          samples = Sample.all(@data).group_by { |sample| @data.process_of(sample.thread)&.number }
+          @data.processes.map { |process| [process, samples.fetch(process.number, [])] }
+        end
+
+        def requests_for(parts, max_bytes)
+          whole = request(parts)
+          return [whole] if whole.bytesize <= max_bytes
+
+          smaller = divide(parts)
+          (smaller.size > 1) ? smaller.flat_map { |half| requests_for(half, max_bytes) } : [whole]
+        end
+
+        def divide(parts)
+          return halves(parts) unless parts.one?
+
+          process, samples = parts.fetch(0)
+          halves(samples).map { |half| [[process, half]] }
+        end
+
+        def halves(list) = [list.take(list.size / 2), list.drop(list.size / 2)].reject(&:empty?)
+
+        def request(parts)
+          @dictionary = OTLPDictionary.new
+          Protobuf.encode do |message|
+            parts.each { |process, samples| message.bytes(1, resource_profiles(process, samples)) }
+            message.bytes(2, @dictionary.encode)
+          end
+        end
 
         def resource_profiles(process, samples)
           Protobuf.encode do |message|
@@ -42,7 +71,7 @@ module GvlTracing
             "service.name" => "unknown_service:ruby", "host.name" => process.metadata[:host],
             "process.pid" => process.metadata[:original_pid] || process.pid,
             "process.runtime.name" => "ruby", "process.runtime.version" => process.metadata[:ruby_version]
-          }.compact.merge(OTLP::Environment.resource_attributes)
+          }.compact.merge(@resource_attributes)
           Protobuf.encode do |message|
             attributes.each { |key, value| message.message(1) { |pair| pair.string(1, key).bytes(2, OTLPDictionary.any_value(value)) } }
           end
