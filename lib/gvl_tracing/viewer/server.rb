@@ -1,10 +1,11 @@
 # frozen_string_literal: true
 
 require "socket"
+require_relative "peer"
 
 module GvlTracing
   module Viewer
-    # Serves one file once: on loopback, at an address that cannot be guessed, and to pages of one origin.
+    # Serves one file once: on loopback, at an address that cannot be guessed, to pages of one origin, and to this user.
     class Server
       HOST = "127.0.0.1"
       MAX_HEAD_BYTES = 16 * 1024
@@ -75,12 +76,18 @@ module GvlTracing
         verb, path = head.split(" ", 3)
         return reply(socket, "404 Not Found") unless path == @path
         return reply(socket, "403 Forbidden") unless head[/^Origin:[ \t]*(\S*)/i, 1] == @origin
+        return refuse_stranger(socket) unless Peer.trusted?(socket)
 
         case verb
         when "GET" then send_file(socket)
         when "OPTIONS" then reply(socket, "200 OK", allowed.merge("Access-Control-Allow-Private-Network" => "true"))
         else reply(socket, "405 Method Not Allowed", {"Allow" => "GET, OPTIONS"})
         end
+      end
+
+      def refuse_stranger(socket)
+        Warnings.say "refused a request for the trace, since it is not known to come from your user"
+        reply(socket, "403 Forbidden")
       end
 
       def allowed = {"Access-Control-Allow-Origin" => @origin}
