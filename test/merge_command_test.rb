@@ -83,6 +83,14 @@ class MergeCommandTest < GvlTest
     assert_includes args_of(merge(THEIRS, "--to", "4ms"), "thread_name", "name"), "worker from pool"
   end
 
+  def test_the_os_threads_view_is_kept_with_the_merged_ids_and_times
+    rows = merge(OURS, variant("later.json", origin_monotonic_ns: MONOTONIC + 1_000_000))
+    assert_equal 1, args_of(rows, "process_name", "name").count("OS threads view")
+    assert_equal [["B", 100, 0, "Main Thread [100]"], ["B", 10_000_001, 1000, "Main Thread [10000001]"], ["E", 100, 25_000, nil], ["E", 10_000_001, 26_000, nil]], os_view(rows)
+    assert_equal [["B", 100, 2000, "Main Thread [100]"], ["E", 100, 3000, nil]], os_view(merge(OURS, "--from", "2ms", "--to", "3ms"))
+    assert_empty os_view(merge(OURS, "--from", "26ms"))
+  end
+
   def test_a_cut_file_is_closed
     text = File.read(OURS)
     File.binwrite(path("cut.json.gz"), Zlib.gzip(text, level: 0)[0, text.index('"ts":25100.000')])
@@ -147,6 +155,8 @@ class MergeCommandTest < GvlTest
 
   def args_of(rows, name, key) = rows.select { |row| row["name"] == name }.map { |row| row["args"][key] }
 
+  def os_view(rows) = rows.select { |row| row["pid"] == 0 && row["ts"] }.map { |row| row.values_at("ph", "tid", "ts", "name") }
+
   def starts(rows) = rows.select { |row| row["name"] == "started_tracing" }.to_h { |row| row.values_at("pid", "ts") }
 
   # A report without the ids that merging changes.
@@ -169,6 +179,7 @@ class MergeCommandTest < GvlTest
   end
 
   def assert_ids_apart(rows)
+    rows = rows.reject { |row| row["pid"] == 0 }
     ids = rows.flat_map { |row| [row["pid"], row["tid"], row.dig("args", "tid")].compact.map { |id| [id, row["pid"]] } }.uniq
     assert_equal ids.map(&:first).uniq, ids.map(&:first)
     refute_includes ids.map(&:first), 0

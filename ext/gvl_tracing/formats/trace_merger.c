@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "formats/merger/os_view_copy.h"
 #include "formats/merger/rewriter.h"
 
 // Rows held back for sorting: by all the readers together, and at least by each.
@@ -30,6 +31,8 @@ struct source {
   struct trace_reader *reader; // NULL once finished.
   uint32_t first_new_pid;
   struct part *first_part;
+  struct os_view_copy os_view;
+  int64_t latest; // Of its events and changes so far, on the merged clock, but not past `to`.
   bool reached_range;
   struct buffer batches;
   size_t batches_taken, rows_taken; // In bytes.
@@ -37,6 +40,7 @@ struct source {
 
 struct trace_merger {
   struct id_pool ids;
+  struct merged_os_view os_view;
   struct buffer output;
   bool has_rows, closed;
   int count;
@@ -55,11 +59,33 @@ static void end_batch(struct source *source, int64_t time, size_t rows_before) {
   if (batch.size) buffer_append(&source->batches, &batch, sizeof batch);
 }
 
+static uint32_t known_tid(void *context, uint32_t tid) {
+  const struct source *source = context;
+  uint32_t known = 0;
+  for (const struct part *part = source->first_part; part && !known; part = part->next)
+    known = rewriter_known_tid(part->rewriter, tid);
+  return known;
+}
+
 // All of an input's processes enter together, so that an idle one's rows are not late.
 static void enter_range(struct source *source) {
   size_t rows_before = source->surroundings.rows.size;
   for (struct part *part = source->first_part; part; part = part->next) rewriter_enter_range(part->rewriter);
+  os_view_copy_show_all(&source->os_view, source->surroundings.from, known_tid, source);
   end_batch(source, source->surroundings.from, rows_before);
+}
+
+// Takes a time of the input's, and returns it on the merged clock.
+static int64_t move_to(struct source *source, int64_t input_time) {
+  const struct rewriter_surroundings *surroundings = &source->surroundings;
+  int64_t time;
+  if (__builtin_add_overflow(input_time, surroundings->input.offset, &time)) time = INT64_MAX;
+
+  if (time > surroundings->from && !source->reached_range) enter_range(source);
+  // It may turn false again, since an input may hold one process after another.
+  source->reached_range = time > surroundings->from;
+  if (time > source->latest) source->latest = time < surroundings->to ? time : surroundings->to;
+  return time;
 }
 
 static void take(void *context, const struct event *event) {
@@ -67,16 +93,32 @@ static void take(void *context, const struct event *event) {
   struct source *source = part->source;
   struct rewriter_surroundings *surroundings = &source->surroundings;
   struct event moved = *event;
-  if (__builtin_add_overflow(event->time, surroundings->input.offset, &moved.time)) moved.time = INT64_MAX;
-
-  if (moved.time > surroundings->from && !source->reached_range) enter_range(source);
-  // It may turn false again, since an input may hold one process after another.
-  source->reached_range = moved.time > surroundings->from;
+  moved.time = move_to(source, event->time);
 
   size_t rows_before = surroundings->rows.size;
   rewriter_take(part->rewriter, &moved);
   end_batch(source, moved.time < surroundings->to ? moved.time : surroundings->to, rows_before);
   if (event->type == EVENT_END) remove_part(source, part);
+}
+
+static void end_os_view(struct source *source) {
+  size_t rows_before = source->surroundings.rows.size;
+  os_view_copy_end(&source->os_view, source->latest);
+  end_batch(source, source->latest, rows_before);
+}
+
+static void take_os_view(void *context, const struct os_view_change *change) {
+  struct source *source = context;
+  struct os_view_change moved = *change;
+  moved.time = move_to(source, change->time);
+  if (moved.time >= source->surroundings.to) {
+    end_os_view(source);
+    return;
+  }
+  size_t rows_before = source->surroundings.rows.size;
+  os_view_copy_take(&source->os_view, &moved);
+  if (source->reached_range) os_view_copy_show(&source->os_view, moved.native_id, moved.time, known_tid, source);
+  end_batch(source, moved.time, rows_before);
 }
 
 static struct trace_stream open_part(void *context, const struct trace_process *process) {
@@ -141,6 +183,7 @@ bool trace_merger_feed(struct trace_merger *merger, int input, struct text bytes
 void trace_merger_finish(struct trace_merger *merger, int input, struct trace_outcome *outcome) {
   struct source *source = &merger->sources[input];
   *outcome = *trace_reader_finish(source->reader);
+  end_os_view(source);
   trace_reader_free(source->reader);
   source->reader = NULL;
 }
@@ -167,7 +210,8 @@ struct trace_merger *trace_merger_new(const struct merger_input *inputs, int cou
         (struct rewriter_surroundings){{inputs[input].offset, inputs[input].first_pid}, from, to, &merger->ids};
     text_assign(&source->surroundings.input.name_suffix, inputs[input].name_suffix);
     if (inputs[input].first_pid) source->first_new_pid = id_pool_claim(&merger->ids, inputs[input].first_pid);
-    source->reader = trace_reader_new(&(struct trace_listener){open_part, source}, window_for(count));
+    source->os_view = (struct os_view_copy){&merger->os_view, &source->surroundings.rows};
+    source->reader = trace_reader_new(&(struct trace_listener){open_part, source, take_os_view}, window_for(count));
     if (!source->reader) {
       trace_merger_free(merger);
       return NULL;
@@ -185,12 +229,14 @@ void trace_merger_free(struct trace_merger *merger) {
       rewriter_free(part->rewriter);
       free(part);
     }
+    os_view_copy_end(&source->os_view, source->latest);
     trace_reader_free(source->reader);
     text_free(&source->surroundings.input.name_suffix);
     buffer_free(&source->surroundings.rows);
     buffer_free(&source->batches);
   }
   id_pool_free(&merger->ids);
+  id_pool_free(&merger->os_view.native_ids);
   buffer_free(&merger->output);
   free(merger);
 }

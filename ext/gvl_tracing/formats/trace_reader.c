@@ -46,13 +46,27 @@ static struct process *add_process(struct trace_reader *reader, const struct row
   return process;
 }
 
+static bool deliver_os_view(const struct trace_reader *reader, const struct row *row) {
+  const struct trace_listener *listener = &reader->surroundings.listener;
+  struct text name = row->details ? row->details->name : TEXT("");
+  listener->os_view(listener->context, &(struct os_view_change){row->time, row->tid, row->details != NULL, name});
+  return true;
+}
+
 // Returns false when the queue is empty, and on an error.
 static inline bool deliver_earliest(struct trace_reader *reader) {
   struct row row;
   if (!row_queue_pop(&reader->queue, &row)) return false;
-  bool taken = process_take(find_process(reader, row.pid), &row);
+  bool taken = row.type == ROW_OS_VIEW ? deliver_os_view(reader, &row) : process_take(find_process(reader, row.pid), &row);
   if (row.details) free(row.details);
   return taken;
+}
+
+static inline bool deliver_overflow(struct trace_reader *reader) {
+  while (row_queue_overflows(&reader->queue)) {
+    if (!deliver_earliest(reader)) return false;
+  }
+  return true;
 }
 
 static inline bool enqueue(struct trace_reader *reader, struct process *process, struct row *row) {
@@ -63,10 +77,7 @@ static inline bool enqueue(struct trace_reader *reader, struct process *process,
     struct row ending = row_ending(row, &reader->fields);
     if (!row_queue_push(&reader->queue, &ending)) return problems_out_of_memory(problems_of(reader));
   }
-  while (row_queue_overflows(&reader->queue)) {
-    if (!deliver_earliest(reader)) return false;
-  }
-  return true;
+  return deliver_overflow(reader);
 }
 
 // Takes over the row's details.
@@ -80,11 +91,20 @@ static inline bool take_row(struct trace_reader *reader, struct row *row) {
   return taken;
 }
 
+static bool take_skipped_row(struct trace_reader *reader, struct row *row) {
+  if (!reader->surroundings.listener.os_view) return true;
+  if (!row_decode_os_view(row, &reader->fields, problems_of(reader))) return false;
+  if (row->type != ROW_OS_VIEW) return true;
+  if (!row_queue_push(&reader->queue, row)) return problems_out_of_memory(problems_of(reader));
+  return deliver_overflow(reader);
+}
+
 static void read_rows(struct trace_reader *reader) {
   struct row row;
   while (framer_next(&reader->framer, &reader->fields, &row.place, problems_of(reader))) {
     if (!row_decode(&row, &reader->fields, problems_of(reader))) return;
-    if (row.type != ROW_SKIPPED && !take_row(reader, &row)) return;
+    bool taken = row.type == ROW_SKIPPED ? take_skipped_row(reader, &row) : take_row(reader, &row);
+    if (!taken) return;
   }
 }
 

@@ -34,10 +34,20 @@ struct trace_stream {
   void *context;
 };
 
+// A change on one native thread's row of the OS threads view. Its text is borrowed for the length of the call.
+struct os_view_change {
+  int64_t time;
+  uint32_t native_id;
+  bool begins; // Otherwise the row's slice ends.
+  struct text name;
+};
+
 struct trace_listener {
   // Called once for each pid, just before its EVENT_BEGIN. Neither it nor a handler may call the reader or jump out.
   struct trace_stream (*open)(void *context, const struct trace_process *process);
   void *context;
+  // May be NULL. Called in time order with the streams' events, under the same rules.
+  void (*os_view)(void *context, const struct os_view_change *change);
 };
 
 // Messages are one line of valid UTF-8 without control characters, to be shown after the file's name and a colon.

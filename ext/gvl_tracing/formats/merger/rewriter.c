@@ -50,9 +50,12 @@ struct rewriter *rewriter_new(struct rewriter_surroundings *surroundings, const 
 }
 
 // The thread whose tid is the pid stays so, since Perfetto takes it for the main one.
+uint32_t rewriter_known_tid(const struct rewriter *rewriter, uint32_t tid) {
+  return tid == rewriter->pid ? rewriter->new_pid : (uint32_t)(uintptr_t)map_get(&rewriter->new_tids, tid);
+}
+
 static uint32_t new_tid(struct rewriter *rewriter, uint32_t tid) {
-  if (tid == rewriter->pid) return rewriter->new_pid;
-  uint32_t known = (uint32_t)(uintptr_t)map_get(&rewriter->new_tids, tid);
+  uint32_t known = rewriter_known_tid(rewriter, tid);
   if (known) return known;
 
   uint32_t claimed = id_pool_claim(rewriter->surroundings->ids, tid);

@@ -25,4 +25,7 @@ void rewriter_take(struct rewriter *rewriter, const struct event *event);
 // Says that `from` has come: writes what each thread is doing by then. It may be repeated.
 void rewriter_enter_range(struct rewriter *rewriter);
 
+// The merged trace's tid for one of the process's living threads that has been written, or 0.
+uint32_t rewriter_known_tid(const struct rewriter *rewriter, uint32_t tid);
+
 void rewriter_free(struct rewriter *rewriter);

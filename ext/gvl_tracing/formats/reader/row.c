@@ -268,6 +268,24 @@ bool row_decode(struct row *row, const struct fields *fields, struct problems *p
   return decoder.valid;
 }
 
+bool row_decode_os_view(struct row *row, const struct fields *fields, struct problems *problems) {
+  if (!fields->present || !fields_have(fields, FIELD_PID) || row->pid != OS_VIEW_PID) return true;
+  bool begins = text_equal(fields_text(fields, FIELD_PH), TEXT("B"));
+  if (!begins && !text_equal(fields_text(fields, FIELD_PH), TEXT("E"))) return true;
+
+  // No figure depends on these rows, so a malformed one is only left out.
+  struct problems ignored = {0};
+  struct decoder decoder = {row, fields, &ignored, true};
+  take_time(&decoder);
+  row->tid = id(&decoder, FIELD_TID);
+  if (!decoder.valid) return true;
+
+  row->type = ROW_OS_VIEW;
+  decoder.problems = problems;
+  if (begins) describe(&decoder, ROW_OS_VIEW, (struct row_details){.name = fields_text(fields, FIELD_NAME)});
+  return decoder.valid;
+}
+
 struct row row_ending(const struct row *row, const struct fields *fields) {
   struct row ending = *row;
   ending.type = ROW_SLICE_END;

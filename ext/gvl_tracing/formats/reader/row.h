@@ -29,6 +29,9 @@ enum row_type {
   ROW_SAMPLE,     // `details`: the stack's `id`, `interval` and `stall`. `word` is the kind and `qualifier` is `late`.
   ROW_LOSS,       // `details->id` is the count.
   ROW_TRACE_END,
+
+  // Of the OS threads view. `tid` is the native thread. With `details`, a slice of that `name` begins; else one ends.
+  ROW_OS_VIEW,
 };
 
 #define NO_TIME INT64_C(-1)
@@ -50,6 +53,9 @@ struct row {
 
 // Fills in `row`, whose `place` must be set. Returns false on an error.
 bool row_decode(struct row *row, const struct fields *fields, struct problems *problems);
+
+// For a row that row_decode skipped: makes it a ROW_OS_VIEW if it is a well-formed one. Returns false on an error.
+bool row_decode_os_view(struct row *row, const struct fields *fields, struct problems *problems);
 
 // The row that ends the slice of an X row.
 struct row row_ending(const struct row *row, const struct fields *fields);
