@@ -61,7 +61,7 @@ class ExportCommandTest < GvlTest
     holds = ["\xC0\x96\xB1\x02".b, "\xC0\x9F\xAB\x03".b] # 5 ms and 7 ms, as varints.
 
     resources = profile.split("process.pid").drop(1)
-    assert_equal starts.zip(holds), (resources.map { |resource| (starts + holds).select { |bytes| resource.include?(bytes) } })
+    assert_equal starts.zip(holds), resources.map { |resource| (starts + holds).select { |bytes| resource.include?(bytes) } }
   end
 
   def test_never_overwrites_its_input

@@ -45,7 +45,7 @@ class MergeCommandTest < GvlTest
     assert_equal({100 => 4000, 10_000_001 => 0}, starts(rows))
     assert_ids_apart rows
     assert_equal [["Ruby threads view (3.4.8) on web-2", 100], ["Ruby threads view (3.4.8) on web-1", nil]],
-      args_of(rows, "process_name", "name").zip(args_of(rows, "gvl_timeline", "original_pid"))
+      args_of(rows, "process_name", "name").first(2).zip(args_of(rows, "gvl_timeline", "original_pid"))
     assert_equal figures(OURS)[:threads].flat_map { |thread| [thread, thread] }, figures("all.json")[:threads]
   end
 

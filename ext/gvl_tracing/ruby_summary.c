@@ -26,7 +26,8 @@ static VALUE process_row(const struct source *source, uint32_t index) {
   const struct process_row *row = summary_processes(source->summary, &count) + index;
   return ROW(number(row->pid), ruby_text_string(row->name), ruby_trace_attributes(row->metadata),
              instant(source, row->began), instant(source, row->ended), number(row->held), number(row->waited),
-             number(row->unattributed), number(row->number), number(row->gc), ULL2NUM(row->lost), number(row->waiting_now));
+             number(row->unattributed), number(row->number), number(row->gc), ULL2NUM(row->lost),
+             number(row->waiting_now));
 }
 
 static VALUE distribution_row(const struct distribution *slices, int64_t sum) {
@@ -60,8 +61,9 @@ static VALUE thread_row(const struct source *source, uint32_t id) {
     if (!figures->slices[state].count && !figures->time[state]) continue;
     rb_hash_aset(states, symbol(state_words[state]), distribution_row(&figures->slices[state], figures->time[state]));
   }
-  return ROW(number(key->process), number(row->pid), number(key->tid), ruby_text_string(row->name), boolean(row->foreign),
-             number(figures->time[STATE_WANTS_GVL]), number(figures->caused), ULL2NUM(figures->preemptions), number(figures->open_wait), states,
+  return ROW(number(key->process), number(row->pid), number(key->tid), ruby_text_string(row->name),
+             boolean(row->foreign), number(figures->time[STATE_WANTS_GVL]), number(figures->caused),
+             ULL2NUM(figures->preemptions), number(figures->open_wait), states,
              row->lane ? lane_row(source, row->lane) : Qnil);
 }
 

@@ -16,8 +16,8 @@ module GvlTracing
 
     # Yields an IO at the trace's beginning, and the trace's size, which is nil for a pipe.
     def open
-      copy = @copy
-      return yield(copy.tap(&:rewind), copy.size) if copy
+      kept = @copy
+      return yield(kept.tap(&:rewind), kept.size) if kept
 
       open_original do |io|
         size = io.stat.size if io.is_a?(IO) && io.stat.file?

@@ -15,7 +15,8 @@ static void write_dump(struct dump_folder *folder, int severity, char path[PATH_
   struct heading heading;
   heading_init(&heading, &(struct chrome_options){.pid = 7});
   _Atomic uint64_t progress = 0;
-  struct dump dump = {.heading = &heading, .incident = {.limit = severity, .severity = severity}, .progress = &progress};
+  struct dump dump = {
+      .heading = &heading, .incident = {.limit = severity, .severity = severity}, .progress = &progress};
   CHECK(window_freeze(&window, 0, &dump.past));
   CHECK_EQ(0, dump_folder_write(folder, &dump, path));
   heading_free(&heading);

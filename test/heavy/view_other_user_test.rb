@@ -16,10 +16,11 @@ class ViewOtherUserTest < GvlTest
     uid, host, port, path = ARGV
     address = Addrinfo.tcp(host, port)
     Process::Sys.setuid(Integer(uid))
-    address.connect do |socket|
-      socket.write("GET #{path} HTTP/1.1\r\nOrigin: https://ui.example\r\n\r\n")
-      print socket.read
-    end
+    socket = Socket.new(address.afamily, :STREAM)
+    socket.setsockopt(:IPV6, :V6ONLY, false) if address.ipv6?
+    socket.connect(address)
+    socket.write("GET #{path} HTTP/1.1\r\nOrigin: https://ui.example\r\n\r\n")
+    print socket.read
   RUBY
 
   def test_only_its_own_user_gets_the_trace = assert_serves_only_its_user

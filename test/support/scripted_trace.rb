@@ -19,7 +19,8 @@ class ScriptedTrace
   def initialize(pid: 7, ruby: "3.4.0", timeslice: 100, names: %w[culprit victim], origin: 0, **facts)
     @pid, @now, @rows, @states, @last_id = pid, 0, [], {}, 0
     metadata = {format: 1, ruby_version: ruby, timeslice_ms: timeslice, host: "web-1", root: "/app", **facts}
-    metadata.merge!(origin_monotonic_ns: origin * 1_000_000, origin_unix_ns: ORIGIN_UNIX_NS + origin * 1_000_000)
+    metadata[:origin_monotonic_ns] = origin * 1_000_000
+    metadata[:origin_unix_ns] = ORIGIN_UNIX_NS + origin * 1_000_000
     row("M", name: "gvl_timeline", args: metadata) if ruby
     names.each.with_index(1) do |name, tid|
       enter(tid, "waiting")

@@ -152,8 +152,9 @@ static void observe(void *context, struct track *track, const struct event *even
 }
 
 void aggregator_init(struct aggregator *aggregator, struct summary *summary, const struct aggregator_options *options) {
-  *aggregator =
-      (struct aggregator){.summary = summary, .options = {options->number, options->pid, .choice = options->choice, .choice_number = options->choice_number}};
+  *aggregator = (struct aggregator){
+      .summary = summary,
+      .options = {options->number, options->pid, .choice = options->choice, .choice_number = options->choice_number}};
   text_assign(&aggregator->options.name, options->name);
   text_assign(&aggregator->options.metadata, options->metadata);
   aggregator->roots = roots_of(aggregator->options.metadata);

@@ -47,7 +47,7 @@ struct triggers {
   int64_t limits[TRIGGER_COUNT], cooldown;
   int64_t covered_until, quiet_until, next_scan;
   int64_t longest[TRIGGER_COUNT]; // In the incidents since the last one that opened outside a cooldown.
-  uint32_t blocker; // The holder while someone waits, or 0.
+  uint32_t blocker;               // The holder while someone waits, or 0.
   int64_t blocking_since;
   bool stalled;       // The blocker's hold is part of the latest incident.
   int64_t calm_since; // When that stopped being so.

@@ -12,7 +12,7 @@ struct dump_folder {
   char path[PATH_MAX];
   atomic_bool warned;
 
-  pthread_mutex_t lock; // Guards `written` and `count`. It is never held during I/O.
+  pthread_mutex_t lock;         // Guards `written` and `count`. It is never held during I/O.
   struct written_file *written; // Oldest first, with room for one more than `max_files`.
   size_t max_files, count;
 };

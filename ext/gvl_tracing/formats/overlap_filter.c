@@ -103,7 +103,8 @@ static void end_piece_at_seam(struct overlap_filter *filter) {
   filter->at_seam = false;
 }
 
-// Begins and ends pieces at every edge of the covered time before `time`. An event on an edge goes with the time before.
+// Begins and ends pieces at every edge of the covered time before `time`. An event on an edge goes with the time
+// before.
 static void cross_edges(struct overlap_filter *filter, int64_t time) {
   while (filter->since < time) {
     const struct stretch *next = next_covered(filter->own, filter->since);

@@ -9,8 +9,8 @@
 //   its pieces   |--|     |-------|     |-------|
 //
 // Two streams are of one process if their host, boot, PID namespace and real pid agree. They are compared on the
-// monotonic clock, so a pid that was reused, or kept through `exec`, overlaps nothing. A stream without a clock, as from
-// the gvl-tracing gem, is known by its pid and the time of its first event.
+// monotonic clock, so a pid that was reused, or kept through `exec`, overlaps nothing. A stream without a clock, as
+// from the gvl-tracing gem, is known by its pid and the time of its first event.
 //
 // Streams that are read at once must be interleaved in time order, as those of one file are. A coverage and its filters
 // belong to one thread at a time.
@@ -27,7 +27,8 @@ struct coverage {
 struct overlap_filter {
   bool dropped; // Whether any of the stream was left out.
 
-  // True while the handler takes the opening events or the EVENT_END of a piece, at an edge where another stream goes on.
+  // True while the handler takes the opening events or the EVENT_END of a piece, at an edge where another stream goes
+  // on.
   bool at_seam;
   // While it takes EVENT_BEGIN: the `label` of the stream whose end this piece continues, or NO_LABEL.
   uint32_t continues;

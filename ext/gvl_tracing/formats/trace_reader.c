@@ -57,7 +57,8 @@ static bool deliver_os_view(const struct trace_reader *reader, const struct row 
 static inline bool deliver_earliest(struct trace_reader *reader) {
   struct row row;
   if (!row_queue_pop(&reader->queue, &row)) return false;
-  bool taken = row.type == ROW_OS_VIEW ? deliver_os_view(reader, &row) : process_take(find_process(reader, row.pid), &row);
+  bool taken =
+      row.type == ROW_OS_VIEW ? deliver_os_view(reader, &row) : process_take(find_process(reader, row.pid), &row);
   if (row.details) free(row.details);
   return taken;
 }

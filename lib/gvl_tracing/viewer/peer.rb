@@ -38,7 +38,7 @@ module GvlTracing
               local, remote, uid, inode = line.split.values_at(1, 2, 7, 9)
               next if inode == "0" # No process has the socket any more, and the table then gives it to root.
 
-              return uid.to_i if theirs.include?(local) && ours.include?(remote)
+              return uid.to_i if theirs.include?(local.to_s) && ours.include?(remote.to_s)
             end
           end
           nil

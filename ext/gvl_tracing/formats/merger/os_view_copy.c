@@ -38,7 +38,8 @@ static uint32_t take_tid(struct text *name) {
 
   size_t at = name->size - 1;
   uint32_t tid = 0, scale = 1;
-  for (int digits = 0; digits < MAX_TID_DIGITS && at && name->bytes[at - 1] >= '0' && name->bytes[at - 1] <= '9'; digits++) {
+  for (int digits = 0; digits < MAX_TID_DIGITS && at && name->bytes[at - 1] >= '0' && name->bytes[at - 1] <= '9';
+       digits++) {
     tid += scale * (uint32_t)(name->bytes[--at] - '0');
     scale *= 10;
   }

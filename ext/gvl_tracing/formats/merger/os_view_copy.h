@@ -3,9 +3,9 @@
 // A slice is first only noted, and is written by os_view_copy_show. So those before a range of time cost no rows.
 #pragma once
 
+#include "core/buffer.h"
 #include "formats/merger/id_pool.h"
 #include "formats/trace_reader.h"
-#include "core/buffer.h"
 
 // What the copies of all inputs share. All zeroes is unused. Its owner frees `native_ids`.
 struct merged_os_view {
