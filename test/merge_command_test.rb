@@ -91,6 +91,13 @@ class MergeCommandTest < GvlTest
     assert_empty os_view(merge(OURS, "--from", "26ms"))
   end
 
+  def test_a_native_threads_id_is_no_ruby_threads_id
+    File.write(path("other.json"), File.read(THEIRS))
+    native, own = merge(THEIRS, "other.json").select { |row| row["tid"] }.partition { |row| row["pid"] == 0 }
+    refute_empty native
+    assert_empty native.map { |row| row["tid"] } & own.map { |row| row["tid"] }
+  end
+
   def test_a_cut_file_is_closed
     text = File.read(OURS)
     File.binwrite(path("cut.json.gz"), Zlib.gzip(text, level: 0)[0, text.index('"ts":25100.000')])

@@ -23,6 +23,7 @@ struct batch {
 struct part {
   struct source *source;
   struct rewriter *rewriter;
+  uint32_t pid, new_pid;
   struct part *previous, *next;
 };
 
@@ -40,9 +41,8 @@ struct source {
 
 struct trace_merger {
   struct id_pool ids;
-  struct merged_os_view os_view;
   struct buffer output;
-  bool has_rows, closed;
+  bool has_rows, closed, os_view_titled;
   int count;
   struct source sources[];
 };
@@ -59,6 +59,14 @@ static void end_batch(struct source *source, int64_t time, size_t rows_before) {
   if (batch.size) buffer_append(&source->batches, &batch, sizeof batch);
 }
 
+static uint32_t known_pid(void *context, uint32_t pid) {
+  const struct source *source = context;
+  for (const struct part *part = source->first_part; part; part = part->next) {
+    if (part->pid == pid) return part->new_pid;
+  }
+  return 0;
+}
+
 static uint32_t known_tid(void *context, uint32_t tid) {
   const struct source *source = context;
   uint32_t known = 0;
@@ -71,7 +79,7 @@ static uint32_t known_tid(void *context, uint32_t tid) {
 static void enter_range(struct source *source) {
   size_t rows_before = source->surroundings.rows.size;
   for (struct part *part = source->first_part; part; part = part->next) rewriter_enter_range(part->rewriter);
-  os_view_copy_show_all(&source->os_view, source->surroundings.from, known_tid, source);
+  os_view_copy_show_all(&source->os_view, source->surroundings.from);
   end_batch(source, source->surroundings.from, rows_before);
 }
 
@@ -117,7 +125,7 @@ static void take_os_view(void *context, const struct os_view_change *change) {
   }
   size_t rows_before = source->surroundings.rows.size;
   os_view_copy_take(&source->os_view, &moved);
-  if (source->reached_range) os_view_copy_show(&source->os_view, moved.native_id, moved.time, known_tid, source);
+  if (source->reached_range) os_view_copy_show(&source->os_view, moved.native_id, moved.time);
   end_batch(source, moved.time, rows_before);
 }
 
@@ -133,7 +141,7 @@ static struct trace_stream open_part(void *context, const struct trace_process *
     free(part);
     return (struct trace_stream){NULL};
   }
-  *part = (struct part){source, rewriter, .next = source->first_part};
+  *part = (struct part){source, rewriter, process->pid, new_pid, .next = source->first_part};
   if (part->next) part->next->previous = part;
   source->first_part = part;
   return (struct trace_stream){take, part};
@@ -210,7 +218,8 @@ struct trace_merger *trace_merger_new(const struct merger_input *inputs, int cou
         (struct rewriter_surroundings){{inputs[input].offset, inputs[input].first_pid}, from, to, &merger->ids};
     text_assign(&source->surroundings.input.name_suffix, inputs[input].name_suffix);
     if (inputs[input].first_pid) source->first_new_pid = id_pool_claim(&merger->ids, inputs[input].first_pid);
-    source->os_view = (struct os_view_copy){&merger->os_view, &source->surroundings.rows};
+    source->os_view = (struct os_view_copy){
+        &merger->ids, known_pid, known_tid, source, &merger->os_view_titled, &source->surroundings.rows};
     source->reader = trace_reader_new(&(struct trace_listener){open_part, source, take_os_view}, window_for(count));
     if (!source->reader) {
       trace_merger_free(merger);
@@ -236,7 +245,6 @@ void trace_merger_free(struct trace_merger *merger) {
     buffer_free(&source->batches);
   }
   id_pool_free(&merger->ids);
-  id_pool_free(&merger->os_view.native_ids);
   buffer_free(&merger->output);
   free(merger);
 }

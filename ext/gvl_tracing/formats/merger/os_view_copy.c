@@ -48,9 +48,9 @@ static uint32_t take_tid(struct text *name) {
   return tid;
 }
 
-static void write_name(struct os_view_copy *copy, struct text name, tid_lookup *lookup, void *context) {
+static void write_name(struct os_view_copy *copy, struct text name) {
   struct text label = name;
-  uint32_t tid = take_tid(&label), new_tid = tid ? lookup(context, tid) : 0;
+  uint32_t tid = take_tid(&label), new_tid = tid ? copy->new_tid(copy->context, tid) : 0;
   if (!new_tid) {
     json_text_append_string(copy->rows, name);
     return;
@@ -82,25 +82,26 @@ void os_view_copy_take(struct os_view_copy *copy, const struct os_view_change *c
   text_assign(&lane->name, change->name);
 }
 
-void os_view_copy_show(struct os_view_copy *copy, uint32_t native_id, int64_t time, tid_lookup *lookup, void *context) {
+void os_view_copy_show(struct os_view_copy *copy, uint32_t native_id, int64_t time) {
   struct os_lane *lane = map_get(&copy->lanes, native_id);
   if (!lane || lane->slice != SLICE_NOTED) return;
 
-  if (!copy->merged->titled) os_view_write_title(&(struct chrome_rows){.out = copy->rows});
-  copy->merged->titled = true;
-  if (!lane->new_id) lane->new_id = id_pool_claim(&copy->merged->native_ids, native_id);
+  if (!*copy->titled) os_view_write_title(&(struct chrome_rows){.out = copy->rows});
+  *copy->titled = true;
+  if (!lane->new_id) lane->new_id = copy->new_pid(copy->context, native_id);
+  if (!lane->new_id) lane->new_id = id_pool_claim(copy->ids, native_id);
 
   open_row(copy, 'B', lane, time);
   buffer_append_text(copy->rows, TEXT(",\"name\":"));
-  write_name(copy, lane->name, lookup, context);
+  write_name(copy, lane->name);
   buffer_append_text(copy->rows, TEXT(ROW_END));
   lane->slice = SLICE_WRITTEN;
 }
 
-void os_view_copy_show_all(struct os_view_copy *copy, int64_t time, tid_lookup *lookup, void *context) {
+void os_view_copy_show_all(struct os_view_copy *copy, int64_t time) {
   for (size_t i = 0; i < copy->lanes.capacity; i++) {
     const struct map_entry *entry = &copy->lanes.entries[i];
-    if (entry->value) os_view_copy_show(copy, (uint32_t)entry->key, time, lookup, context);
+    if (entry->value) os_view_copy_show(copy, (uint32_t)entry->key, time);
   }
 }
 

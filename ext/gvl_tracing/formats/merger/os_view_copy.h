@@ -7,28 +7,27 @@
 #include "formats/merger/id_pool.h"
 #include "formats/trace_reader.h"
 
-// What the copies of all inputs share. All zeroes is unused. Its owner frees `native_ids`.
-struct merged_os_view {
-  struct id_pool native_ids;
-  bool titled;
-};
+// Gives the merged trace's id for one of the input's, or 0 if it has none.
+typedef uint32_t id_lookup(void *context, uint32_t id);
 
-// Zeroed but for the first two, which must outlive it.
+// Its owner sets all but `lanes`. What it points to must outlive it.
 struct os_view_copy {
-  struct merged_os_view *merged;
+  // The pool of pids and tids, since Perfetto misplaces names when a native id equals a tid. Only a native thread
+  // whose id is its process's pid stays so.
+  struct id_pool *ids;
+  id_lookup *new_pid, *new_tid;
+  void *context;
+  bool *titled;        // Whether any input's copy has written the view's title.
   struct buffer *rows; // Its `failed` also stands for the copy.
   struct map lanes;    // By the input's native id.
 };
-
-// Gives the merged trace's tid for one of the input's, or 0 if that is not known.
-typedef uint32_t tid_lookup(void *context, uint32_t tid);
 
 // Ends the native thread's slice, and notes the next if one begins. `change->time` is on the merged clock.
 void os_view_copy_take(struct os_view_copy *copy, const struct os_view_change *change);
 
 // Writes the slices that are noted and not yet written, as beginning at `time`: one native thread's, or all.
-void os_view_copy_show(struct os_view_copy *copy, uint32_t native_id, int64_t time, tid_lookup *lookup, void *context);
-void os_view_copy_show_all(struct os_view_copy *copy, int64_t time, tid_lookup *lookup, void *context);
+void os_view_copy_show(struct os_view_copy *copy, uint32_t native_id, int64_t time);
+void os_view_copy_show_all(struct os_view_copy *copy, int64_t time);
 
 // Ends every slice at `time`, and forgets it. It may be repeated, and frees all that the copy has.
 void os_view_copy_end(struct os_view_copy *copy, int64_t time);
