@@ -30,7 +30,8 @@ struct trace_digest {
   struct thread_choice choice;
   int64_t from, to;
   struct coverage coverage;
-  struct buffer piece_starts; // For each number that the summary's processes have, an int64_t: when it began.
+  struct buffer
+      piece_starts; // For each number that the summary's processes have, an int64_t: when its latest piece began.
 
   struct trace_reader *reader;
   enum digest_pass pass;
@@ -67,9 +68,12 @@ static void learn_name(void *context, const struct event *event) {
 // A piece that continues another shares its number, and so its threads' rows. It must not begin before that one, as it
 // can after a step of the wall clock, since a lane takes no time from before its beginning.
 static uint32_t number_piece(struct trace_digest *digest, uint32_t continued, int64_t start) {
-  const int64_t *starts = (const int64_t *)(const void *)digest->piece_starts.bytes;
+  int64_t *starts = (int64_t *)(void *)digest->piece_starts.bytes;
   uint32_t count = (uint32_t)(digest->piece_starts.size / sizeof start);
-  if (continued < count && starts[continued] <= start) return continued;
+  if (continued < count && starts[continued] <= start) {
+    starts[continued] = start;
+    return continued;
+  }
 
   buffer_append(&digest->piece_starts, &start, sizeof start);
   digest->summary->failed |= digest->piece_starts.failed;
