@@ -45,7 +45,7 @@ class MergeCommandTest < GvlTest
     assert_equal({100 => 4000, 10_000_001 => 0}, starts(rows))
     assert_ids_apart rows
     assert_equal [["Ruby threads view (3.4.8) on web-2", 100], ["Ruby threads view (3.4.8) on web-1", nil]],
-      args_of(rows, "process_name", "name").zip(args_of(rows, "gvl_timeline", "original_pid"))
+      args_of(rows, "process_name", "name").first(2).zip(args_of(rows, "gvl_timeline", "original_pid"))
     assert_equal figures(OURS)[:threads].flat_map { |thread| [thread, thread] }, figures("all.json")[:threads]
   end
 
@@ -81,6 +81,21 @@ class MergeCommandTest < GvlTest
     assert_equal [{"order" => 42, "paid" => true}], args_of(rows, "request", "attributes")
     assert_equal ["order.rb:12"], gvl_tracing("report", "--json", "all.json").json[:blame].filter_map { |row| row[:location] }.uniq
     assert_includes args_of(merge(THEIRS, "--to", "4ms"), "thread_name", "name"), "worker from pool"
+  end
+
+  def test_the_os_threads_view_is_kept_with_the_merged_ids_and_times
+    rows = merge(OURS, variant("later.json", origin_monotonic_ns: MONOTONIC + 1_000_000))
+    assert_equal 1, args_of(rows, "process_name", "name").count("OS threads view")
+    assert_equal [["B", 100, 0, "Main Thread [100]"], ["B", 10_000_001, 1000, "Main Thread [10000001]"], ["E", 100, 25_000, nil], ["E", 10_000_001, 26_000, nil]], os_view(rows)
+    assert_equal [["B", 100, 2000, "Main Thread [100]"], ["E", 100, 3000, nil]], os_view(merge(OURS, "--from", "2ms", "--to", "3ms"))
+    assert_empty os_view(merge(OURS, "--from", "26ms"))
+  end
+
+  def test_a_native_threads_id_is_no_ruby_threads_id
+    File.write(path("other.json"), File.read(THEIRS))
+    native, own = merge(THEIRS, "other.json").select { |row| row["tid"] }.partition { |row| row["pid"] == 0 }
+    refute_empty native
+    assert_empty native.map { |row| row["tid"] } & own.map { |row| row["tid"] }
   end
 
   def test_a_cut_file_is_closed
@@ -147,6 +162,8 @@ class MergeCommandTest < GvlTest
 
   def args_of(rows, name, key) = rows.select { |row| row["name"] == name }.map { |row| row["args"][key] }
 
+  def os_view(rows) = rows.select { |row| row["pid"] == 0 && row["ts"] }.map { |row| row.values_at("ph", "tid", "ts", "name") }
+
   def starts(rows) = rows.select { |row| row["name"] == "started_tracing" }.to_h { |row| row.values_at("pid", "ts") }
 
   # A report without the ids that merging changes.
@@ -169,6 +186,7 @@ class MergeCommandTest < GvlTest
   end
 
   def assert_ids_apart(rows)
+    rows = rows.reject { |row| row["pid"] == 0 }
     ids = rows.flat_map { |row| [row["pid"], row["tid"], row.dig("args", "tid")].compact.map { |id| [id, row["pid"]] } }.uniq
     assert_equal ids.map(&:first).uniq, ids.map(&:first)
     refute_includes ids.map(&:first), 0

@@ -3,6 +3,7 @@
 #include "native.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "core/ticks.h"
@@ -25,6 +26,12 @@ static VALUE boot_id(VALUE self) {
   return size == sizeof id ? rb_str_new(id, size) : Qnil;
 }
 
+// Processes in two containers can have the same host, boot and pid at once. Nil except on Linux.
+static VALUE pid_namespace(VALUE self) {
+  struct stat status;
+  return stat("/proc/self/ns/pid", &status) == 0 ? ULL2NUM(status.st_ino) : Qnil;
+}
+
 static VALUE monotonic_nanoseconds(VALUE self) { return LL2NUM(monotonic_now()); }
 
 static VALUE unix_nanoseconds(VALUE self) { return LL2NUM(nanoseconds_on(CLOCK_REALTIME)); }
@@ -32,6 +39,7 @@ static VALUE unix_nanoseconds(VALUE self) { return LL2NUM(nanoseconds_on(CLOCK_R
 void define_native_host(VALUE native) {
   rb_define_singleton_method(native, "host_name", host_name, 0);
   rb_define_singleton_method(native, "boot_id", boot_id, 0);
+  rb_define_singleton_method(native, "pid_namespace", pid_namespace, 0);
 
   rb_ext_ractor_safe(true);
   rb_define_singleton_method(native, "monotonic_nanoseconds", monotonic_nanoseconds, 0);
