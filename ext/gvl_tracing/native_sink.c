@@ -64,14 +64,14 @@ static void set_want(struct handle *handle, enum want want, bool wanted) {
   handle->wants[want] = wanted;
 }
 
-struct wait {
+struct sink_wait {
   struct sink *sink;
   int64_t deadline;
   bool served;
 };
 
 static void *await_without_gvl(void *argument) {
-  struct wait *wait = argument;
+  struct sink_wait *wait = argument;
   int64_t timeout = wait->deadline - monotonic_now();
   for (; !recorder_await(&tracer.recorder, wait->sink, timeout > 0 ? timeout : 0); timeout = WAIT_WITH_GVL) {
     recorder_abandon_stalled(&tracer.recorder);
@@ -83,7 +83,7 @@ static void *await_without_gvl(void *argument) {
 // Ruby keeps the GVL while an interrupt is pending, hence the loop. A trap handler may run in it, and raise or fork.
 // The request is served all the same.
 static void await(VALUE self) {
-  struct wait wait = {own_handle(self)->sink, monotonic_now() + DEADLINE};
+  struct sink_wait wait = {own_handle(self)->sink, monotonic_now() + DEADLINE};
   wait.served = recorder_await(&tracer.recorder, wait.sink, WAIT_WITH_GVL);
   while (!wait.served && own_handle(self)) native_sink_without_gvl(wait.sink, await_without_gvl, &wait);
 }
