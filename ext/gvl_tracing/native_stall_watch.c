@@ -16,6 +16,7 @@ static VALUE start_watch(VALUE klass) {
   struct stall_watch *watch;
   VALUE self = TypedData_Make_Struct(klass, struct stall_watch, &watch_type, watch);
   watch->self = self;
+  watch->stack = rb_ary_new();
   int error = stall_watch_open(watch);
   if (error) rb_syserr_fail(error, "stalls cannot be measured here; off Linux, that takes Ruby 3.3 and no Ractors");
   return self;
@@ -24,15 +25,7 @@ static VALUE start_watch(VALUE klass) {
 static VALUE stop_watch(VALUE self) {
   struct stall_watch *watch = watch_of(self);
   stall_watch_close(watch);
-
-  VALUE stack = rb_ary_new();
-  for (int i = 0; i < watch->stack.depth; i++) {
-    VALUE frame = watch->stack.frames[i];
-    rb_ary_push(stack, rb_ary_new_from_args(3, rb_profile_frame_full_label(frame), rb_profile_frame_path(frame),
-                                            INT2NUM(watch->stack.lines[i])));
-  }
-  RB_GC_GUARD(self);
-  return rb_assoc_new(LL2NUM(watch->longest), stack);
+  return rb_assoc_new(LL2NUM(watch->longest), watch->stack);
 }
 
 static VALUE was_disturbed(VALUE self) { return stall_watch_was_disturbed(watch_of(self)) ? Qtrue : Qfalse; }

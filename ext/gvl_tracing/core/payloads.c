@@ -17,6 +17,7 @@ static struct named unpack_named(struct text payload) {
 
 static void define_frame(struct payloads *payloads, struct text payload) {
   uint32_t id = (uint32_t)(unpack_named(payload).id % FRAME_IDS);
+  if (id == 1) payloads_free(payloads);
   text_assign(&payloads->frames[id], payload);
   if (id >= payloads->frame_limit) payloads->frame_limit = id + 1;
 }
@@ -77,4 +78,5 @@ bool payloads_decode(struct payloads *payloads, const struct ring *ring, const s
 
 void payloads_free(struct payloads *payloads) {
   for (uint32_t id = 0; id < payloads->frame_limit; id++) text_free(&payloads->frames[id]);
+  payloads->frame_limit = 0;
 }

@@ -1,4 +1,5 @@
 // Turns the records that carry text into events, and keeps the frame definitions that samples refer to.
+// A definition of frame 1 discards all others, so the producer bounds their bytes by starting its ids again.
 // All zeroes is a fresh decoder. It belongs to the drain thread.
 #pragma once
 
@@ -16,4 +17,5 @@ struct payloads {
 bool payloads_decode(struct payloads *payloads, const struct ring *ring, const struct ring_entry *entry,
                      struct event *event);
 
+// The decoder is then fresh again.
 void payloads_free(struct payloads *payloads);

@@ -1,4 +1,5 @@
-// Captures the caller's stack, and records it. Each frame's text goes through the ring once, under an id.
+// Captures the caller's stack, and records it. A frame's text goes through the ring under an id, which later samples
+// use. No frame is kept alive.
 // All of it is for the main Ractor's holder.
 #pragma once
 
@@ -13,7 +14,7 @@ struct captured_stack {
 
 void frames_init(void);
 
-// Unpins every frame. A new recording needs this too, since it has seen no definition.
+// Starts the ids again from 1. A new recording needs this, since it has seen no definition.
 void frames_forget(void);
 
 // Allocates nothing.
@@ -21,6 +22,9 @@ void captured_stack_take(struct captured_stack *stack);
 void captured_stack_mark(const struct captured_stack *stack);
 
 bool captured_stack_is_in_c(const struct captured_stack *stack);
+
+// Returns an Array of [label, path, line], which refers to no frame. Allocates, but calls no Ruby method.
+VALUE captured_stack_describe(const struct captured_stack *stack);
 
 // Allocates strings for new frames, so it is not for thread or GC hooks. Calls no Ruby method. `sample->stack` is
 // unused.

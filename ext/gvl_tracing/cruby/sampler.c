@@ -219,7 +219,11 @@ void sampler_switch(bool recording) {
   if (!recording) rb_remove_event_hook(on_tick);
 }
 
-static void mark_paused_stack(void *stack) { captured_stack_mark(stack); }
+// Another Ractor may have taken the job. A stack is of no use after its hold, and must not keep its frames alive.
+static void mark_paused_stack(void *unused) {
+  if (sampler.paused_hold != holder_current()) sampler.paused_stack.depth = 0;
+  captured_stack_mark(&sampler.paused_stack);
+}
 
 void sampler_init(void) {
   // Without write barriers, because the stack is taken during a collection.

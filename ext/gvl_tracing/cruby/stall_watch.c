@@ -87,6 +87,12 @@ static void on_timer(uint32_t native_id) {
   time_question(holder);
 }
 
+static VALUE describe_own_stack(void) {
+  struct captured_stack stack;
+  captured_stack_take(&stack);
+  return captured_stack_describe(&stack);
+}
+
 // Any thread may run a job, and long after it was asked for.
 static void answer(void *unused) {
   if (!tracer_is_tracking() || placement_of_caller() != PLACEMENT_MAIN) return;
@@ -101,7 +107,7 @@ static void answer(void *unused) {
   for (struct stall_watch *watch = stalls.open; watch; watch = watch->next) {
     if (watch->tid != thread->tid || stall <= watch->longest) continue;
     watch->longest = stall;
-    captured_stack_take(&watch->stack);
+    watch->stack = describe_own_stack();
   }
 }
 
@@ -200,7 +206,7 @@ bool stall_watch_was_disturbed(const struct stall_watch *watch) {
 
 void stall_watch_mark(const struct stall_watch *watch) {
   rb_gc_mark(watch->self);
-  captured_stack_mark(&watch->stack);
+  rb_gc_mark(watch->stack);
 }
 
 static void mark_open_watches(void *unused) {

@@ -26,8 +26,8 @@ struct stall_watch {
   bool open, timed;
   struct timed_thread native;
   void *timer;
-  int64_t longest;             // Nanoseconds.
-  struct captured_stack stack; // At the end of the longest stall.
+  int64_t longest; // Nanoseconds.
+  VALUE stack;     // At the end of the longest stall, from captured_stack_describe.
 };
 
 void stall_watches_init(void);
