@@ -30,6 +30,7 @@ struct traced_thread {
   atomic_bool has_cpu_clock;
   struct account account;
   struct live_span *span; // The innermost open one (cruby/spans.h).
+  VALUE fiber;            // The running one. Valid, and marked, only while there is a `span`.
   unsigned gaps_seen;     // The recorder's count when its spans were last stated.
 };
 
