@@ -57,10 +57,12 @@ static VALUE new_span(VALUE name, VALUE attributes) {
   return self;
 }
 
-static VALUE open_span(VALUE self, VALUE name, VALUE attributes) {
-  char room[ATTRIBUTES_LIMIT];
+// Out of line, so that its locals are off the stack while the block runs.
+static ASIDE VALUE open_span(VALUE self, VALUE name, VALUE attributes) {
   VALUE span = new_span(ruby_text_frozen(name), attributes);
-  span_open(span_of(span), ruby_text_pack_attributes(room, attributes));
+  VALUE packed = ruby_text_packed_attributes(attributes);
+  span_open(span_of(span), ruby_text_bytes(packed));
+  RB_GC_GUARD(packed);
   return span;
 }
 
@@ -74,8 +76,9 @@ static void finish(struct live_span *span, struct text late_attributes) {
 }
 
 static VALUE finish_with_attributes(VALUE self) {
-  char room[ATTRIBUTES_LIMIT];
-  finish(span_of(self), ruby_text_pack_attributes(room, span_of(self)->late_attributes));
+  VALUE packed = ruby_text_packed_attributes(span_of(self)->late_attributes);
+  finish(span_of(self), ruby_text_bytes(packed));
+  RB_GC_GUARD(packed);
   return Qnil;
 }
 
@@ -113,7 +116,13 @@ static VALUE close_after_block(VALUE argument) {
   return close_span(Qnil, call->span, !call->returned && !NIL_P(rb_errinfo()) ? Qtrue : Qfalse);
 }
 
-static VALUE attributes_among(int argc, const VALUE *argv) {
+// Out of line, so that its caller has no local in memory, and can leave the stack by a tail call.
+static ASIDE VALUE yield_and_close(VALUE span) {
+  struct call call = {span};
+  return rb_ensure(yield_span, (VALUE)&call, close_after_block, (VALUE)&call);
+}
+
+static ASIDE VALUE attributes_among(int argc, const VALUE *argv) {
   rb_check_arity(rb_keyword_given_p() ? argc - 1 : argc, 1, 1);
   ID keyword = rb_intern("attributes");
   VALUE attributes = rb_hash_lookup2(argv[1], ID2SYM(keyword), Qundef);
@@ -134,14 +143,17 @@ static VALUE span_around_block(int argc, VALUE *argv, VALUE module) {
   if (!RTEST(check_and_ask(module, argv[0], attributes))) return rb_yield(binding.idle_span);
 
   rb_need_block();
-  struct call call = {open_span(module, argv[0], with_trace_ids(module, attributes))};
-  return rb_ensure(yield_span, (VALUE)&call, close_after_block, (VALUE)&call);
+  VALUE span = open_span(module, argv[0], with_trace_ids(module, attributes));
+  // Beyond the depth limit there is nothing to close, so a deep recursion takes no more stack than it does untraced.
+  return span_of(span)->status == SPAN_IS_UNRECORDED ? rb_yield(span) : yield_and_close(span);
 }
 
 static VALUE record_mark(VALUE self, VALUE name, VALUE attributes) {
-  char name_room[TEXT_LIMIT], attributes_room[ATTRIBUTES_LIMIT];
-  spans_record_mark(ruby_text_copy(name_room, sizeof name_room, name),
-                    ruby_text_pack_attributes(attributes_room, attributes));
+  VALUE text = ruby_text_frozen(name);
+  VALUE packed = ruby_text_packed_attributes(attributes);
+  spans_record_mark(ruby_text_bytes(text), ruby_text_bytes(packed));
+  RB_GC_GUARD(text);
+  RB_GC_GUARD(packed);
   return Qnil;
 }
 

@@ -4,6 +4,9 @@
 #include <ruby/encoding.h>
 
 #include "core/attributes.h"
+#include "core/inlining.h"
+
+enum { USUAL_ATTRIBUTE_BYTES = 48 };
 
 // Binary strings, and those that cannot be converted, are taken to be UTF-8 already.
 static VALUE as_utf8(VALUE string) {
@@ -88,23 +91,40 @@ static int take_pair(VALUE key, VALUE value, VALUE argument) {
   return ++pairs->count < ATTRIBUTE_COUNT_LIMIT ? ST_CONTINUE : ST_STOP;
 }
 
-static void pack_pair(struct buffer *packed, VALUE key, VALUE value) {
+static void pack_pair(VALUE packed, VALUE key, VALUE value) {
   char key_room[KEY_LIMIT], value_room[TEXT_LIMIT];
   struct attribute attribute = {.key = copy_any(key_room, sizeof key_room, key)};
   describe_value(&attribute, value_room, value);
-  if (attributes_packed_size(&attribute) < packed->capacity - packed->size) attributes_append(packed, &attribute);
+
+  size_t used = (size_t)RSTRING_LEN(packed);
+  size_t needed = used + attributes_packed_size(&attribute);
+  if (needed >= ATTRIBUTES_LIMIT) return;
+  if (needed > rb_str_capacity(packed)) rb_str_modify_expand(packed, (long)needed);
+
+  // Over the String's memory, so it must never grow. It leaves its last byte free, which is the String's terminator.
+  struct buffer room = {RSTRING_PTR(packed), used, needed + 1};
+  attributes_append(&room, &attribute);
+  rb_str_set_len(packed, (long)room.size);
 }
 
-struct text ruby_text_pack_attributes(char destination[ATTRIBUTES_LIMIT], VALUE hash) {
-  if (NIL_P(hash)) return (struct text){0};
+ASIDE VALUE ruby_text_packed_attributes(VALUE hash) {
+  if (NIL_P(hash)) return Qnil;
   Check_Type(hash, T_HASH);
 
   struct pairs pairs;
   pairs.count = 0;
   rb_hash_foreach(hash, take_pair, (VALUE)&pairs);
 
-  // Over the caller's memory, so that an exception leaks nothing. It must never grow.
-  struct buffer packed = {.bytes = destination, .capacity = ATTRIBUTES_LIMIT};
-  for (int i = 0; i < pairs.count; i++) pack_pair(&packed, pairs.keys[i], pairs.values[i]);
-  return buffer_text(&packed);
+  // Hidden, or a `to_s` could find it through ObjectSpace and change it.
+  VALUE packed = rb_obj_hide(rb_str_buf_new((long)pairs.count * USUAL_ATTRIBUTE_BYTES));
+  for (int i = 0; i < pairs.count; i++) pack_pair(packed, pairs.keys[i], pairs.values[i]);
+  return packed;
+}
+
+struct text ruby_text_pack_attributes(char destination[ATTRIBUTES_LIMIT], VALUE hash) {
+  VALUE packed = ruby_text_packed_attributes(hash);
+  struct text bytes = ruby_text_bytes(packed);
+  if (bytes.size) memcpy(destination, bytes.bytes, bytes.size);
+  RB_GC_GUARD(packed);
+  return (struct text){destination, bytes.size};
 }

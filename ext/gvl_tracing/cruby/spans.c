@@ -8,29 +8,29 @@ static struct {
   _Atomic uint64_t last_id;
   bool following_fibers;
   VALUE fiber_to_s; // Ruby's own, unbound: a subclass's could say or do anything.
-  ID parked;        // An instance variable of fibers, which Ruby code cannot see since its name has no "@".
+
+  // Instance variables of fibers, which Ruby code cannot see since their names have no "@".
+  ID parked;   // The outermost of the spans that open again when the fiber next runs.
+  ID resuming; // True while the fiber waits for one that it resumed, if any span was open then.
 } spans;
 
 uint64_t spans_last_id(void) { return spans.last_id; }
 
-static void record_named(const struct traced_thread *thread, enum record_type type, unsigned detail, uint64_t id,
-                         struct text name, struct text attributes) {
+static ASIDE void record_named(const struct traced_thread *thread, enum record_type type, unsigned detail, uint64_t id,
+                               struct text name, struct text attributes) {
   if (!tracer_is_armed()) return;
 
-  struct {
-    struct named_payload head;
-    char text[TEXT_LIMIT + ATTRIBUTES_LIMIT];
-  } payload;
-  payload.head = (struct named_payload){id, name.size};
-  if (name.size) memcpy(payload.text, name.bytes, name.size);
-  if (attributes.size) memcpy(payload.text + name.size, attributes.bytes, attributes.size);
-  struct text bytes = {(const char *)&payload, sizeof payload.head + name.size + attributes.size};
-  tracer_record_payload(thread, type, detail, ticks_now(), bytes);
+  // No more of the stack than is needed, since a fiber keeps every page that it has touched.
+  struct named_payload head = {id, name.size};
+  size_t size = sizeof head + name.size + attributes.size;
+  char *payload = ALLOCA_N(char, size);
+  memcpy(payload, &head, sizeof head);
+  if (name.size) memcpy(payload + sizeof head, name.bytes, name.size);
+  if (attributes.size) memcpy(payload + sizeof head + name.size, attributes.bytes, attributes.size);
+  tracer_record_payload(thread, type, detail, ticks_now(), (struct text){payload, size});
 }
 
-static struct text name_of(const struct live_span *span) {
-  return (struct text){RSTRING_PTR(span->name), (size_t)RSTRING_LEN(span->name)};
-}
+static struct text name_of(const struct live_span *span) { return ruby_text_bytes(span->name); }
 
 static struct totals read_account(struct traced_thread *thread) {
   struct account *account = &thread->account;
@@ -82,6 +82,7 @@ static struct live_span *pause_inside(struct traced_thread *thread, const struct
 static void resume(struct traced_thread *thread, struct live_span *paused) {
   for (struct live_span *span = paused, *inner; span; span = inner) {
     inner = span->next;
+    span->next = NULL;
     if (span->status == SPAN_IS_PAUSED) push(thread, span, (struct text){0});
   }
 }
@@ -105,29 +106,56 @@ static bool is_resuming_another(VALUE fiber) {
   return size >= ending.size && memcmp(RSTRING_PTR(description) + size - ending.size, ending.bytes, ending.size) == 0;
 }
 
-static void park(struct traced_thread *thread, VALUE fiber) {
+// Pauses the spans of `fiber` and, with `resumers_too`, all those under them.
+static void park(struct traced_thread *thread, VALUE fiber, bool resumers_too) {
   struct live_span *paused = NULL;
-  while (thread->span && thread->span->fiber == fiber) paused = pause_innermost(thread, paused);
+  while (thread->span && (resumers_too || thread->span->fiber == fiber)) {
+    paused = pause_innermost(thread, paused);
+    if (paused->fiber == fiber) paused->fiber = Qnil; // Or whoever keeps the span would keep an abandoned fiber.
+  }
   if (paused && !RB_OBJ_FROZEN(fiber)) rb_ivar_set(fiber, spans.parked, paused->self);
 }
 
+// Returns the variable's value, and clears it.
+static VALUE take_variable(VALUE fiber, ID name) {
+  VALUE value = RB_OBJ_FROZEN(fiber) ? Qnil : rb_attr_get(fiber, name);
+  if (!NIL_P(value)) rb_ivar_set(fiber, name, Qnil);
+  return value;
+}
+
 static void unpark(struct traced_thread *thread, VALUE fiber) {
-  VALUE paused = rb_attr_get(fiber, spans.parked);
-  if (NIL_P(paused) || RB_OBJ_FROZEN(fiber)) return;
-  rb_ivar_set(fiber, spans.parked, Qnil);
+  VALUE paused = take_variable(fiber, spans.parked);
+  if (NIL_P(paused)) return;
+
+  for (struct live_span *span = RTYPEDDATA_DATA(paused); span; span = span->next) {
+    if (span->status == SPAN_IS_PAUSED && NIL_P(span->fiber)) RB_OBJ_WRITE(span->self, &span->fiber, fiber);
+  }
   resume(thread, RTYPEDDATA_DATA(paused));
   RB_GC_GUARD(paused);
 }
 
+// A fiber that transfers takes the spans of its resumers with it: they cannot run again until it does, if it ever does.
+// `to_resumer` tells a yield, or the fiber's end, from a transfer.
+static void leave_fiber(VALUE left, bool to_resumer) {
+  if (is_resuming_another(left)) {
+    if (!RB_OBJ_FROZEN(left)) rb_ivar_set(left, spans.resuming, Qtrue);
+    return;
+  }
+  struct traced_thread *thread = holder_confirm(); // That call may have let another thread end tracking.
+  if (thread) park(thread, left, !to_resumer);
+}
+
 static void on_fiber_switch(rb_event_flag_t event, VALUE data, VALUE self, ID method, VALUE klass) {
   VALUE running = rb_fiber_current();
+  bool was_resuming = RTEST(take_variable(running, spans.resuming)) || RB_OBJ_FROZEN(running);
   struct traced_thread *thread = holder_confirm();
-  while (thread && thread->span && thread->span->fiber != running) {
-    VALUE left = thread->span->fiber;
-    bool stays_open = is_resuming_another(left);
-    thread = holder_confirm(); // That call may have let other threads run, and one of them may have ended tracking.
-    if (stays_open) break;
-    if (thread) park(thread, left);
+  if (!thread) return;
+
+  VALUE left = thread->span ? thread->fiber : running;
+  thread->fiber = running;
+  if (left != running) {
+    leave_fiber(left, was_resuming);
+    thread = holder_confirm();
   }
   if (thread) unpark(thread, running);
 }
@@ -138,17 +166,26 @@ static void follow_fibers(void) {
 }
 
 void spans_stop_following_fibers(void) {
-  if (spans.following_fibers) rb_remove_event_hook(on_fiber_switch);
+  if (!spans.following_fibers) return;
+  rb_remove_event_hook(on_fiber_switch);
   spans.following_fibers = false;
+
+  // From now on a fiber could be abandoned unseen, and its open spans would keep it alive.
+  for (uint32_t seat = 1; seat < threads_seat_limit(); seat++) {
+    struct traced_thread *thread = thread_in_seat(seat);
+    if (thread->placement == PLACEMENT_MAIN) thread->span = NULL;
+  }
 }
 
 void span_open(struct live_span *span, struct text attributes) {
-  RB_OBJ_WRITE(span->self, &span->fiber, rb_fiber_current());
+  VALUE fiber = rb_fiber_current();
   struct traced_thread *thread = holder_confirm();
   if (!thread || (thread->span && thread->span->depth >= SPAN_MAX_DEPTH)) return;
   if (thread->placement == PLACEMENT_MAIN && !spans.following_fibers) follow_fibers();
   spans_restate_after_loss(thread);
 
+  thread->fiber = fiber;
+  RB_OBJ_WRITE(span->self, &span->fiber, fiber);
   span->id = ++spans.last_id;
   if (ledger_is_open(&tracer.ledger)) span->began = ticks_now();
   PROBE(span_begin, thread->tid, name_of(span));
@@ -161,6 +198,8 @@ bool span_close(struct live_span *span, struct text late_attributes) {
   bool was_open = span->status == SPAN_IS_OPEN;
   struct traced_thread *thread = was_open || span->status == SPAN_IS_PAUSED ? owner_of(span) : NULL;
   span->status = SPAN_IS_CLOSED;
+  span->fiber = Qnil;
+  if (was_open && !thread) span->next = NULL;
   if (!thread) return false;
 
   PROBE(span_end, thread->tid, name_of(span));
@@ -204,10 +243,16 @@ void spans_restate_after_loss(struct traced_thread *thread) {
   spans_introduce(thread);
 }
 
+// Without tracking, as in a forked child, no hook frees the seat of a thread that is gone. Its spans are dropped here.
 static void mark_open_spans(void *unused) {
   for (uint32_t seat = 1; seat < threads_seat_limit(); seat++) {
-    const struct live_span *span = thread_in_seat(seat)->span;
-    if (span) rb_gc_mark(span->self);
+    struct traced_thread *thread = thread_in_seat(seat);
+    if (!tracer_is_tracking()) thread->span = NULL;
+
+    const struct live_span *span = thread->span; // Read once: on 3.2 an ending thread clears it without the GVL.
+    if (!span) continue;
+    rb_gc_mark(span->self);
+    rb_gc_mark(thread->fiber);
   }
 }
 
@@ -215,6 +260,7 @@ void spans_init(void) {
   static const rb_data_type_t type = {"GvlTracing open spans", {.dmark = mark_open_spans}};
   rb_gc_register_mark_object(rb_data_typed_object_wrap(0, &spans, &type));
   spans.parked = rb_intern("gvl_tracing_paused_spans");
+  spans.resuming = rb_intern("gvl_tracing_resuming");
   spans.fiber_to_s = rb_funcall(rb_path2class("Fiber"), rb_intern("instance_method"), 1, ID2SYM(rb_intern("to_s")));
   rb_gc_register_mark_object(spans.fiber_to_s);
 }

@@ -1,7 +1,8 @@
 // Users' spans, as the threads that open them see them.
 //
 // A thread's open spans form one stack: those of the running fiber, on top of those of the fibers that resumed it. When
-// a fiber yields or transfers, its spans are paused and parked on it. So time is always charged to the code that runs.
+// a fiber yields, its spans are paused and parked on it. When it transfers, the whole stack is. So time is always
+// charged to the code that runs, and an abandoned fiber is collected with its spans.
 //
 // Every function is for a thread that holds its GVL. Those that take a struct never call Ruby code, so an interrupt
 // cannot leave a stack half changed.
@@ -14,7 +15,8 @@ enum span_status { SPAN_IS_UNRECORDED, SPAN_IS_OPEN, SPAN_IS_PAUSED, SPAN_IS_CLO
 // The data of a Ruby object, `self`, which marks and pins the other objects. An open span is kept alive by its thread's
 // seat, and a paused one by its fiber.
 struct live_span {
-  VALUE self, fiber;
+  VALUE self;
+  VALUE fiber;            // That opened it. Nil while parked on that fiber, and once closed.
   VALUE name;             // From ruby_text_frozen.
   VALUE attributes;       // As given, or nil.
   VALUE late_attributes;  // Set since, or nil.
@@ -53,5 +55,5 @@ void spans_introduce(struct traced_thread *thread);
 // A loss pauses every span in the recording. This opens the caller's again, if there has been one since the last call.
 void spans_restate_after_loss(struct traced_thread *thread);
 
-// For the main Ractor. Fibers are followed from the first span until this call.
+// For the main Ractor. Fibers are followed from the first span until this call, which forgets the spans that are open.
 void spans_stop_following_fibers(void);
