@@ -133,6 +133,20 @@ static void test_open_and_paused_spans_are_bounded(void) {
   finish(&witness);
 }
 
+static void test_paused_spans_are_bounded_in_bytes(void) {
+  static const char attributes[4000];
+  struct witness witness;
+  struct timeline *timeline = begin(&witness);
+  for (uint64_t id = 1; id <= SPAN_MAX_PAUSED; id++) {
+    struct span_change change = {id, TEXT("job"), {attributes, sizeof attributes}};
+    timeline_apply(timeline, &(struct event){EVENT_SPAN_OPEN, 1, .span = change});
+    pause_span(timeline, 0, id);
+  }
+  size_t kept = (size_t)(SPAN_MAX_PAUSED - witness.cut_spans) * sizeof attributes;
+  CHECK(kept <= SPAN_MAX_PAUSED_BYTES && kept > SPAN_MAX_PAUSED_BYTES / 2);
+  finish(&witness);
+}
+
 // It need make no sense, and may come from the past.
 static struct event any_event(int64_t now) {
   struct event event = {EVENT_STATE, 1 + (uint32_t)check_random(THREADS), now + (int64_t)check_random(1000) - 100};
@@ -189,6 +203,7 @@ int main(void) {
   RUN(test_only_a_sole_holder_is_charged_and_once_for_each_waiter);
   RUN(test_a_span_counts_only_the_time_that_it_is_open);
   RUN(test_open_and_paused_spans_are_bounded);
+  RUN(test_paused_spans_are_bounded_in_bytes);
   RUN(test_any_stream_is_shown_well_formed_and_all_waiting_is_accounted_for);
   return check_summary();
 }

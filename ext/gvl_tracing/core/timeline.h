@@ -21,6 +21,7 @@
 enum {
   SPAN_MAX_DEPTH = 128,            // Deeper spans are skipped.
   SPAN_MAX_PAUSED = 16384,         // Beyond this, the span that has been paused longest is cut.
+  SPAN_MAX_PAUSED_BYTES = 8 << 20, // Likewise, for the names and attributes of all paused spans.
   SPAN_MAX_ATTRIBUTES = 16 * 1024, // Bytes kept for a span; later attributes are left out.
 };
 
@@ -89,6 +90,7 @@ struct timeline {
   // Private.
   struct timeline_observer observer;
   struct map paused;
+  size_t paused_bytes;
   struct track *last_track, *recent_track;
   struct span *newest_paused;
   uint32_t holders, foreign_waiters;

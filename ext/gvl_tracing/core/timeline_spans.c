@@ -31,6 +31,9 @@ static void push(struct timeline *timeline, struct track *track, struct span *sp
   announce(timeline, track, EVENT_SPAN_OPEN, change);
 }
 
+// It does not change while the span is paused.
+static size_t text_bytes_of(const struct span *span) { return span->name.size + span->attributes.capacity; }
+
 static bool park(struct timeline *timeline, struct span *span) {
   if (map_get(&timeline->paused, span->id) || !map_put(&timeline->paused, span->id, span)) return false;
 
@@ -47,6 +50,7 @@ static struct span *unpark(struct timeline *timeline, uint64_t id) {
 
   *(span->older ? &span->older->newer : &timeline->oldest_paused) = span->newer;
   *(span->newer ? &span->newer->older : &timeline->newest_paused) = span->older;
+  timeline->paused_bytes -= text_bytes_of(span);
   span->resumed = true;
   return span;
 }
@@ -60,7 +64,10 @@ static void pop(struct timeline *timeline, struct track *track, struct span_chan
   span->earlier = timeline_span_totals(timeline, track, span);
   track->span = span->outer;
   track->span_depth--;
-  if (change.end == SPAN_PAUSED) return;
+  if (change.end == SPAN_PAUSED) {
+    timeline->paused_bytes += text_bytes_of(span);
+    return;
+  }
 
   text_free(&span->name);
   buffer_free(&span->attributes);
@@ -78,7 +85,7 @@ static void end_paused(struct timeline *timeline, struct track *track, const str
 
 // A span's track outlives it, so the look-up cannot fail.
 static void limit_paused(struct timeline *timeline) {
-  while (timeline->paused.count > SPAN_MAX_PAUSED) {
+  while (timeline->paused.count > SPAN_MAX_PAUSED || timeline->paused_bytes > SPAN_MAX_PAUSED_BYTES) {
     const struct span *oldest = timeline->oldest_paused;
     end_paused(timeline, timeline_track(timeline, oldest->tid), &(struct span_change){oldest->id, .end = SPAN_CUT});
   }
