@@ -2,6 +2,8 @@
 
 #include <pthread.h>
 #include <sched.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "check.h"
 
@@ -12,6 +14,8 @@ static struct ring *ring_at(uint32_t capacity, uint32_t position) {
   if (!ring) abort();
   ring->head = position;
   ring->tail = position;
+  ring->reusable = position;
+  ring->prepared = position;
   return ring;
 }
 
@@ -185,6 +189,54 @@ static void test_racing_producers_are_read_in_order_or_counted(void) {
   race(1024);
 }
 
+enum { LARGE = 128 * 1024, CHUNK = 4096 };
+
+#ifdef __linux__ // Elsewhere the kernel takes pages back only when it needs them.
+static size_t resident_slots(const struct ring *ring) {
+  size_t slots_per_page = (size_t)sysconf(_SC_PAGESIZE) / sizeof(struct ring_slot), slots = 0;
+  unsigned char pages[LARGE / 256];
+  CHECK_EQ(0, mincore(ring->slots, LARGE * sizeof(struct ring_slot), pages));
+  for (size_t i = 0; i < LARGE / slots_per_page; i++) slots += (pages[i] & 1) * slots_per_page;
+  return slots;
+}
+
+static void walk_a_lap(struct ring *ring, bool heavy_load) {
+  for (int i = 1; i <= LARGE; i++) {
+    CHECK(ring_push(ring, 1, 1));
+    if (i % 128 == 0 && heavy_load) ring_prepare_ahead(ring, CHUNK);
+    if (i % 128 == 0) CHECK_EQ(128, consume(ring));
+  }
+}
+
+static void test_a_large_ring_stays_resident_only_under_heavy_load(void) {
+  struct ring *ring = ring_at(LARGE, UINT32_MAX - CHUNK + 1);
+  madvise(ring->slots, LARGE * sizeof(struct ring_slot), MADV_NOHUGEPAGE);
+  walk_a_lap(ring, false);
+  CHECK(resident_slots(ring) <= CHUNK);
+  walk_a_lap(ring, true);
+  CHECK_EQ(LARGE, resident_slots(ring));
+  walk_a_lap(ring, false);
+  walk_a_lap(ring, false);
+  CHECK(resident_slots(ring) <= CHUNK);
+  ring_free(ring);
+}
+#endif
+
+static void test_giving_memory_back_spares_the_entries_of_a_full_ring(void) {
+  struct ring *ring = ring_at(LARGE, 0);
+  CHECK(ring_push(ring, 1, 1));
+  CHECK_EQ(1, consume(ring));
+
+  int pushed = 0;
+  while (ring_push(ring, 1, 1)) pushed++;
+  CHECK(pushed >= LARGE - CHUNK);
+  ring_release(ring, CHUNK);
+  CHECK_EQ(pushed + 1 - CHUNK, consume(ring));
+  CHECK_EQ(1, ring_take_drops(ring));
+  CHECK(ring_push(ring, 1, 1));
+  ring_free(ring);
+}
+
 int main(void) {
   RUN(test_capacity_is_the_largest_power_of_two_that_fits);
   RUN(test_payloads_survive_both_kinds_of_wrap_around);
@@ -194,5 +246,9 @@ int main(void) {
   RUN(test_the_count_of_drops_stops_at_its_limit);
   RUN(test_racing_producers_lose_nothing_while_there_is_room);
   RUN(test_racing_producers_are_read_in_order_or_counted);
+  RUN(test_giving_memory_back_spares_the_entries_of_a_full_ring);
+#ifdef __linux__
+  RUN(test_a_large_ring_stays_resident_only_under_heavy_load);
+#endif
   return check_summary();
 }

@@ -1,7 +1,8 @@
 /* The protocol of core/ring.h, for Spin, which tries every interleaving: `bin/rake test:model`.
  *
  * Each access to shared memory is one step. Memory is sequentially consistent here, so the memory orders are left to
- * ThreadSanitizer. Positions start just below their modulus, and the producers offer more than fits.
+ * ThreadSanitizer. Positions start just below their modulus, and the producers offer more than fits. The ring is a small
+ * one, whose chunk is one slot, so `tail` also stands for `reusable`.
  *
  * To check the order, every push draws a ticket in the step that settles it, and writes that ticket to its slots. The
  * consumer must meet the tickets in order, and a gap must stand for exactly those that are missing.

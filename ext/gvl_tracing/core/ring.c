@@ -3,6 +3,13 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
+enum {
+  CHUNK_SLOTS = 64 * 1024 / sizeof(struct ring_slot), // A whole number of pages, whatever their size.
+  FEWEST_CHUNKS = 32,                                 // A smaller ring keeps its memory, and can use every slot.
+};
+
+static bool has_chunks(const struct ring *ring) { return ring->capacity >= FEWEST_CHUNKS * CHUNK_SLOTS; }
+
 static size_t byte_size(const struct ring *ring) { return ring->capacity * sizeof(struct ring_slot); }
 
 uint32_t ring_capacity_for(size_t bytes) {
@@ -70,6 +77,15 @@ void ring_copy_payload(const struct ring *ring, const struct ring_entry *entry, 
   memcpy((char *)destination + first, ring->slots, entry->payload_size - first);
 }
 
+static uint32_t chunk_start(uint32_t position) { return position - position % CHUNK_SLOTS; }
+
+// Gives the advice for the chunks from `prepared` up to the position `end`, and moves `prepared` there.
+static void advise_until(struct ring *ring, uint32_t end, int advice) {
+  for (; (int32_t)(end - ring->prepared) > 0; ring->prepared += CHUNK_SLOTS) {
+    madvise(ring_slot_at(ring, ring->prepared), CHUNK_SLOTS * sizeof(struct ring_slot), advice);
+  }
+}
+
 void ring_release(struct ring *ring, uint32_t position) {
   uint32_t tail = atomic_load_explicit(&ring->tail, memory_order_relaxed);
   size_t offset = (tail & (ring->capacity - 1)) * sizeof(struct ring_slot);
@@ -78,17 +94,19 @@ void ring_release(struct ring *ring, uint32_t position) {
   memset((char *)ring->slots + offset, 0, first);
   memset(ring->slots, 0, size - first);
   atomic_store_explicit(&ring->tail, position, memory_order_release);
+
+  uint32_t reusable = has_chunks(ring) ? chunk_start(position) : position;
+  if (has_chunks(ring)) advise_until(ring, reusable, MADV_DONTNEED);
+  atomic_store_explicit(&ring->reusable, reusable, memory_order_release);
 }
 
 void ring_prepare_ahead(struct ring *ring, uint32_t slots) {
+  if (!has_chunks(ring)) return;
+  uint32_t end = chunk_start(ring_head_position(ring) + slots);
 #ifdef MADV_POPULATE_WRITE
-  enum { STEP = 64 * 1024 / sizeof(struct ring_slot) }; // A whole number of pages, whatever their size.
-  uint64_t wanted = ((uint64_t)ring_head_position(ring) + slots) / STEP * STEP;
-  if (wanted > ring->capacity) wanted = ring->capacity;
-  if (wanted <= ring->prepared) return;
-
-  madvise(ring->slots + ring->prepared, (wanted - ring->prepared) * sizeof(struct ring_slot), MADV_POPULATE_WRITE);
-  ring->prepared = (uint32_t)wanted;
+  advise_until(ring, end, MADV_POPULATE_WRITE);
+#else
+  advise_until(ring, end, MADV_NORMAL);
 #endif
 }
 

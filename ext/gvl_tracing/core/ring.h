@@ -6,6 +6,11 @@
 //  1. Slots from `tail` up to the position in `head` are reserved, and at most `capacity`. All others are zero.
 //  2. A reserved entry's header stays zero until the rest is written. So a non-zero header means a whole entry.
 //  3. The order of positions is the order of events.
+//  4. Producers reserve no further than `capacity` past `reusable`, which is `tail` rounded down to a whole chunk.
+//
+// Memory: positions go round the whole ring however little it holds, which would make all of it resident. So the
+// consumer gives each chunk's pages back to the kernel as `tail` leaves it, when invariant 4 still keeps producers out.
+// Under heavy load it keeps them, since page faults would slow the producers. A small ring's chunk is one slot.
 //
 // Overflow: the upper half of `head` counts dropped entries. Once it is non-zero, every producer drops, even if room
 // appears, until the consumer has read all that came before and takes the count. Position and count change in one
@@ -14,9 +19,9 @@
 //
 // Memory orders:
 //  - header: release by the producer, acquire by the consumer, which publishes the stamp and payload.
-//  - tail: release by the consumer after zeroing, acquire by producers, so that no write meets the zeroing.
-//  - head: release and acquire between producers, so that none sees a `tail` older than its predecessor saw, and finds
-//    the ring fuller than it can be.
+//  - reusable: release by the consumer after zeroing, acquire by producers, so that no write meets the zeroing.
+//  - head: release and acquire between producers, so that none sees a `reusable` older than its predecessor saw, and
+//    finds the ring fuller than it can be.
 #pragma once
 
 #include <stdalign.h>
@@ -40,8 +45,9 @@ struct ring {
   struct ring_slot *slots;
   uint32_t capacity; // A power of two.
   alignas(RING_CACHE_LINE) _Atomic uint64_t head;
-  alignas(RING_CACHE_LINE) _Atomic uint32_t tail;
-  uint32_t prepared; // The consumer's: the slots before this one have their memory.
+  alignas(RING_CACHE_LINE) _Atomic uint32_t reusable;
+  _Atomic uint32_t tail;
+  uint32_t prepared; // The consumer's: the position up to which memory was supplied ahead. Never before `reusable`.
 };
 
 // The slots of a ring of `bytes`: the largest power of two that fits.
@@ -61,8 +67,8 @@ void ring_retire(struct ring *ring);
 static inline bool ring_reserve(struct ring *ring, uint32_t slots, uint32_t *position) {
   uint64_t head = atomic_load_explicit(&ring->head, memory_order_acquire);
   for (;;) {
-    // Signed: the tail may have passed a stale `head`, in which case the exchange fails anyway.
-    int32_t used = (int32_t)((uint32_t)head - atomic_load_explicit(&ring->tail, memory_order_acquire));
+    // Signed: `reusable` may have passed a stale `head`, in which case the exchange fails anyway.
+    int32_t used = (int32_t)((uint32_t)head - atomic_load_explicit(&ring->reusable, memory_order_acquire));
     bool fits = head < RING_ONE_DROP && (int64_t)used + slots <= ring->capacity;
     uint64_t next = fits ? (uint32_t)(head + slots) : head + RING_ONE_DROP;
     if (!fits && next < head) return false; // The count is at its limit.
@@ -138,8 +144,8 @@ void ring_copy_payload(const struct ring *ring, const struct ring_entry *entry, 
 // Gives the slots before `position` back to the producers.
 void ring_release(struct ring *ring, uint32_t position);
 
-// Has the kernel supply the memory for the next `slots`, in one call, so that producers do not each fault a page in.
-// Memory that is never needed is still never supplied.
+// Has the kernel supply the memory for the next `slots` now, so that producers do not each fault a page in.
+// That memory is kept for the next lap.
 void ring_prepare_ahead(struct ring *ring, uint32_t slots);
 
 // If entries were dropped and all before them have been released: ends the gap, and returns their count. Otherwise 0.
