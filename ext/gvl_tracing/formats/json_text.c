@@ -4,7 +4,7 @@
 
 #include "core/attributes.h"
 
-enum { CACHE_BYTES = 256 * 1024 };
+enum { CACHE_BYTES = 256 * 1024, MOST_DECIMALS = 19 };
 
 void json_text_prepare(void) { json_object_seed(0); }
 
@@ -33,6 +33,44 @@ static json_t *attribute_value(const struct attribute *attribute) {
   }
 }
 
+// Perfetto divides a number's decimals by a power of ten that it keeps in 64 bits, so it misreads more than 19 of them.
+// jansson writes 17 digits at most, and an exponent below 0.0001, so only 0.000DDD has more. That becomes 0.DDDe-3.
+static void append_real(struct buffer *out, json_t *real) {
+  char text[64];
+  size_t size = json_dumpb(real, text, sizeof text, JSON_ENCODE_ANY);
+  if (size == 0 || size > sizeof text) {
+    out->failed = true;
+    return;
+  }
+  const char *point = memchr(text, '.', size);
+  size_t head = point ? (size_t)(point + 1 - text) : size;
+  if (size - head <= MOST_DECIMALS || memchr(text, 'e', size)) {
+    buffer_append(out, text, size);
+    return;
+  }
+  size_t zeros = TEXT("000").size;
+  buffer_append(out, text, head);
+  buffer_append(out, text + head + zeros, size - head - zeros);
+  buffer_append_text(out, TEXT("e-3"));
+}
+
+static void append_members(struct buffer *out, json_t *object) {
+  struct text separator = {0};
+  const char *key;
+  json_t *value;
+  json_object_foreach(object, key, value) {
+    buffer_append_text(out, separator);
+    separator = TEXT(",");
+    json_text_append_string(out, (struct text){key, strlen(key)});
+    buffer_append_text(out, TEXT(":"));
+    if (json_is_real(value)) {
+      append_real(out, value);
+    } else {
+      append_value(out, json_incref(value));
+    }
+  }
+}
+
 void json_text_append_attributes(struct buffer *out, struct text packed) {
   json_t *object = json_object();
   struct buffer key = {0}; // Older janssons take only NUL-terminated keys, and none reads a key with a NUL in it.
@@ -43,7 +81,12 @@ void json_text_append_attributes(struct buffer *out, struct text packed) {
     if (key.failed || json_object_set_new(object, key.bytes, attribute_value(&attribute)) != 0) out->failed = true;
   }
   buffer_free(&key);
-  append_value(out, object);
+
+  if (!object) out->failed = true;
+  buffer_append_text(out, TEXT("{"));
+  append_members(out, object);
+  buffer_append_text(out, TEXT("}"));
+  json_decref(object);
 }
 
 void json_text_append_cached(struct buffer *out, struct json_text_cache *cache, json_text_appender *append,

@@ -9,7 +9,7 @@ void json_text_prepare(void);
 
 void json_text_append_string(struct buffer *out, struct text string);
 
-// Writes packed attributes (core/attributes.h) as an object.
+// Writes packed attributes (core/attributes.h) as an object. A real reads back exactly, and has at most 19 decimals.
 void json_text_append_attributes(struct buffer *out, struct text packed);
 
 // Remembers how recent strings were written, since jansson takes many times as long as the rest of a row.
