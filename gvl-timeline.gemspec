@@ -11,7 +11,7 @@ Gem::Specification.new do |spec|
   spec.description = "Records each thread's use of CRuby's Global VM Lock as a timeline that Perfetto opens. " \
     "A drop-in for the gvl-tracing gem."
   spec.metadata = {"rubygems_mfa_required" => "true"}
-  spec.required_ruby_version = ">= 3.2"
+  spec.required_ruby_version = [">= 3.2", "< 4.1.a"] # The "a" keeps out the previews of 4.1 too.
   spec.requirements = ["jansson and zlib, with their headers"]
 
   # Globs, not `git ls-files`, so that a source archive builds too. Built libraries match none of them.

@@ -9,6 +9,12 @@ unless RUBY_ENGINE == "ruby" && Gem::Version.new(RUBY_VERSION) >= Gem::Version.n
     "`apk add ruby-dev` (Alpine) or `brew install ruby` (macOS)."
 end
 
+# The hooks rely on how each series schedules threads and collects garbage, such as on one collector for all Ractors.
+if Gem::Version.new(RUBY_VERSION) >= Gem::Version.new("4.1")
+  abort "gvl-timeline supports CRuby 3.2 to 4.0, and could crash Ruby #{RUBY_VERSION}: " \
+    "use a release of the gem that supports this Ruby, or Ruby 4.0."
+end
+
 if RUBY_PLATFORM.match?(/mswin|mingw|cygwin/) || [nil].pack("p").size < 8
   abort "gvl-timeline does not run on #{RUBY_PLATFORM}: use a 64-bit Ruby on Debian, Fedora, Alpine, " \
     "another Linux (on Windows, inside WSL) or macOS."
