@@ -28,7 +28,7 @@ class RetentionTest < GvlTest
   {
     singleton_method: "Job.new.tap { |job| def job.work = GC.start }",
     extended_object: "Job.new.extend(Role)",
-    anonymous_class: "Job.new.then { |job| Class.new { define_method(:work) { GC.start || job } }.new }"
+    anonymous_class: "Class.new { @job = Job.new; def work = GC.start }.new"
   }.each do |kind, maker|
     define_method(:"test_a_sampled_#{kind}_is_collected") do
       run = traced(<<~RUBY, "gc: true")
@@ -37,7 +37,7 @@ class RetentionTest < GvlTest
         30.times { #{maker}.work }
         note_survivors
       RUBY
-      assert_match(/work|block \(\d levels\)/, File.read(run.path("out.json")))
+      assert_match(/"method":"[^"]*work"/, File.read(run.path("out.json")))
       assert_operator run[:survivors], :<=, STRAYS
     end
   end
@@ -96,7 +96,7 @@ class RetentionTest < GvlTest
       #{JOBS}
       def nest(depth) = depth.zero? ? GvlTracing.stop : fiber_with_job { GvlTracing.span(:open) { nest(depth - 1); Fiber.yield } }.resume
       GvlTracing.start("out.json")
-      nest(50)
+      Thread.new { nest(50) && nil }.join # Each fiber refers to the next, so no stray pointer may stay on this stack.
       note_survivors
     RUBY
     assert_operator run[:survivors], :<=, STRAYS

@@ -27,13 +27,17 @@ struct text ruby_text_copy(char *destination, size_t room, VALUE string) {
   return (struct text){destination, size};
 }
 
+// Out of line, so that the usual name takes no room on a fiber's stack.
+static ASIDE VALUE frozen_copy(VALUE string) {
+  char room[TEXT_LIMIT];
+  return rb_obj_freeze(ruby_text_string(ruby_text_copy(room, sizeof room, string)));
+}
+
 VALUE ruby_text_frozen(VALUE string) {
   if (RB_SYMBOL_P(string)) string = rb_sym2str(string);
   Check_Type(string, T_STRING);
   if (RSTRING_LEN(string) <= TEXT_LIMIT && rb_enc_str_asciionly_p(string)) return rb_str_new_frozen(string);
-
-  char room[TEXT_LIMIT];
-  return rb_obj_freeze(ruby_text_string(ruby_text_copy(room, sizeof room, string)));
+  return frozen_copy(string);
 }
 
 static VALUE describe_by_class(VALUE object, VALUE error) { return rb_any_to_s(object); }
@@ -80,15 +84,15 @@ static void describe_value(struct attribute *attribute, char room[TEXT_LIMIT], V
 // Taken before any `to_s` runs: that may let other threads in, and they could add no key to a Hash that is being
 // walked.
 struct pairs {
-  VALUE keys[ATTRIBUTE_COUNT_LIMIT], values[ATTRIBUTE_COUNT_LIMIT];
-  int count;
+  VALUE *keys, *values; // On the machine stack, where the collector finds them.
+  size_t count, capacity;
 };
 
 static int take_pair(VALUE key, VALUE value, VALUE argument) {
   struct pairs *pairs = (struct pairs *)argument;
   pairs->keys[pairs->count] = key;
   pairs->values[pairs->count] = value;
-  return ++pairs->count < ATTRIBUTE_COUNT_LIMIT ? ST_CONTINUE : ST_STOP;
+  return ++pairs->count < pairs->capacity ? ST_CONTINUE : ST_STOP;
 }
 
 static void pack_pair(VALUE packed, VALUE key, VALUE value) {
@@ -111,13 +115,15 @@ ASIDE VALUE ruby_text_packed_attributes(VALUE hash) {
   if (NIL_P(hash)) return Qnil;
   Check_Type(hash, T_HASH);
 
-  struct pairs pairs;
-  pairs.count = 0;
+  struct pairs pairs = {.capacity = RHASH_SIZE(hash)};
+  if (pairs.capacity > ATTRIBUTE_COUNT_LIMIT) pairs.capacity = ATTRIBUTE_COUNT_LIMIT;
+  pairs.keys = ALLOCA_N(VALUE, pairs.capacity);
+  pairs.values = ALLOCA_N(VALUE, pairs.capacity);
   rb_hash_foreach(hash, take_pair, (VALUE)&pairs);
 
   // Hidden, or a `to_s` could find it through ObjectSpace and change it.
   VALUE packed = rb_obj_hide(rb_str_buf_new((long)pairs.count * USUAL_ATTRIBUTE_BYTES));
-  for (int i = 0; i < pairs.count; i++) pack_pair(packed, pairs.keys[i], pairs.values[i]);
+  for (size_t i = 0; i < pairs.count; i++) pack_pair(packed, pairs.keys[i], pairs.values[i]);
   return packed;
 }
 
