@@ -4,6 +4,9 @@ namespace :always_on do
   desc "Follow memory for DURATION seconds (600) of ever-new threads and span names, under a monitor and a flight recorder"
   task(memory: :compile) { ruby "-Ilib", "benchmark/always_on.rb", "memory", ENV.fetch("DURATION", "600") }
 
+  desc "Follow the resident size for DURATION seconds (600) of throwaway singleton classes, untraced and under a monitor and a flight recorder"
+  task(singletons: :compile) { ruby "-Ilib", "benchmark/singleton_memory.rb", ENV.fetch("DURATION", "600") }
+
   desc "Measure an idle process's CPU under a monitor and a flight recorder, for DURATION seconds (60), and again with the listener"
   task(idle: :compile) { ruby "-Ilib", "benchmark/always_on.rb", "idle", ENV.fetch("DURATION", "60") }
 end
