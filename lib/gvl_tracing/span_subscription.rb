@@ -6,7 +6,7 @@ module GvlTracing
   # One GvlTracing.on_span. While any is active, the hooks keep each thread's totals.
   class SpanSubscription
     @active = []
-    @publishing = {}.compare_by_identity
+    @publishing = ObjectSpace::WeakMap.new # A fiber may be abandoned inside a callback.
 
     class << self
       attr_reader :active
@@ -20,7 +20,7 @@ module GvlTracing
           @publishing[fiber] = true
           active.dup.each { |subscription| subscription.deliver(span, id) }
         ensure
-          @publishing.delete(fiber)
+          @publishing[fiber] = false
         end
       end
     end

@@ -69,6 +69,7 @@ class Interrupting
   def stop_leftovers
     GvlTracing.disable_probes
     (recordings - @kept).each(&:stop)
+    Dir.glob("{out,dump}.json") { |file| File.delete(file) } # A file system may flush a file that is replaced.
   end
 
   def recordings = GvlTracing.const_get(:Lifecycle).participants

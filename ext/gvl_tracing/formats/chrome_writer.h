@@ -8,6 +8,9 @@
 
 enum { CHROME_FORMAT_VERSION = 1 };
 
+// The name of the last mark of a trace that ended to leave the disk its reserve.
+#define DISK_FULL_MARK TEXT("trace ended: the disk is nearly full")
+
 struct chrome_options {
   uint32_t pid;
   int64_t origin; // The time that `ts` counts from.

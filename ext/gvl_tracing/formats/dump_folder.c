@@ -8,8 +8,9 @@
 #include <unistd.h>
 
 #include "core/ticks.h"
+#include "formats/standard_error.h"
 
-enum { NAME_ROOM = 96, WARNING_ROOM = PATH_MAX + 256 };
+enum { NAME_ROOM = 96 };
 
 // Enough to tell whether a name still stands for the file that was written.
 struct written_file {
@@ -121,15 +122,8 @@ int dump_folder_write(struct dump_folder *folder, struct dump *dump, char path[P
 void dump_folder_warn(struct dump_folder *folder, int error) {
   if (atomic_exchange(&folder->warned, true)) return;
 
-  char warning[WARNING_ROOM];
-  (void)snprintf(warning, sizeof warning,
-                 "gvl-tracing: the flight recorder could not write a dump into %s: %s. It goes on recording.\n",
-                 folder->path, strerror(error));
-  size_t size = strlen(warning);
-  for (size_t i = 0; i + 1 < size; i++) {
-    if ((unsigned char)warning[i] < ' ') warning[i] = '?';
-  }
-  if (write(STDERR_FILENO, warning, size) < 0) return; // There is no one else to tell.
+  standard_error_warn("the flight recorder could not write a dump into %s: %s. It goes on recording.", folder->path,
+                      strerror(error));
 }
 
 void dump_folder_free(struct dump_folder *folder) {

@@ -34,7 +34,7 @@ static ASIDE void end_early(struct trace_file *file, const struct event *last) {
 
 static ASIDE void end_for_lack_of_room(struct trace_file *file, const struct event *last) {
   const struct track *track = file->writer.timeline.first_track;
-  struct mark mark = {TEXT("trace ended: the disk is nearly full")};
+  struct mark mark = {DISK_FULL_MARK};
   if (track) chrome_writer_take(&file->writer, &(struct event){EVENT_MARK, track->tid, last->time, .mark = mark});
   end_early(file, last);
   file->out_of_room = true;

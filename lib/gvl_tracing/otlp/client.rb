@@ -43,14 +43,14 @@ module GvlTracing
         give_up "the request is larger than #{MAX_REQUEST_BYTES >> 20} MiB" if payload.bytesize > MAX_REQUEST_BYTES
 
         request = request_for(payload)
-        deadline = Monotonic.seconds + @endpoint.timeout
+        deadline = Clock.seconds + @endpoint.timeout
         attempts = 0
         begin
           attempts += 1
           attempt(request, deadline)
         rescue Transient => failure
           pause = [failure.retry_after, FIRST_PAUSE_SECONDS * (1 << attempts - 1) * Random.rand(JITTER)].max
-          give_up "#{failure.message}; gave up after attempt #{attempts}, to keep within #{limit}" if Monotonic.seconds + pause >= deadline
+          give_up "#{failure.message}; gave up after attempt #{attempts}, to keep within #{limit}" if Clock.seconds + pause >= deadline
           sleep pause
           retry
         end
@@ -66,7 +66,7 @@ module GvlTracing
 
       def attempt(request, deadline)
         # Net::HTTP's own timeouts are for each read, so a server that trickles would outlast them.
-        reply, body = Timeout.timeout([deadline - Monotonic.seconds, 0.001].max) { exchange(request) }
+        reply, body = Timeout.timeout([deadline - Clock.seconds, 0.001].max) { exchange(request) }
         return accepted(reply, body) if reply.is_a?(Net::HTTPSuccess)
 
         problem = ["HTTP #{reply.code}", explanation(reply, body)].reject(&:empty?).join(": ")

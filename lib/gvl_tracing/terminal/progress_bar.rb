@@ -23,15 +23,15 @@ module GvlTracing
       def initialize(io)
         @io = io
         @visible = io.tty? && ENV["TERM"] != "dumb"
-        @due = Monotonic.seconds + QUIET_SECONDS
+        @due = Clock.seconds + QUIET_SECONDS
         @drawn = false
       end
 
       # In bytes. A pipe has no `total`.
       def update(done, total)
-        return unless @visible && Monotonic.seconds >= @due
+        return unless @visible && Clock.seconds >= @due
 
-        @due = Monotonic.seconds + REDRAW_SECONDS
+        @due = Clock.seconds + REDRAW_SECONDS
         @drawn = true
         @io.write(CLEAR_LINE, "Reading ", total&.positive? ? bar(done, total) : "", "#{Units.count(done / 1_000_000)} MB")
       end

@@ -34,6 +34,7 @@ void problems_conclude(struct problems *problems, const struct place *cut_at) {
       [ODDITY_FOREIGN_SLICE] = "slices left out because they are not thread states",
       [ODDITY_OVERLAP] = "states that were ended early because their thread's next state overlaps them",
       [ODDITY_UNDEFINED_STACK] = "samples left out because their stack is not defined",
+      [ODDITY_DISK_FULL] = "processes whose trace ends early because the disk was nearly full",
   };
 
   struct trace_outcome *outcome = &problems->outcome;

@@ -8,7 +8,7 @@ struct place {
   uint64_t line, byte;
 };
 
-enum oddity { ODDITY_FOREIGN_SLICE, ODDITY_OVERLAP, ODDITY_UNDEFINED_STACK, ODDITY_COUNT };
+enum oddity { ODDITY_FOREIGN_SLICE, ODDITY_OVERLAP, ODDITY_UNDEFINED_STACK, ODDITY_DISK_FULL, ODDITY_COUNT };
 
 // All zeroes is a clean slate.
 struct problems {

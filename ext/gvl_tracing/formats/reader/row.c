@@ -180,6 +180,7 @@ static void decode_instant(struct decoder *decoder, struct text category) {
     take_time(decoder);
     decoder->row->tid = id(decoder, ARG_TID);
     struct text attributes = buffer_text(&decoder->fields->attributes);
+    if (text_equal(string(decoder, FIELD_NAME), DISK_FULL_MARK)) decoder->problems->oddities[ODDITY_DISK_FULL]++;
     describe(decoder, ROW_MARK, (struct row_details){.name = string(decoder, FIELD_NAME), .data = attributes});
   } else if (text_equal(category, TEXT("loss"))) {
     take_time(decoder);

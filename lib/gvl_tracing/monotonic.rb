@@ -1,4 +1,0 @@
-module GvlTracing
-  Monotonic = Clock
-  private_constant :Monotonic
-end
