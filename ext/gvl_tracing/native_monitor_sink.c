@@ -18,7 +18,8 @@ static VALUE open_monitor_sink(VALUE klass, VALUE process_name, VALUE metadata, 
   return self;
 }
 
-static VALUE open_monitor_log(VALUE klass, VALUE process_name, VALUE metadata, VALUE origin, VALUE interval, VALUE log_inode) {
+static VALUE open_monitor_log(VALUE klass, VALUE process_name, VALUE metadata, VALUE origin, VALUE interval,
+                              VALUE log_inode) {
   struct heading_room room;
   struct aggregator_options options = native_aggregator_options(&room, process_name, metadata);
   VALUE self = native_sink_allocate(klass);

@@ -59,11 +59,12 @@ module GvlTracing
     def open_sink
       @folder.prepare
       @folder.sweep
-      Socket.open(:UNIX, :STREAM) do |server|
-        server.bind(@folder.address_of(Process.pid))
-        server.listen(BACKLOG)
-        Native::Listener.open(server.fileno, Metadata.heading)
-      end
+      server = Socket.new(:UNIX, :STREAM)
+      server.bind(@folder.address_of(Process.pid))
+      server.listen(BACKLOG)
+      Native::Listener.open(server.fileno, Metadata.heading)
+    ensure
+      server&.close
     end
 
     def detached(sink, ending) = @folder.remove(Process.pid)

@@ -52,12 +52,12 @@ module GvlTracing
 
     # The gauges have no figure for this thread if another thread's checkpoint came last.
     def thread_waited
-      nanoseconds = nil #: Integer?
-      until nanoseconds
+      current_sink
+      while active?
         nanoseconds = gauges[2]
-        raise Error, "the monitor has stopped; its report has each thread's waiting" unless active?
+        return nanoseconds if nanoseconds
       end
-      nanoseconds
+      raise Error, "the monitor has stopped; its report has each thread's waiting"
     end
 
     private

@@ -7,7 +7,7 @@ require "rbconfig"
 engine, version, load_path = ENV["GVL_TRACING_RUBY"].to_s.split(" ", 3)
 if engine == RUBY_ENGINE && version == RbConfig::CONFIG["ruby_version"]
   # So that a bundle which lacks this gem can load it all the same.
-  $LOAD_PATH.concat(load_path.split(File::PATH_SEPARATOR))
+  $LOAD_PATH.concat(load_path.to_s.split(File::PATH_SEPARATOR))
   require "gvl-tracing"
 elsif engine && ENV["GVL_TRACING_OWNER"].to_s.start_with?("v")
   # Only while nothing is traced. Under a traced program, this process's output may be captured.

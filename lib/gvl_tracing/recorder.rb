@@ -32,7 +32,7 @@ module GvlTracing
       def making_way_for(settings)
         conflict = conflict_with(settings) or return yield
 
-        running = Lifecycle.participants.grep(Recording)
+        running = Lifecycle.participants.grep(Recording) #: Array[untyped]
         raise ArgumentError, conflict unless running.any? && running.all?(&:can_pause?)
 
         begin

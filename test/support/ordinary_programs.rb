@@ -90,7 +90,7 @@ module OrdinaryPrograms
       Process.kill("USR1", $$)
       p done.pop
     RUBY
-    captures_children: <<~'RUBY',
+    captures_children: <<~RUBY,
       p system({"RUBYLIB" => "lib"}, RbConfig.ruby, "--disable-gems", "-e", "exit 0")
       Dir.mkdir("folder")
       p IO.popen([RbConfig.ruby, "-rgvl-tracing", "-e", "print 1"], chdir: "folder", err: [:child, :out], &:read)

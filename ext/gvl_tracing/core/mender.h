@@ -23,7 +23,7 @@
 struct seat {
   uint32_t tid;
   bool ended;
-  bool own; // See RECORD_OWN.
+  bool own;            // See RECORD_OWN.
   struct track *track; // NULL before the thread's first event and after its last.
   int64_t ticked_at;   // The last RECORD_TICK of the current hold, or 0.
 };

@@ -10,7 +10,7 @@ enum source { SOURCE_NONE, SOURCE_SENT, SOURCE_TRAP, SOURCE_ABORTING_THREAD };
 static struct {
   ID source; // An instance variable of exceptions, which Ruby code cannot see since its name has no "@".
   VALUE hook;
-  VALUE mutex;                         // Only the main thread locks it, and never for longer than a call.
+  VALUE mutex;                        // Only the main thread locks it, and never for longer than a call.
   VALUE thread_aborts, threads_abort; // Ruby's own methods: a subclass's could do anything.
 } interrupts;
 

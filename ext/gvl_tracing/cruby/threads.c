@@ -132,7 +132,8 @@ static struct traced_thread *find_caller(void) {
   struct traced_thread *thread = redeem(native_thread()->ticket);
   if (thread) return thread;
 
-  thread = ruby_native_thread_p() ? thread_search(rb_thread_current()) : thread_search_by_native_id(native_thread()->id);
+  thread =
+      ruby_native_thread_p() ? thread_search(rb_thread_current()) : thread_search_by_native_id(native_thread()->id);
   if (thread) native_thread()->ticket = ticket_for(thread);
   return thread;
 }

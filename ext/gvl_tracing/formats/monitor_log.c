@@ -164,7 +164,8 @@ static void destroy(struct sink *sink) {
   free(sink);
 }
 
-struct sink *monitor_log_new(const struct aggregator_options *options, int64_t origin, int64_t interval, uint64_t log_inode) {
+struct sink *monitor_log_new(const struct aggregator_options *options, int64_t origin, int64_t interval,
+                             uint64_t log_inode) {
   static const struct sink_type type = {take, work, destroy};
 
   struct monitor_log *log = calloc(1, sizeof *log);

@@ -7,4 +7,5 @@
 #include "core/monitor_sink.h"
 
 // As monitor_sink_new. `interval` must not be 0. `log_inode` is that of standard error as the program began.
-struct sink *monitor_log_new(const struct aggregator_options *options, int64_t origin, int64_t interval, uint64_t log_inode);
+struct sink *monitor_log_new(const struct aggregator_options *options, int64_t origin, int64_t interval,
+                             uint64_t log_inode);

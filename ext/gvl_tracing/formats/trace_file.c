@@ -22,7 +22,7 @@ struct trace_file {
   uint64_t max_events, opening_slices;
   int64_t flushed_at; // 0 until the first `work`, which ends the replay of the threads that were already there.
   char path[PATH_MAX];
-  uint64_t room;      // Bytes that the disk may still be given, pending ones included.
+  uint64_t room; // Bytes that the disk may still be given, pending ones included.
   int64_t measured_at;
   bool ended, out_of_room;
 };
