@@ -87,6 +87,12 @@ module Bench
     def needs = [*super, :monitor]
   end
 
+  class OursListen < Ours
+    def start = @listener = GvlTracing.listen
+
+    def stop = @listener.stop
+  end
+
   class OursFlight < OursMonitor
     def start
       super
@@ -149,6 +155,7 @@ module Bench
     "floor" => FloorHook,
     "ours" => Ours,
     "ours_monitor" => OursMonitor,
+    "ours_listen" => OursListen,
     "ours_flight" => OursFlight,
     "ours_loaded" => OursLoaded,
     "gvl-tracing" => GvlTracingGem,

@@ -70,7 +70,7 @@ module GvlTracing
         end
         overdue = Clock.seconds > deadline
       end
-      result #: T
+      result
     end
 
     def next_deadline = Clock.seconds + Native::Sink::DEADLINE

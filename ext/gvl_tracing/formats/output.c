@@ -80,9 +80,10 @@ int output_claim_file(int fd, bool replace) {
   if (!S_ISREG(status.st_mode)) return 0;
 
   if (!lock(fd)) return EEXIST;
-  if (replace) return ftruncate(fd, 0) == 0 ? 0 : errno;
   if (fstat(fd, &status) != 0) return errno;
-  return status.st_size ? EEXIST : 0;
+  if (!status.st_size) return 0; // Truncating it all the same would make ext4 flush the whole trace as it closes.
+  if (!replace) return EEXIST;
+  return ftruncate(fd, 0) == 0 ? 0 : errno;
 }
 
 int output_open(struct output *output, int fd, bool compressed) {
