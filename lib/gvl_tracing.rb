@@ -8,27 +8,27 @@ end
 # All that `start` and `stop` need is loaded now, because a trap handler cannot require. So is what spans need,
 # because other Ractors cannot. The rest waits until it is used.
 require_relative "gvl_tracing/version"
-require_relative "gvl_tracing/extension"
-require_relative "gvl_tracing/error"
-require_relative "gvl_tracing/patches"
-require_relative "gvl_tracing/interrupts"
-require_relative "gvl_tracing/warnings"
-require_relative "gvl_tracing/clock"
-require_relative "gvl_tracing/parse"
-require_relative "gvl_tracing/check"
-require_relative "gvl_tracing/thread_names"
-require_relative "gvl_tracing/census"
-require_relative "gvl_tracing/lifecycle"
-require_relative "gvl_tracing/backend"
-require_relative "gvl_tracing/recorder"
-require_relative "gvl_tracing/recording"
-require_relative "gvl_tracing/metadata"
-require_relative "gvl_tracing/trace_path"
-require_relative "gvl_tracing/trace_file"
-require_relative "gvl_tracing/trace"
-require_relative "gvl_tracing/started_trace"
-require_relative "gvl_tracing/open_telemetry_ids"
-require_relative "gvl_tracing/span"
+require_relative "gvl_tracing/support/extension"
+require_relative "gvl_tracing/support/error"
+require_relative "gvl_tracing/support/patches"
+require_relative "gvl_tracing/support/interrupts"
+require_relative "gvl_tracing/support/warnings"
+require_relative "gvl_tracing/support/clock"
+require_relative "gvl_tracing/support/parse"
+require_relative "gvl_tracing/support/check"
+require_relative "gvl_tracing/runtime/thread_names"
+require_relative "gvl_tracing/runtime/thread_snapshot"
+require_relative "gvl_tracing/runtime/lifecycle"
+require_relative "gvl_tracing/runtime/backend"
+require_relative "gvl_tracing/runtime/recorder"
+require_relative "gvl_tracing/recordings/recording"
+require_relative "gvl_tracing/runtime/metadata"
+require_relative "gvl_tracing/traces/trace_path"
+require_relative "gvl_tracing/traces/trace_file"
+require_relative "gvl_tracing/recordings/trace"
+require_relative "gvl_tracing/recordings/started_trace"
+require_relative "gvl_tracing/runtime/open_telemetry_ids"
+require_relative "gvl_tracing/runtime/span"
 
 # Shows what every thread did with the Global VM Lock, and who made whom wait.
 module GvlTracing
@@ -36,10 +36,10 @@ module GvlTracing
 
   autoload :Report, "#{__dir__}/gvl_tracing/report"
   {
-    Blame: "blame", FlightRecorder: "flight_recorder", Handle: "handle", Listener: "listener",
-    Measurement: "measurement", Monitor: "monitor", MonitorLog: "monitor_log",
-    Probes: "probes", ReportData: "report_data", ReportHash: "report_hash",
-    ReportLoader: "report_loader", SpanSubscription: "span_subscription", SummaryRows: "summary_rows", Wants: "wants"
+    Blame: "report/blame", FlightRecorder: "recordings/flight_recorder", Handle: "recordings/handle", Listener: "remote/listener",
+    Measurement: "recordings/measurement", Monitor: "recordings/monitor", MonitorLog: "recordings/monitor_log",
+    Probes: "runtime/probes", ReportData: "report/report_data", ReportHash: "output/report_hash",
+    ReportLoader: "traces/report_loader", SpanSubscription: "runtime/span_subscription", SummaryRows: "traces/summary_rows", Wants: "runtime/features"
   }.each do |name, file|
     autoload name, "#{__dir__}/gvl_tracing/#{file}"
     private_constant name # Until it is loaded. Its file says so again, since a plain `require` would undo this.

@@ -10,7 +10,7 @@ namespace :test do
   desc "Build the probes for aarch64, and run the jump site's C test under QEMU"
   task :aarch64 do
     program = "tmp/c/aarch64/site_test"
-    sources = ["test/c/site_test.c", "#{Build::SOURCE_DIR}/core/text.c", *Dir["#{Build::SOURCE_DIR}/probes/*.c"]]
+    sources = ["test/c/probes/patch_point_test.c", "#{Build::SOURCE_DIR}/util/text.c", *Dir["#{Build::SOURCE_DIR}/probes/*.c"]]
     FileUtils.mkdir_p(File.dirname(program))
     Build.quietly("aarch64-linux-gnu-gcc", "-O2", "-static", *Build.compile_flags, "-Werror", *sources, "-o", program)
     puts Build.quietly("qemu-aarch64", program)

@@ -116,7 +116,7 @@ class CallersTest < GvlTest
       (1..).each do |moment|
         left = moment
         point = TracePoint.new(:return, :b_return, :c_return) do |event|
-          next unless event.path.match?(%r{/gvl_tracing/(started_trace|trace|recorder|lifecycle)\\.rb}) && (left -= 1).zero?
+          next unless event.path.match?(%r{/(started_trace|trace|recording|recorder|lifecycle)\\.rb}) && (left -= 1).zero?
           #{interruption}
         end
         attempt = -> { point.enable(target_thread: Thread.current) { GvlTracing.start("\#{moment}.json", buffer_size: 65_536) {} } }

@@ -3,7 +3,7 @@
 require "test_helper"
 require_relative "support/command_line"
 require_relative "../lib/gvl_tracing"
-require_relative "../lib/gvl_tracing/comparison"
+require_relative "../lib/gvl_tracing/report/comparison"
 
 class DiffCommandTest < GvlTest
   include CommandLine

@@ -25,7 +25,7 @@ class EnvironmentTest < GvlTest
   def test_every_switch_can_be_set_to_off
     %w[no false OFF 0].each do |off|
       run = scenario(<<~RUBY, env: SWITCHES.to_h { |variable| [variable, off] })
-        require "gvl_tracing/suite"
+        require "gvl_tracing/integrations/suite"
         note on: [GvlTracing.const_get(:Native).recording?, GvlTracing.const_get(:Suite).wanted?]
       RUBY
 

@@ -136,7 +136,7 @@ class MeasureTest < GvlTest
       (1..).each do |moment|
         left = moment
         point = TracePoint.new(:line, :return, :b_return, :c_return) do |event|
-          Process.kill(:USR1, $$) if event.path.match?(%r{/gvl_tracing/(measurement|recorder|lifecycle)\.rb}) && (left -= 1).zero?
+          Process.kill(:USR1, $$) if event.path.match?(%r{/(measurement|recording|recorder|lifecycle)\.rb}) && (left -= 1).zero?
         end
         begin
           point.enable { GvlTracing.measure {} }

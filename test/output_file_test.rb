@@ -2,7 +2,7 @@
 
 require_relative "test_helper"
 require "gvl_tracing"
-require "gvl_tracing/output_file"
+require "gvl_tracing/traces/output_file"
 
 class OutputFileTest < GvlTest
   OutputFile = GvlTracing.const_get(:OutputFile)

@@ -45,7 +45,7 @@ class RetentionTest < GvlTest
   def test_a_stall_check_keeps_no_frame_of_its_longest_stall
     run = scenario(<<~RUBY)
       #{JOBS}
-      require "gvl_tracing/stall_check"
+      require "gvl_tracing/runtime/stall_check"
       NUMBERS = Array.new(300_000) { rand }
       checks = Array.new(10) { GvlTracing.const_get(:StallCheck).new(0.001) }
       nested = checks.reduce(-> { note_survivors }) do |inner, check|

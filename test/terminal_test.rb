@@ -1,8 +1,8 @@
 # frozen_string_literal: true
 
 require "test_helper"
-require_relative "../lib/gvl_tracing/terminal/table"
-require_relative "../lib/gvl_tracing/terminal/units"
+require_relative "../lib/gvl_tracing/output/terminal/table"
+require_relative "../lib/gvl_tracing/support/units"
 
 class TerminalTest < Minitest::Test
   Terminal = GvlTracing.const_get(:Terminal)

@@ -5,7 +5,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "probes/site.h"
+#include "probes/patch_point.h"
 
 static volatile enum { DISARMED, ARMED_BY_JUMP, ARMED_BY_FLAG } armed;
 static volatile long handled;

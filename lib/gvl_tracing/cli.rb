@@ -1,7 +1,7 @@
 # frozen_string_literal: true
 
 # Not "gvl-tracing": with GVL_TRACING_OUTPUT set, that would trace this command over the user's file.
-require_relative "../gvl_tracing"
+require_relative "."
 require_relative "cli/command"
 Dir.glob("cli/*.rb", base: __dir__).each { |command| require_relative command }
 

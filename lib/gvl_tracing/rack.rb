@@ -3,12 +3,12 @@
 require "rack/body_proxy"
 
 require_relative "../gvl-tracing"
-require_relative "event_spans"
-require_relative "guard"
-require_relative "open_telemetry_link"
-require_relative "rack/queue_time"
-require_relative "rack/request_span"
-require_relative "rack/server_timing"
+require_relative "integrations/event_spans"
+require_relative "support/guard"
+require_relative "integrations/open_telemetry_link"
+require_relative "integrations/rack/queue_time"
+require_relative "integrations/rack/request_span"
+require_relative "integrations/rack/server_timing"
 
 module GvlTracing
   # Spans for the requests of any Rack 2 or Rack 3 application.

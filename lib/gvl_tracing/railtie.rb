@@ -2,11 +2,11 @@
 
 require "rails/railtie"
 
-require_relative "../gvl_tracing"
-require_relative "guard"
-require_relative "railtie/child_spans"
-require_relative "railtie/hooks"
-require_relative "railtie/recordings"
+require_relative "."
+require_relative "support/guard"
+require_relative "integrations/railtie/child_spans"
+require_relative "integrations/railtie/hooks"
+require_relative "integrations/railtie/recordings"
 
 module GvlTracing
   # Makes a Rails application's requests, jobs and tests into spans. docs/rails.md describes `config.gvl_tracing`.

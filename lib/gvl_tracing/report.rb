@@ -4,9 +4,9 @@ module GvlTracing
   # Who made whom wait, in trace files or in a stretch of this process's life.
   class Report
     autoload :Findings, "#{__dir__}/report/findings"
-    autoload :Text, "#{__dir__}/report/text"
-    autoload :GroupsText, "#{__dir__}/report/groups_text"
-    autoload :Export, "#{__dir__}/report/export"
+    autoload :Text, "#{__dir__}/output/text"
+    autoload :GroupsText, "#{__dir__}/output/groups_text"
+    autoload :Export, "#{__dir__}/output/export"
     private_constant :Findings, :Text, :GroupsText, :Export
 
     # Reads traces, of this gem or of the gvl-tracing gem, into one report. A file that was cut short is read up to the

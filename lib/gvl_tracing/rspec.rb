@@ -3,9 +3,9 @@
 require "rspec/core"
 
 require_relative "../gvl-tracing"
-require_relative "event_spans"
-require_relative "stall_check"
-require_relative "suite"
+require_relative "integrations/event_spans"
+require_relative "runtime/stall_check"
+require_relative "integrations/suite"
 
 module GvlTracing
   # What `require "gvl_tracing/rspec"` adds to every example.

@@ -1,7 +1,7 @@
 # frozen_string_literal: true
 
 require_relative "../gvl-tracing"
-require_relative "job_span"
+require_relative "integrations/job_span"
 
 module GvlTracing
   # Spans for Sidekiq's jobs.

@@ -38,7 +38,7 @@ module Build
     # For compiling our C without extconf.rb.
     def compile_flags
       includes = LIBRARY_PREFIX ? ["-isystem", "#{LIBRARY_PREFIX}/include"] : pkg_config("--cflags")
-      ["-std=gnu11", "-D_GNU_SOURCE", "-pthread", "-I#{SOURCE_DIR}", *includes, *WARNINGS]
+      ["-std=gnu11", "-D_GNU_SOURCE", "-pthread", "-I#{SOURCE_DIR}", "-Itest/c", *includes, *WARNINGS]
     end
 
     def link_flags

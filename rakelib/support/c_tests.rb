@@ -2,13 +2,14 @@
 
 require_relative "build"
 
-# Builds each test/c/NAME_test.c against all the code that knows no Ruby, with one set of flags, and runs it.
+# Builds each NAME_test.c under test/c/ against all the code that knows no Ruby, with one set of flags, and runs it.
 class CTests
   include Rake::DSL
 
-  SOURCES = Rake::FileList["#{Build::SOURCE_DIR}/{core,formats,probes}/**/*.c"]
-  HEADERS = Rake::FileList["#{Build::SOURCE_DIR}/{core,formats,probes}/**/*.h", "test/c/*.h"]
-  TESTS = Rake::FileList["test/c/*_test.c"]
+  LAYERS = "{util,model,record,analysis,formats,sinks,offline,probes}"
+  SOURCES = Rake::FileList["#{Build::SOURCE_DIR}/#{LAYERS}/**/*.c"]
+  HEADERS = Rake::FileList["#{Build::SOURCE_DIR}/#{LAYERS}/**/*.h", "test/c/*.h"]
+  TESTS = Rake::FileList["test/c/**/*_test.c"]
 
   def initialize(name, compiler:, flags:, env: {})
     @dir = "tmp/c/#{name}"

@@ -4,8 +4,8 @@
 #include <stdarg.h>
 
 #include "check.h"
-#include "core/attributes.h"
-#include "formats/trace_reader.h"
+#include "model/attributes.h"
+#include "formats/chrome/read/trace_reader.h"
 
 // The buffer stays NUL-terminated.
 __attribute__((format(printf, 2, 3))) static inline void say(struct buffer *log, const char *format, ...) {

@@ -1,9 +1,9 @@
 // A libFuzzer target: `bin/rake test:fuzz`. Besides what the sanitizers see, it checks that the reader keeps the
-// promises of core/event.h, and that the short cut reads a row as jansson does.
+// promises of model/event.h, and that the short cut reads a row as jansson does.
 #include <stdlib.h>
 
-#include "core/timeline.h"
-#include "formats/reader/fields.h"
+#include "model/timeline.h"
+#include "formats/chrome/read/fields.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 

@@ -1,4 +1,4 @@
-/* The protocol of core/ring.h, for Spin, which tries every interleaving: `bin/rake test:model`.
+/* The protocol of record/ring.h, for Spin, which tries every interleaving: `bin/rake test:model`.
  *
  * Each access to shared memory is one step. Memory is sequentially consistent here, so the memory orders are left to
  * ThreadSanitizer. Positions start just below their modulus, and the producers offer more than fits. The ring is a small

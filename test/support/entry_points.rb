@@ -27,9 +27,9 @@ module EntryPoints
       "#{RECORDING}; require 'gvl_tracing/sidekiq'",
       'GvlTracing::Sidekiq::Middleware.new.call(Object.new, {"jid" => "1", "enqueued_at" => 1.0}, "default") {}'
     ],
-    stall_assertion: ["require 'gvl_tracing/stall_check'", "GvlTracing.const_get(:StallCheck).new(5).run {}"],
+    stall_assertion: ["require 'gvl_tracing/runtime/stall_check'", "GvlTracing.const_get(:StallCheck).new(5).run {}"],
     test_suite: [
-      "require 'gvl_tracing/suite'; suite = GvlTracing.const_get(:Suite).new('minitest'); suite.around(-> { ['a.rb', 1, 'a'] }) {}",
+      "require 'gvl_tracing/integrations/suite'; suite = GvlTracing.const_get(:Suite).new('minitest'); suite.around(-> { ['a.rb', 1, 'a'] }) {}",
       "suite.around(-> { ['a.rb', 1, 'a'] }) {}"
     ]
   }.freeze

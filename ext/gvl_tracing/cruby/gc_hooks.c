@@ -3,8 +3,8 @@
 #include <sched.h>
 
 #include "cruby/holder.h"
-#include "cruby/sampler.h"
-#include "cruby/stall_watch.h"
+#include "cruby/sampling/sampler.h"
+#include "cruby/sampling/stall_watch.h"
 #include "probes/usdt.h"
 
 // The VM lock orders the hooks, so only what other threads read is atomic.

@@ -2,7 +2,7 @@
 
 #include "cruby/holder.h"
 #include "probes/usdt.h"
-#include "ruby_text.h"
+#include "cruby/ruby_text.h"
 
 static struct {
   _Atomic uint64_t last_id;

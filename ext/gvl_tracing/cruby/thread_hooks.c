@@ -2,9 +2,9 @@
 
 #include "cruby/gc_hooks.h"
 #include "cruby/holder.h"
-#include "cruby/ractor_births.h"
+#include "cruby/ractor_start_guard.h"
 #include "cruby/reasons.h"
-#include "cruby/stall_watch.h"
+#include "cruby/sampling/stall_watch.h"
 #include "probes/usdt.h"
 
 static struct {

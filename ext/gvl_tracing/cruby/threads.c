@@ -3,7 +3,7 @@
 #include <ruby/ractor.h>
 #include <unistd.h>
 
-#include "cruby/native_thread.h"
+#include "cruby/os_thread.h"
 
 // A thread finds its seat by a ticket, its tid and seat number in one word. The ticket is kept on the Thread or,
 // on 3.2, on the OS thread. It is stale unless the seat still has that tid.

@@ -11,8 +11,8 @@
 #include <pthread.h>
 #include <time.h>
 
-#include "core/ledger.h"
-#include "core/record.h"
+#include "record/live_counters.h"
+#include "record/record.h"
 #include "cruby/versions.h"
 
 struct traced_thread {

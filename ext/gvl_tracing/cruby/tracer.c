@@ -1,12 +1,12 @@
 #include "cruby/tracer.h"
 
-#include "cruby/frames.h"
+#include "cruby/sampling/frames.h"
 #include "cruby/gc_hooks.h"
 #include "cruby/holder.h"
-#include "cruby/sampler.h"
+#include "cruby/sampling/sampler.h"
 #include "cruby/spans.h"
 #include "cruby/thread_hooks.h"
-#include "formats/output.h"
+#include "util/output.h"
 
 struct tracer tracer;
 

@@ -4,9 +4,9 @@
 // none of them lets go of it, so each is atomic to Ruby code. Hooks and the drain thread read the atomic fields.
 #pragma once
 
-#include "core/recorder.h"
+#include "record/recorder.h"
 #include "cruby/threads.h"
-#include "probes/site.h"
+#include "probes/patch_point.h"
 
 enum want {
   WANT_THREADS, // The thread hook and the seats, even while nothing records.

@@ -6,7 +6,7 @@
 #include <ruby/thread.h>
 #include <ruby/version.h>
 
-#include "core/event.h"
+#include "model/event.h"
 
 // Exported by every version, and declared only from 4.0. True unless the caller is inside a blocking region.
 int ruby_thread_has_gvl_p(void);

@@ -1,6 +1,6 @@
 #include "probes/usdt.h"
 
-#include "core/ticks.h"
+#include "util/cycles.h"
 
 enum { NAME_LIMIT = 1024 };
 

@@ -6,7 +6,7 @@
 
 #include <stdint.h>
 
-#include "core/text.h"
+#include "util/text.h"
 #include "probes/platform.h"
 
 // Names are public: add, never rename. Every probe has the arguments `tid` and `time`.

@@ -1,7 +1,7 @@
 # frozen_string_literal: true
 
 require "optparse"
-require_relative "../terminal"
+require_relative "../support/terminal"
 
 module GvlTracing
   module CLI

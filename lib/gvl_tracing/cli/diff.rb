@@ -26,7 +26,7 @@ module GvlTracing
         raise UsageError, "name two traces: BEFORE and AFTER" unless paths.size == 2
         raise UsageError, "standard input can be read only once" if paths.all?("-")
 
-        %w[caveats comparison comparison/as_hash comparison/text].each { |file| require_relative "../#{file}" }
+        %w[report/caveats report/comparison output/comparison_hash output/comparison_text].each { |file| require_relative "../#{file}" }
         comparison = Comparison.new(read(paths.fetch(0)), read(paths.fetch(1)), floor: (@floor * 1e9).to_f, limit: @limit)
         show(comparison)
         judge(comparison) if @limit

@@ -28,8 +28,8 @@ module GvlTracing
       end
 
       def perform(paths)
-        require_relative "../caveats"
-        require_relative "../output_file"
+        require_relative "../report/caveats"
+        require_relative "../traces/output_file"
         raise UsageError, "name a trace, or - for standard input" if paths.empty?
 
         format = chosen_format
@@ -69,7 +69,7 @@ module GvlTracing
       end
 
       def otlp_client
-        require_relative "../otlp/client"
+        require_relative "../output/otlp/client"
         OTLP::Client.new(@url&.then { |url| OTLP::Endpoint.at(url) } || OTLP::Endpoint.from_environment)
       end
 

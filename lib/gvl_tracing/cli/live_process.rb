@@ -31,7 +31,7 @@ module GvlTracing
       end
 
       def ask(request, &)
-        require_relative "../connection"
+        require_relative "../remote/connection"
         Connection.open(pid, request, timeout: @timeout, &)
       end
 
@@ -47,7 +47,7 @@ module GvlTracing
 
       # The file is opened first, so that a wrong path is found before the wait.
       def fetch(request, path)
-        require_relative "../output_file"
+        require_relative "../traces/output_file"
         OutputFile.write_trace(path) { |out| ask(request) { |connection| yield connection, out } }
       end
     end

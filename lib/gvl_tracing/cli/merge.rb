@@ -26,9 +26,9 @@ module GvlTracing
         raise UsageError, "name the merged trace with -o FILE" if output.nil? || output.empty?
         raise UsageError, "--from must come before --to" if (to = @to) && (@from || 0) >= to
 
-        require_relative "../merger"
-        require_relative "../output_file"
-        require_relative "../terminal/progress_bar"
+        require_relative "../traces/merger"
+        require_relative "../traces/output_file"
+        require_relative "../output/terminal/progress_bar"
         refuse_repeats(paths)
         warnings = OutputFile.write_trace(output, inputs: paths) { |io| merge(paths, io) }
         warnings.each { |warning| Warnings.say(warning) }

@@ -88,7 +88,7 @@ module GvlTracing
         preload = File.expand_path("../preload.rb", __dir__.to_s)
         return preload unless preload.b.match?(/\s/)
 
-        require_relative "../socket_folder"
+        require_relative "../remote/socket_folder"
         link = File.join(SocketFolder.new.tap(&:prepare).path, "preload-#{Zlib.crc32(preload)}.rb")
         File.symlink(preload, link) unless File.symlink?(link)
         link

@@ -21,7 +21,7 @@ module GvlTracing
 
       def perform(operands)
         require "tempfile"
-        require_relative "../terminal/screen"
+        require_relative "../output/terminal/screen"
         @process.choose(operands)
         @process.ask("top #{@milliseconds}") do |connection|
           ended = Terminal::Screen.use { |screen| watch(connection, screen) }

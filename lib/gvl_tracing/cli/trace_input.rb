@@ -14,7 +14,7 @@ module GvlTracing
       end
 
       def read(paths, by: [])
-        require_relative "../terminal/progress_bar"
+        require_relative "../output/terminal/progress_bar"
         raise UsageError, "--from must come before --to" if @to && (@from || 0) >= @to
         raise UsageError, "standard input can be read only once" if paths.count("-") > 1
 

@@ -29,7 +29,7 @@ module GvlTracing
       def perform(paths)
         raise UsageError, "name one trace; to see several together, join them with `gvl-tracing merge`" unless paths.size == 1
 
-        %w[browser server trace ui].each { |part| require_relative "../viewer/#{part}" }
+        %w[browser server trace ui].each { |part| require_relative "viewer/#{part}" }
         ui = Viewer::UI.parse(@ui) or raise UsageError, "--ui #{@ui} is not an http or https address"
         Viewer::Trace.open(paths.fetch(0)) do |file, name|
           Viewer::Server.open(file, name:, origin: ui.origin, port: @port) do |server|

@@ -1,6 +1,6 @@
 # frozen_string_literal: true
 
-require_relative "../terminal/units"
+require_relative "../support/units"
 require_relative "advice"
 require_relative "evidence"
 require_relative "naming"

@@ -1,6 +1,6 @@
 # frozen_string_literal: true
 
-require_relative "../terminal"
+require_relative "../support/terminal"
 
 module GvlTracing
   class Report

@@ -1,0 +1,105 @@
+#include "analysis/sites.h"
+
+#include <stdio.h>
+
+#include "model/attributes.h"
+
+struct roots roots_of(struct text metadata) {
+  struct roots roots = {0};
+  for (struct attribute attribute; attributes_next(&metadata, &attribute);) {
+    if (text_equal(attribute.key, TEXT("root"))) roots.application = attribute.string;
+    if (text_equal(attribute.key, TEXT("stdlib"))) roots.stdlib = attribute.string;
+    if (text_equal(attribute.key, TEXT("tracer"))) roots.tracer = attribute.string;
+  }
+  return roots;
+}
+
+static bool starts_with(struct text text, struct text prefix) {
+  return text.size >= prefix.size && text_equal((struct text){text.bytes, prefix.size}, prefix);
+}
+
+static struct text after(struct text text, size_t size) { return (struct text){text.bytes + size, text.size - size}; }
+
+static bool is_under(struct text path, struct text folder) {
+  return folder.size && starts_with(path, folder) && starts_with(after(path, folder.size), TEXT("/"));
+}
+
+static bool is_built_in(const struct frame *frame) {
+  return !frame->path.size || starts_with(frame->path, TEXT("<internal:"));
+}
+
+// Only the part below the root is searched for "/gems/", because an application may itself live in such a folder.
+static bool is_application(const struct roots *roots, const struct frame *frame) {
+  struct text path = frame->path;
+  if (is_built_in(frame) || is_under(path, roots->stdlib) || is_under(path, roots->tracer)) return false;
+
+  if (is_under(path, roots->application)) path = after(path, roots->application.size);
+  for (; path.size; path = after(path, 1)) {
+    if (path.bytes[0] == '/' && starts_with(path, TEXT("/gems/"))) return false;
+  }
+  return true;
+}
+
+static const struct frame *located_frame(const struct roots *roots, struct stack stack) {
+  const struct frame *innermost = NULL;
+  for (const struct frame *frame = stack.frames; frame < stack.frames + stack.depth; frame++) {
+    if (is_application(roots, frame)) return frame;
+    if (!innermost && frame->path.size) innermost = frame;
+  }
+  return innermost;
+}
+
+static void append_location(struct buffer *text, const struct roots *roots, const struct frame *frame) {
+  bool relative = is_under(frame->path, roots->application);
+  buffer_append_text(text, after(frame->path, relative ? roots->application.size + 1 : 0));
+
+  char line[16];
+  if (frame->line) buffer_append(text, line, (size_t)snprintf(line, sizeof line, ":%u", (unsigned)frame->line));
+}
+
+// Adds "METHOD at LOCATION", or whichever part there is.
+static uint32_t add_place(struct summary *summary, const struct roots *roots, struct text method,
+                          const struct frame *frame) {
+  struct buffer text = {0};
+  buffer_append_text(&text, method);
+  if (method.size && frame) buffer_append_text(&text, TEXT(" at "));
+  if (frame) append_location(&text, roots, frame);
+
+  uint32_t word = text.failed ? 0 : summary_add_word(summary, buffer_text(&text));
+  buffer_free(&text);
+  return word;
+}
+
+static uint32_t built_in_depth(struct stack stack) {
+  uint32_t depth = 0;
+  while (depth < stack.depth && is_built_in(&stack.frames[depth])) depth++;
+  return depth;
+}
+
+uint32_t sites_add_key(struct summary *summary, struct site_key site) {
+  uint32_t id = table_add(&summary->sites, TABLE_KEY(site), PRIORITY_ORDINARY);
+  site.stack = site.noticed_at = 0;
+  return id ? id : table_add(&summary->sites, TABLE_KEY(site), PRIORITY_NOTABLE);
+}
+
+uint32_t sites_add(struct summary *summary, const struct roots *roots, const struct sample *sample) {
+  struct site_key site = {0};
+  struct stack stack = sample->stack;
+  if (stack.depth > STACK_MAX_DEPTH) stack.depth = STACK_MAX_DEPTH;
+
+  struct frame certain[STACK_MAX_DEPTH];
+  if (sample->late && stack.depth) {
+    uint32_t dropped = built_in_depth(stack);
+    site.noticed_at =
+        add_place(summary, roots, stack.frames[0].method, dropped < stack.depth ? &stack.frames[dropped] : NULL);
+    memcpy(certain, stack.frames + dropped, (stack.depth - dropped) * sizeof *certain);
+    certain[0].line = 0;
+    stack = (struct stack){certain, stack.depth - dropped};
+  }
+  if (stack.depth) {
+    site.method = summary_add_word(summary, stack.frames[0].method);
+    site.location = add_place(summary, roots, TEXT(""), located_frame(roots, stack));
+    site.stack = summary_add_stack(summary, stack);
+  }
+  return sites_add_key(summary, site);
+}

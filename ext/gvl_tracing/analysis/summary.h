@@ -1,0 +1,177 @@
+// The aggregates behind a report, for any number of processes. Aggregators (analysis/aggregator.h) fill it.
+//
+// Its memory is bounded by its limits. Past one, figures go to row 0 of their table, which stands for all the others,
+// so that every total stays exact. Tables name each other's rows by id. It belongs to one thread at a time.
+#pragma once
+
+#include "util/distribution.h"
+#include "analysis/activity_strip.h"
+#include "model/symbols.h"
+#include "util/table.h"
+#include "model/timeline.h"
+
+#define NO_SPAN UINT32_MAX
+
+// A thread or span that waited this long, or made others wait this long, is notable (see enum priority).
+#define NOTABLE_TIME (10 * MILLISECOND)
+
+// docs/report-limits.md states both sets.
+struct summary_limits {
+  uint32_t threads, lanes, spans, sites, profile_rows, links, groups;
+  size_t text_bytes; // For each of: span names, attributes, frames, stacks and locations.
+};
+extern const struct summary_limits report_limits, monitor_limits;
+
+// A part of the GVL's time: the waiting that it caused, and its own length.
+struct cost {
+  int64_t caused, held;
+};
+
+struct process_row {
+  uint32_t pid, waiting_now;
+  struct text name, metadata;
+  int64_t began, ended, held, waited, unattributed, gc;
+  uint64_t lost;
+  uint32_t number; // Its aggregator's. Rows with one number are consecutive parts of one process.
+};
+
+struct thread_key {
+  uint32_t process, tid; // `process` is an aggregator's number.
+};
+
+// `time` is all that fell within the summary, whereas a slice counts where it ends, with its whole length.
+struct thread_figures {
+  int64_t caused;
+  int64_t open_wait; // The length so far of the longest wait for the GVL that was still going on at a cut.
+  uint64_t preemptions;
+  int64_t time[STATE_COUNT];
+  struct distribution slices[STATE_COUNT];
+};
+
+struct thread_row {
+  uint32_t pid;
+  bool foreign;
+  struct text name;
+  struct lane *lane;
+  struct thread_figures figures;
+};
+
+struct instance {
+  uint32_t thread;
+  int64_t at, duration, caused;
+  struct text attributes;
+};
+
+struct stall {
+  uint32_t thread, site;
+  int64_t at, duration;
+};
+
+// The key is the name.
+struct span_row {
+  uint64_t count, raised, cut;
+  int64_t total;
+  struct totals totals;
+  double total_squares, waited_squares, caused_squares;
+  struct instance longest, most_caused;
+  struct stall stall;
+};
+
+// A key of `sites`, where 0 is nowhere. `stack` is an id in `symbols`, and the rest are ids in `words`; 0 is none.
+struct site_key {
+  uint32_t stack, method, location, noticed_at;
+};
+
+struct profile_key {
+  uint32_t span, thread, link, site, kind;
+};
+
+struct profile_row {
+  int64_t at, waited;
+  struct cost exact;
+
+  // Time that no sample explains exactly, and the part of it that a sample followed in the same hold.
+  struct cost rest, covered;
+
+  // The samples' claims on the rest: their intervals, and for `caused` those times the number of waiters.
+  double caused_weight, held_weight;
+
+  // Set by summary_finish.
+  struct cost total;
+  bool estimated;
+};
+
+enum dimension { BY_PID = 1, BY_THREAD = 2, BY_STATE = 4, BY_REASON = 8, BY_SPAN = 16, BY_LINE = 32, BY_STACK = 64 };
+
+// Parts that are not grouped by are 0. The row is a struct distribution. `reason` is a slice_reason.
+struct group_key {
+  uint32_t pid, thread, state, reason, span, location, stack;
+};
+
+struct summary {
+  const struct summary_limits *limits;
+  unsigned by; // Of enum dimension.
+  struct buffer processes;
+  struct table threads, spans, sites, profile, groups;
+  struct table links; // The key is the trace's id, a NUL and the span's id. 0 is none.
+  struct symbols symbols;
+  struct intern words;
+  uint32_t lanes;
+  size_t attribute_bytes;
+  bool stacks_overflowed, failed; // `failed`: out of memory, so that totals are wrong.
+
+  // Set by summary_finish. Every lane is then on this grid.
+  int64_t began, ended;
+  struct grid grid;
+};
+
+// Returns NULL when out of memory.
+struct summary *summary_new(const struct summary_limits *limits, unsigned by);
+void summary_free(struct summary *summary);
+
+// Copies the row's texts.
+void summary_add_process(struct summary *summary, const struct process_row *process);
+const struct process_row *summary_processes(const struct summary *summary, size_t *count);
+
+// Gives a thread a lane that begins with `grid`, if there is room; and takes it from one that has died, if not.
+void summary_open_lane(struct summary *summary, struct thread_row *thread, struct grid grid);
+void summary_retire_lane(struct summary *summary, struct thread_row *thread);
+
+void thread_figures_merge(struct thread_figures *into, const struct thread_figures *from);
+void thread_figures_free(struct thread_figures *figures);
+
+// `from` may be a single instance's. Its ids are this summary's, and its attributes are copied.
+void summary_add_span(struct summary *summary, uint32_t span, const struct span_row *from);
+
+// These return an id in `words` and in `symbols`, or 0.
+uint32_t summary_add_word(struct summary *summary, struct text word);
+uint32_t summary_add_stack(struct summary *summary, struct stack stack);
+
+// Adds to the key's row or, if that does not fit, to the nearest coarser one.
+void summary_charge(struct summary *summary, struct profile_key key, const struct profile_row *charge);
+
+// Adds the next stretch of the same single process, under the same limits. Neither may be finished, or have groups.
+void summary_merge(struct summary *into, const struct summary *from);
+
+// Shares each span name's rest (without a span, each thread's) among its samples. With no sample, it stays where it is.
+// Then the profile's `total.caused`, and the processes' `unattributed`, add up to the processes' `waited`.
+void summary_finish(struct summary *summary);
+
+static inline void cost_add(struct cost *into, struct cost cost) {
+  into->caused += cost.caused;
+  into->held += cost.held;
+}
+
+static inline enum priority priority_of(int64_t caused, int64_t waited) {
+  return caused >= NOTABLE_TIME || waited >= NOTABLE_TIME ? PRIORITY_NOTABLE : PRIORITY_ORDINARY;
+}
+
+// An enum reason or, above those, a pause's label.
+static inline uint32_t slice_reason(enum reason reason, struct gc_label label) {
+  return label.trigger ? REASON_COUNT + label.trigger * GC_MAJOR_COUNT + label.major : reason;
+}
+
+static inline struct gc_label slice_reason_label(uint32_t reason) {
+  uint32_t label = reason < REASON_COUNT ? 0 : reason - REASON_COUNT;
+  return (struct gc_label){label / GC_MAJOR_COUNT, label % GC_MAJOR_COUNT};
+}

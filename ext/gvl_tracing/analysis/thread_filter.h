@@ -1,0 +1,21 @@
+// The threads whose last name matches a glob. A name can come at any time, in other tools' files at the very end, so
+// it takes a pass of its own over the events to learn them.
+#pragma once
+
+#include "util/map.h"
+#include "util/text.h"
+
+struct thread_choice {
+  char *glob;
+  bool has_nameless;
+  struct map exceptions; // The threads that differ from a nameless one.
+};
+
+// Both return false when out of memory. `process` is an aggregator's number.
+bool thread_choice_init(struct thread_choice *choice, const char *glob);
+bool thread_choice_learn(struct thread_choice *choice, uint32_t process, uint32_t tid, struct text name);
+
+bool thread_choice_has(const struct thread_choice *choice, uint32_t process, uint32_t tid);
+
+// Takes a zeroed one too.
+void thread_choice_free(struct thread_choice *choice);

@@ -1,0 +1,41 @@
+// The binding: GvlTracing::Native, a private module with no logic of its own. sig/gvl_tracing/native.rbs lists its
+// methods. Each file of the binding defines its part from one function.
+#pragma once
+
+#include <ruby.h>
+
+#include "model/sink.h"
+
+void define_native_tracer(VALUE native);
+void define_native_threads(VALUE native);
+void define_native_host(VALUE native);
+void define_native_interrupts(VALUE native);
+void define_native_survey(VALUE native);
+void define_native_merger(VALUE native);
+void define_native_probes(VALUE native);
+void define_native_spans(VALUE module, VALUE native);
+void define_native_stall_watch(VALUE native);
+VALUE define_native_sink(VALUE native);
+void define_native_trace_file(VALUE native, VALUE sink_class);
+void define_native_flight_recorder(VALUE native, VALUE sink_class);
+void define_native_listener(VALUE native, VALUE sink_class);
+void define_native_summary_sink(VALUE native, VALUE sink_class);
+void define_native_monitor_sink(VALUE native, VALUE sink_class);
+void define_native_digest(VALUE native);
+
+// Makes an empty instance of a subclass of Native::Sink. That comes first, so that no exception can leak a sink.
+VALUE native_sink_allocate(VALUE klass);
+
+// Hands the sink's first reference to the instance.
+void native_sink_adopt(VALUE self, struct sink *sink);
+
+// For reading a sink's results. NULL if it was abandoned or is a parent process's, when it must not be touched.
+struct sink *native_sink_get(VALUE self);
+
+// Calls `function` without the GVL, unless an interrupt is pending, and then handles interrupts, which may raise. The
+// sink is kept alive meanwhile, since another thread may disown it.
+void native_sink_without_gvl(struct sink *sink, void *(*function)(void *), void *argument);
+
+static inline VALUE native_option(VALUE options, const char *name) {
+  return rb_hash_fetch(options, ID2SYM(rb_intern(name)));
+}

@@ -1,0 +1,15 @@
+// What a sink is told about this process. The texts are copied into `room`, which must outlive the options.
+#pragma once
+
+#include "analysis/aggregator.h"
+#include "formats/chrome/write/chrome_writer.h"
+#include "cruby/ruby_text.h"
+
+struct heading_room {
+  char name[TEXT_LIMIT], metadata[ATTRIBUTES_LIMIT];
+};
+
+// From a Hash with the keys `process_name` and `metadata`.
+struct chrome_options native_chrome_options(struct heading_room *room, VALUE options);
+
+struct aggregator_options native_aggregator_options(struct heading_room *room, VALUE process_name, VALUE metadata);

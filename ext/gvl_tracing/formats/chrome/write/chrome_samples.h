@@ -1,0 +1,29 @@
+// The rows for samples, and the definitions of the frames and stacks that they use.
+#pragma once
+
+#include "model/symbols.h"
+#include "formats/chrome/write/chrome_rows.h"
+
+struct chrome_samples {
+  struct symbols symbols;
+  // Ids in the file are never reused: when the table fills and starts again, its ids continue from these.
+  uint32_t frames_before, stacks_before;
+  bool lane_titled;
+};
+
+// The sample that stands for most of a thread's current slice. All zeroes is none.
+struct leading_sample {
+  uint32_t stack_id;
+  int64_t interval;
+};
+
+void samples_init(struct chrome_samples *samples);
+void samples_free(struct chrome_samples *samples);
+
+// Writes the sample, after any definition that the file lacks, and lets it compete for `leading`.
+void samples_write(struct chrome_samples *samples, struct chrome_rows *rows, const struct track *track,
+                   const struct event *event, struct leading_sample *leading);
+
+// For the E row of a sampled slice: writes `,"args":{...}` with the innermost frames as readable text.
+void samples_write_details(const struct chrome_samples *samples, struct chrome_rows *rows,
+                           const struct leading_sample *leading);

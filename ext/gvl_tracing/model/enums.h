@@ -1,0 +1,94 @@
+// Every word that a trace can use, each in one table. The tables make the enums, the writer's rows and the reader's
+// look-ups. A word that has been released is part of the file format: add words, never rename them.
+//
+// The first entry of each table is 0, and stands for "none".
+#pragma once
+
+#include "util/inlining.h"
+#include "util/text.h"
+
+// clang-format off
+
+// What a thread is doing. ABSENT is before its first event and after the trace's end; it is never written.
+#define STATE_TABLE(X) \
+  X(STATE_ABSENT, "") \
+  X(STATE_UNKNOWN, "unknown") \
+  X(STATE_STARTED, "started") \
+  X(STATE_WANTS_GVL, "wants_gvl") \
+  X(STATE_RUNNING, "running") \
+  X(STATE_GC, "gc") \
+  X(STATE_WAITING, "waiting") \
+  X(STATE_SLEEPING, "sleeping") \
+  X(STATE_DIED, "died")
+
+// Why a thread let go of the GVL.
+#define REASON_TABLE(X) \
+  X(REASON_NONE, "") \
+  X(REASON_SLEEP, "sleep") \
+  X(REASON_MUTEX, "mutex") \
+  X(REASON_QUEUE, "queue") \
+  X(REASON_CONDITION, "condition") \
+  X(REASON_JOIN, "join") \
+  X(REASON_IO, "io") \
+  X(REASON_PROCESS, "process") \
+  X(REASON_RACTOR, "ractor") \
+  X(REASON_C_CALL, "c_call") \
+  X(REASON_PREEMPTED, "preempted") \
+  X(REASON_PASSED, "passed")
+
+// What set a collection off: the `gc_by` of GC.latest_gc_info.
+#define GC_TRIGGER_TABLE(X) \
+  X(GC_TRIGGER_NONE, "") \
+  X(GC_TRIGGER_NEWOBJ, "newobj") \
+  X(GC_TRIGGER_MALLOC, "malloc") \
+  X(GC_TRIGGER_METHOD, "method") \
+  X(GC_TRIGGER_CAPI, "capi") \
+  X(GC_TRIGGER_STRESS, "stress") \
+  X(GC_TRIGGER_OTHER, "other")
+
+// Why a collection was major: the `major_by` of GC.latest_gc_info. NONE is a minor one.
+#define GC_MAJOR_TABLE(X) \
+  X(GC_MAJOR_NONE, "") \
+  X(GC_MAJOR_NOFREE, "nofree") \
+  X(GC_MAJOR_OLDGEN, "oldgen") \
+  X(GC_MAJOR_SHADY, "shady") \
+  X(GC_MAJOR_FORCE, "force") \
+  X(GC_MAJOR_OLDMALLOC, "oldmalloc") \
+  X(GC_MAJOR_OTHER, "other")
+
+// What sort of code held the GVL.
+#define KIND_TABLE(X) \
+  X(KIND_UNKNOWN, "unknown") \
+  X(KIND_RUBY, "ruby") \
+  X(KIND_C_CALL, "c_call") \
+  X(KIND_GC, "gc")
+
+// How a span left its thread. A PAUSED span may open again under the same id; a CUT one never finished.
+#define SPAN_END_TABLE(X) \
+  X(SPAN_RETURNED, "") \
+  X(SPAN_RAISED, "raised") \
+  X(SPAN_PAUSED, "paused") \
+  X(SPAN_CUT, "cut")
+
+#define WORD_AS_CONSTANT(constant, word) constant,
+enum state { STATE_TABLE(WORD_AS_CONSTANT) STATE_COUNT };
+enum reason { REASON_TABLE(WORD_AS_CONSTANT) REASON_COUNT };
+enum gc_trigger { GC_TRIGGER_TABLE(WORD_AS_CONSTANT) GC_TRIGGER_COUNT };
+enum gc_major { GC_MAJOR_TABLE(WORD_AS_CONSTANT) GC_MAJOR_COUNT };
+enum kind { KIND_TABLE(WORD_AS_CONSTANT) KIND_COUNT };
+enum span_end { SPAN_END_TABLE(WORD_AS_CONSTANT) SPAN_END_COUNT };
+
+// clang-format on
+
+extern const struct text state_words[STATE_COUNT];
+extern const struct text reason_words[REASON_COUNT];
+extern const struct text gc_trigger_words[GC_TRIGGER_COUNT];
+extern const struct text gc_major_words[GC_MAJOR_COUNT];
+extern const struct text kind_words[KIND_COUNT];
+extern const struct text span_end_words[SPAN_END_COUNT];
+
+// The position of `word` in one of the lists above, or 0.
+int word_index(const struct text *words, int count, struct text word);
+
+static inline bool state_ends_thread(enum state state) { return state == STATE_DIED || state == STATE_ABSENT; }
+static inline bool state_holds_gvl(enum state state) { return state == STATE_RUNNING || state == STATE_GC; }

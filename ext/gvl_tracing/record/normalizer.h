@@ -1,0 +1,59 @@
+// Turns CRuby's raw records into true events. Each Ruby omits some records and repeats others:
+//
+//   Ruby   Records                                       Truth
+//   3.2    SUSPENDED twice                               one release
+//   3.2    another's RESUMED, then the holder's READY    the holder was preempted, or passed, at that RESUMED
+//   3.2    READY, RESUMED from the holder                Thread.pass with no taker: it kept running
+//   3.2    a first RESUMED, of no known Ractor           a hand-over only if the thread proves to be the main Ractor's
+//   3.3+   SUSPENDED, then at once its own READY         preempted: it never stopped wanting the GVL
+//   3.3+   SUSPENDED with no READY after it              the wait was already over: it kept running
+//
+// Most of these need the records that follow, so the mender looks ahead in the ring, and may ask to see a record again
+// later. Its patience is bounded; after that a record is taken at its word.
+//
+// A mender belongs to the drain thread.
+#pragma once
+
+#include "record/payloads.h"
+#include "util/cycles.h"
+#include "model/timeline.h"
+
+#define MENDER_PATIENCE (20 * MILLISECOND)
+
+struct seat {
+  uint32_t tid;
+  bool ended;
+  bool own;            // See RECORD_OWN.
+  struct track *track; // NULL before the thread's first event and after its last.
+  int64_t ticked_at;   // The last RECORD_TICK of the current hold, or 0.
+};
+
+struct mender {
+  bool silent_preemption; // Ruby 3.2's dialect.
+  bool patient;           // Whether mend may ask for more time. The caller sets it.
+  event_handler *handler;
+  void *context;
+  struct tick_scale scale;  // The caller keeps it up to date.
+  struct timeline timeline; // All that has been passed on so far.
+  struct payloads payloads;
+  const struct seat *holder_seat; // Of the last thread to take the main GVL.
+  struct {
+    uint32_t position;
+    int64_t seen_at;
+  } release; // The last SUSPENDED of the main Ractor that could have been in doubt.
+  struct seat seats[THREAD_SEATS];
+};
+
+// Returns NULL when out of memory. Records stamped before this call are ignored.
+struct mender *mender_new(bool silent_preemption, event_handler *handler, void *context);
+void mender_free(struct mender *mender);
+
+// Passes the entry's events to the handler. `ahead` stands just after the entry. Returns false, having passed on
+// nothing that would be repeated, when the meaning depends on records that have not come yet.
+bool mend(struct mender *mender, const struct ring_entry *entry, const struct ring_cursor *ahead);
+
+// Records were dropped after the last one mended.
+void mend_loss(struct mender *mender, uint64_t count);
+
+// Mends a RECORD_STARTED, RECORD_NAME or RECORD_EXITED that was saved from a gap, and leaves the state unknown.
+void mend_rescued(struct mender *mender, const struct ring_entry *entry, const struct ring_cursor *ahead);

@@ -1,0 +1,82 @@
+#include "record/payloads.h"
+
+#include "model/symbols.h"
+
+struct named {
+  uint64_t id;
+  struct text name, rest;
+};
+
+static struct named unpack_named(struct text payload) {
+  struct named_payload head;
+  memcpy(&head, payload.bytes, sizeof head);
+  const char *name = payload.bytes + sizeof head;
+  return (struct named){
+      head.id, {name, head.name_size}, {name + head.name_size, payload.size - sizeof head - head.name_size}};
+}
+
+static void define_frame(struct payloads *payloads, struct text payload) {
+  uint32_t id = (uint32_t)(unpack_named(payload).id % FRAME_IDS);
+  if (id == 1) payloads_free(payloads);
+  text_assign(&payloads->frames[id], payload);
+  if (id >= payloads->frame_limit) payloads->frame_limit = id + 1;
+}
+
+static bool decode_sample(struct payloads *payloads, uint8_t detail, struct text payload, struct sample *sample) {
+  struct sample_payload head;
+  memcpy(&head, payload.bytes, sizeof head);
+  uint32_t depth = (uint32_t)((payload.size - sizeof head) / sizeof(struct stack_entry));
+
+  for (uint32_t i = 0; i < depth; i++) {
+    struct stack_entry entry;
+    memcpy(&entry, payload.bytes + sizeof head + i * sizeof entry, sizeof entry);
+    struct text definition = payloads->frames[entry.frame_id % FRAME_IDS];
+    if (definition.size == 0) return false;
+    struct named frame = unpack_named(definition);
+    payloads->stack[i] = (struct frame){frame.name, frame.rest, entry.line};
+  }
+  *sample = (struct sample){(enum kind)(detail & DETAIL_WORD), (detail & SAMPLE_IS_LATE) != 0, head.interval,
+                            head.stall, (struct stack){payloads->stack, depth}};
+  return true;
+}
+
+bool payloads_decode(struct payloads *payloads, const struct ring *ring, const struct ring_entry *entry,
+                     struct event *event) {
+  struct record record = record_of(entry->header);
+  struct text payload = {payloads->bytes, entry->payload_size};
+  ring_copy_payload(ring, entry, payloads->bytes);
+
+  switch (record.type) {
+    case RECORD_NAME:
+      event->type = EVENT_NAME;
+      event->name = payload;
+      return true;
+    case RECORD_NATIVE:
+      event->type = EVENT_NATIVE;
+      memcpy(&event->native_id, payload.bytes, sizeof event->native_id);
+      return true;
+    case RECORD_SAMPLE:
+      event->type = EVENT_SAMPLE;
+      return decode_sample(payloads, record.detail, payload, &event->sample);
+    case RECORD_SPAN_OPEN:
+    case RECORD_SPAN_CLOSE: {
+      struct named span = unpack_named(payload);
+      event->type = record.type == RECORD_SPAN_OPEN ? EVENT_SPAN_OPEN : EVENT_SPAN_CLOSE;
+      event->span = (struct span_change){span.id, span.name, span.rest, (enum span_end)record.detail};
+      return true;
+    }
+    case RECORD_MARK: {
+      struct named mark = unpack_named(payload);
+      event->type = EVENT_MARK;
+      event->mark = (struct mark){mark.name, mark.rest};
+      return true;
+    }
+    case RECORD_FRAME: define_frame(payloads, payload); return false;
+    default: return false;
+  }
+}
+
+void payloads_free(struct payloads *payloads) {
+  for (uint32_t id = 0; id < payloads->frame_limit; id++) text_free(&payloads->frames[id]);
+  payloads->frame_limit = 0;
+}

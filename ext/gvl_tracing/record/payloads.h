@@ -1,0 +1,21 @@
+// Turns the records that carry text into events, and keeps the frame definitions that samples refer to.
+// A definition of frame 1 discards all others, so the producer bounds their bytes by starting its ids again.
+// All zeroes is a fresh decoder. It belongs to the drain thread.
+#pragma once
+
+#include "record/record.h"
+
+struct payloads {
+  struct text frames[FRAME_IDS]; // Each an owned copy of its RECORD_FRAME's payload.
+  uint32_t frame_limit;          // No id from here on is defined.
+  struct frame stack[STACK_MAX_DEPTH];
+  char bytes[RECORD_MAX_PAYLOAD];
+};
+
+// Sets the event's type and content, which stay valid until the next call. Returns false when the record makes no
+// event.
+bool payloads_decode(struct payloads *payloads, const struct ring *ring, const struct ring_entry *entry,
+                     struct event *event);
+
+// The decoder is then fresh again.
+void payloads_free(struct payloads *payloads);

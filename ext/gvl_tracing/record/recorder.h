@@ -1,0 +1,114 @@
+// One process's recording: the ring that hooks fill, the thread that drains it, and the sinks that share the result.
+//
+// It runs from recorder_hold until it has neither a hold nor a sink. Then the drain thread disarms the hooks and ends
+// by itself, and recorder_reap clears up.
+//
+// Threads: recorder_hold, recorder_reap and recorder_free_rings must not overlap one another (the GVL sees to that).
+// Every other function is for any thread. `lock` is never held across a sink's callback, so no caller waits for I/O
+// except in recorder_await.
+#pragma once
+
+#include <pthread.h>
+
+#include "record/normalizer.h"
+#include "model/sink.h"
+
+// What the recorder needs from the virtual machine. The functions run on the drain thread.
+struct recorder_host {
+  bool silent_preemption; // See struct mender.
+
+  // Once a round, with all that has been mended. `in_doubt`: the last holder may not have let go after all.
+  // Returns whether it is at ease, and would lose little if the next round came a few times later than usual.
+  bool (*watch)(const struct timeline *timeline, bool in_doubt);
+
+  // Stops hooks from making new records.
+  void (*disarm)(void);
+};
+
+enum request_type {
+  REQUEST_ATTACH,     // The sink takes the present state of every thread, and then every event.
+  REQUEST_CHECKPOINT, // The sink takes an EVENT_CHECKPOINT.
+  REQUEST_DETACH,     // The sink takes an EVENT_END, and is dropped.
+};
+
+// Requests bypass the ring, so that none is ever lost, and are served when the drain thread reaches their position.
+struct request {
+  enum request_type type;
+  struct sink *sink;
+  uint32_t tid, position;
+  int64_t time;
+  bool delivered; // Only the sinks' work is left to do.
+  struct request *next;
+};
+
+struct recorder {
+  struct ring *_Atomic ring;
+  struct ring *rescue; // Takes the starts, names and ends of threads while `ring` is dropping.
+  atomic_bool dozing;  // The drain thread is in a long sleep.
+  atomic_uint gaps;    // How many have ended. What is pushed after this has grown comes after the loss.
+
+  const struct recorder_host *host;
+  struct mender *mender; // The drain thread's.
+  bool host_at_ease;     // Likewise.
+
+  pthread_mutex_t lock; // Guards all below. The drain thread alone changes `sinks`, and reads it without the lock...
+  pthread_cond_t wake, served;
+  enum { RECORDER_IDLE, RECORDER_RUNNING, RECORDER_ENDED } phase;
+  pthread_t drain_thread;
+  unsigned holds;
+  struct request *requests;
+  struct sink *sinks;
+  struct sink *working; // ...but while this sink's `work` runs, recorder_abandon_stalled may take its place.
+  int64_t working_since;
+};
+
+// For a zeroed recorder, or in a forked child, where it abandons the parent's recording without touching its sinks.
+void recorder_init(struct recorder *recorder, const struct recorder_host *host);
+
+// Keeps the recorder running, and starts it if need be, with a ring of `ring_bytes`. Returns 0 or an errno.
+// `*started` tells whether this is a new recording; the caller then arms the hooks.
+int recorder_hold(struct recorder *recorder, size_t ring_bytes, bool *started);
+void recorder_unhold(struct recorder *recorder);
+
+// If nothing needs the recorder, waits a moment for the drain thread to end. Returns whether it is now idle.
+bool recorder_reap(struct recorder *recorder);
+
+// For an idle recorder that no hook can still be writing to. Rings that are not freed serve the next recording.
+void recorder_free_rings(struct recorder *recorder);
+
+// Queues a request, to take effect after every record made so far. `tid` is the caller's thread. REQUEST_ATTACH does
+// nothing without a hold, nor do other requests to a sink that is not attached. Returns 0 or ENOMEM.
+int recorder_request(struct recorder *recorder, enum request_type type, struct sink *sink, uint32_t tid);
+
+// Waits at most `timeout` nanoseconds for all of the sink's requests to be served, and its work on them to be done.
+bool recorder_await(struct recorder *recorder, struct sink *sink, int64_t timeout);
+
+// If the drain thread is stuck in a sink's work, leaves it there, drops that sink and starts a new drain thread.
+void recorder_abandon_stalled(struct recorder *recorder);
+
+bool recorder_has_abandoned(struct recorder *recorder, const struct sink *sink);
+
+// Ends a long sleep of the drain thread. That is a system call, so it is not for thread hooks. A nudge may be missed.
+static inline void recorder_nudge(struct recorder *recorder) {
+  if (atomic_load_explicit(&recorder->dozing, memory_order_relaxed) && atomic_exchange(&recorder->dozing, false)) {
+    pthread_cond_signal(&recorder->wake);
+  }
+}
+
+// ---- For hooks. These return false when the record was dropped.
+
+static inline bool recorder_push(struct recorder *recorder, struct record record, uint64_t ticks) {
+  return ring_push(recorder->ring, record_header(record), ticks);
+}
+
+static inline bool recorder_push_payload(struct recorder *recorder, struct record record, uint64_t ticks,
+                                         struct text payload) {
+  return ring_push_payload(recorder->ring, record_header(record), ticks, payload);
+}
+
+// For what no later record repeats: a thread's start, name and end.
+static inline void recorder_push_vital(struct recorder *recorder, struct record record, uint64_t ticks,
+                                       struct text payload) {
+  if (recorder_push_payload(recorder, record, ticks, payload)) return;
+  ring_push_payload(recorder->rescue, record_header(record), ticks, payload);
+}

@@ -1,0 +1,108 @@
+#include "sinks/file_sink.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "util/output.h"
+#include "util/standard_error.h"
+
+// Rows are written when there are this many bytes, or when they are this old: that bounds what a crash can lose.
+enum { FLUSH_BYTES = 128 * 1024 };
+#define FLUSH_INTERVAL (40 * MILLISECOND)
+
+// With this much room left, it is measured again only at each FLUSH_INTERVAL.
+#define AMPLE_ROOM (UINT64_C(256) << 20)
+
+struct trace_file {
+  struct sink sink;
+  struct output output;
+  struct chrome_writer writer;
+  uint64_t max_events, opening_slices;
+  int64_t flushed_at; // 0 until the first `work`, which ends the replay of the threads that were already there.
+  char path[PATH_MAX];
+  uint64_t room; // Bytes that the disk may still be given, pending ones included.
+  int64_t measured_at;
+  bool ended, out_of_room;
+};
+
+static ASIDE void end_early(struct trace_file *file, const struct event *last) {
+  chrome_writer_take(&file->writer, &(struct event){EVENT_END, last->tid, last->time});
+  file->ended = true;
+}
+
+static ASIDE void end_for_lack_of_room(struct trace_file *file, const struct event *last) {
+  const struct track *track = file->writer.timeline.first_track;
+  struct mark mark = {DISK_FULL_MARK};
+  if (track) chrome_writer_take(&file->writer, &(struct event){EVENT_MARK, track->tid, last->time, .mark = mark});
+  end_early(file, last);
+  file->out_of_room = true;
+}
+
+static void take(struct sink *sink, const struct event *event) {
+  struct trace_file *file = (struct trace_file *)sink;
+  if (file->ended) return;
+
+  chrome_writer_take(&file->writer, event);
+  file->ended = event->type == EVENT_END;
+  bool is_full = file->max_events && file->flushed_at && file->writer.slices - file->opening_slices >= file->max_events;
+  if (is_full && !file->ended) end_early(file, event);
+  if (file->output.pending.size >= file->room && !file->ended) end_for_lack_of_room(file, event);
+}
+
+// Other processes fill the disk too, so the room is measured again and not only counted down.
+static void flush(struct trace_file *file, int64_t now) {
+  file->room -= file->output.pending.size;
+  output_flush(&file->output);
+  file->flushed_at = now;
+  if (file->measured_at && file->room >= AMPLE_ROOM && now - file->measured_at < FLUSH_INTERVAL) return;
+
+  file->room = output_room(&file->output);
+  file->measured_at = now;
+}
+
+static bool work(struct sink *sink, int64_t now) {
+  struct trace_file *file = (struct trace_file *)sink;
+  if (!file->flushed_at) file->opening_slices = file->writer.slices;
+
+  bool due = file->output.pending.size >= FLUSH_BYTES || now - file->flushed_at >= FLUSH_INTERVAL;
+  if (due && !file->ended && file->output.pending.size) flush(file, now);
+  if (!file->ended && !file->output.error) return true;
+
+  output_finish(&file->output);
+  if (file->out_of_room) standard_error_warn("%s ends here, because the disk is nearly full", file->path);
+  return false;
+}
+
+static void destroy(struct sink *sink) {
+  struct trace_file *file = (struct trace_file *)sink;
+  chrome_writer_free(&file->writer);
+  output_close(&file->output);
+  free(file);
+}
+
+int trace_file_new(int fd, const struct trace_file_options *options, struct sink **sink) {
+  static const struct sink_type type = {take, work, destroy};
+
+  struct trace_file *file = calloc(1, sizeof *file);
+  if (!file) return ENOMEM;
+  int error = output_open(&file->output, fd, options->compressed);
+  if (error) {
+    free(file);
+    return error;
+  }
+  sink_init(&file->sink, &type);
+  chrome_writer_init(&file->writer, &file->output.pending, &options->chrome);
+  file->max_events = options->max_events;
+  file->room = UINT64_MAX;
+  if (options->path) (void)snprintf(file->path, sizeof file->path, "%s", options->path);
+  file->output.path = file->path;
+  *sink = &file->sink;
+  return 0;
+}
+
+struct trace_file_outcome trace_file_outcome(const struct sink *sink) {
+  const struct trace_file *file = (const struct trace_file *)sink;
+  return (struct trace_file_outcome){file->output.error, file->writer.timeline.lost};
+}

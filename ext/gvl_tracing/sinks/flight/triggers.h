@@ -1,0 +1,70 @@
+// Decides when the flight recorder dumps.
+//
+// An incident opens when a wait, a hold or a span passes its limit, even while that is still going on. A hold counts
+// from the moment that another thread waits. The incident is ripe for a dump when it has been seen in full:
+//  - the hold that keeps threads waiting has ended, since a C call's stack is known only when it returns;
+//  - the spans that it delayed have closed, since a request gets its name last of all. They have AFTERMATH_LIMIT.
+// After INCIDENT_DEADLINE it is ripe regardless.
+//
+// Whatever passes its limit during an incident, or during the rest of a hold that outlasts one, belongs to it. So one
+// stall makes one dump, even without a cooldown.
+//
+// In the cooldown after a dump, a trigger fires only at WORSE_FACTOR times the longest that it has dumped. So a small
+// stall hides no far worse one, and the dumps of one cooldown grow only with the logarithm of the worst stall's length.
+//
+// The triggers belong to the thread that feeds their timeline, which they borrow.
+#pragma once
+
+#include "model/timeline.h"
+
+#define INCIDENT_DEADLINE (5 * SECOND)
+#define AFTERMATH_LIMIT SECOND
+
+enum { WORSE_FACTOR = 2 };
+
+enum trigger { TRIGGER_WAIT, TRIGGER_HOLD, TRIGGER_SPAN, TRIGGER_COUNT };
+
+extern const char *const trigger_words[TRIGGER_COUNT];
+
+struct incident {
+  enum trigger trigger;
+  uint32_t tid; // The thread that waited, held, or was in the span.
+  int64_t began, fired, limit;
+  double severity; // The longest wait, hold or span in it, as a multiple of that trigger's limit.
+};
+
+// The timeline's tracks need this as their `extra`.
+struct trigger_track {
+  bool delayed; // By the open incident.
+};
+
+struct triggers {
+  bool open;
+  struct incident incident; // While open.
+
+  // Private.
+  struct timeline *timeline;
+  int64_t limits[TRIGGER_COUNT], cooldown;
+  int64_t covered_until, quiet_until, next_scan;
+  int64_t longest[TRIGGER_COUNT]; // In the incidents since the last one that opened outside a cooldown.
+  uint32_t blocker;               // The holder while someone waits, or 0.
+  int64_t blocking_since;
+  bool stalled;       // The blocker's hold is part of the latest incident.
+  int64_t calm_since; // When that stopped being so.
+};
+
+// In nanoseconds. A limit of 0 is none.
+void triggers_init(struct triggers *triggers, struct timeline *timeline, const int64_t limits[TRIGGER_COUNT],
+                   int64_t cooldown);
+
+// Call these just before and just after the timeline takes an event.
+void triggers_before(struct triggers *triggers, const struct event *event);
+void triggers_after(struct triggers *triggers);
+
+// Looks at what is still going on at the timeline's present.
+void triggers_poll(struct triggers *triggers);
+
+bool triggers_ripe(const struct triggers *triggers);
+
+// Ends the open incident, and starts the cooldown.
+void triggers_close(struct triggers *triggers);

@@ -1,0 +1,48 @@
+# frozen_string_literal: true
+
+require_relative "../../support/terminal"
+require_relative "../../support/units"
+
+module GvlTracing
+  module Terminal
+    # Shows how far a long read has come, on a terminal only, and leaves nothing behind.
+    class ProgressBar
+      QUIET_SECONDS = 0.5 # A read that is over by then never shows a bar.
+      REDRAW_SECONDS = 0.1
+      BAR_COLUMNS = 30
+      CLEAR_LINE = "\r\e[K"
+
+      # Yields a bar, and clears it however the block ends.
+      def self.show(io = $stderr)
+        bar = new(io)
+        yield bar
+      ensure
+        bar&.clear
+      end
+
+      def initialize(io)
+        @io = io
+        @visible = io.tty? && ENV["TERM"] != "dumb"
+        @due = Clock.seconds + QUIET_SECONDS
+        @drawn = false
+      end
+
+      # In bytes. A pipe has no `total`.
+      def update(done, total)
+        return unless @visible && Clock.seconds >= @due
+
+        @due = Clock.seconds + REDRAW_SECONDS
+        @drawn = true
+        @io.write(CLEAR_LINE, "Reading ", total&.positive? ? bar(done, total) : "", "#{Units.count(done / 1_000_000)} MB")
+      end
+
+      def clear
+        @io.write(CLEAR_LINE) if @drawn
+      end
+
+      private
+
+      def bar(done, total) = "▕#{Units.bar(done, total, BAR_COLUMNS).ljust(BAR_COLUMNS)}▏ #{Units.percent(done, total)}  "
+    end
+  end
+end

@@ -1,0 +1,43 @@
+# frozen_string_literal: true
+
+module GvlTracing
+  # What a trace says about the process that it comes from. docs/trace-format.md specifies the keys.
+  module Metadata
+    DEFAULT_TIMESLICE_MS = 100
+
+    class << self
+      # `origin` is the moment that the trace's times count from, on the monotonic clock.
+      def of_process(origin)
+        {
+          gem_version: VERSION, ruby_version: RUBY_VERSION, timeslice_ms:, backend: Backend.in_use,
+          origin_monotonic_ns: origin,
+          origin_unix_ns: Clock.unix_nanoseconds - (Clock.nanoseconds - origin),
+          host: Native.host_name, boot_id: Native.boot_id, pid_namespace: Native.pid_namespace,
+          root:, stdlib: RbConfig::CONFIG["rubylibprefix"], tracer: File.expand_path("../..", __dir__.to_s)
+        }
+      end
+
+      # For native code that begins traces by itself, and gives each an origin of its own.
+      def heading = {process_name:, metadata: of_process(Clock.nanoseconds)}
+
+      def process_name
+        timeslice = ENV["RUBY_THREAD_TIMESLICE"]
+        "Ruby threads view (#{RUBY_VERSION}#{", RUBY_THREAD_TIMESLICE=#{timeslice}" if timeslice})"
+      end
+
+      private
+
+      def timeslice_ms
+        configured = (RUBY_VERSION >= "3.4") ? ENV["RUBY_THREAD_TIMESLICE"].to_i : 0
+        configured.positive? ? configured : DEFAULT_TIMESLICE_MS
+      end
+
+      def root
+        Dir.pwd
+      rescue Own[SystemCallError]
+        nil
+      end
+    end
+  end
+  private_constant :Metadata
+end

@@ -1,0 +1,69 @@
+# frozen_string_literal: true
+
+require_relative "../support/units"
+
+module GvlTracing
+  # Runs a block under a watch (ext/gvl_tracing/cruby/sampling/stall_watch.h), and judges its longest stall against a limit.
+  class StallCheck
+    def initialize(seconds)
+      valid = seconds.is_a?(Numeric) && seconds.real? && seconds.positive? && seconds.finite?
+      Check.refuse(:seconds, seconds, "a positive number") unless valid
+      @limit = (Float(seconds) * 1e9).ceil
+      @longest = 0
+      @stack = []
+    end
+
+    # Returns the block's value. Its exceptions pass through.
+    def run(&block)
+      raise ArgumentError, "a block is needed, to be checked for stalls" unless block
+
+      Recorder.check_ractor
+      Lifecycle.detect_fork
+      wants = Wants.new(Native::WANT_THREADS, Native::WANT_GC)
+      watch = nil #: Native::StallWatch?
+      Interrupts.deferred do
+        wants.take
+        watch = Native::StallWatch.start
+      end
+      Thread.pass # A thread that has yet to run would get the watch's questions.
+      value = yield
+      raise Error, "stalls cannot be measured in a block that starts a Ractor, unless one runs already" if watch&.disturbed?
+
+      value
+    ensure
+      Interrupts.deferred { stop(watch, wants) } if wants
+    end
+
+    def stalled? = @longest >= @limit
+
+    def limit_in_words = Terminal::Units.time(@limit)
+
+    def why_it_stalled
+      "Expected the block not to stall the GVL for #{limit_in_words}, but #{Terminal.printable(culprit)} " \
+        "kept it for #{Terminal::Units.time(@longest)} of CPU time, in which no other thread could run."
+    end
+
+    def why_it_did_not_stall
+      "Expected the block to stall the GVL for #{limit_in_words}, but its longest stall was #{Terminal::Units.time(@longest)}."
+    end
+
+    private
+
+    def stop(watch, wants)
+      @longest, @stack = watch.stop if watch
+    ensure
+      wants.give_back
+    end
+
+    def culprit
+      in_ruby = @stack.select { |_, path| path && !path.start_with?(File.join(UTF8.of(File.dirname(__dir__.to_s)), "")) }
+      _, path, line = in_ruby.find { |_, path| !library?(path.to_s) } || in_ruby.first
+      place = [path && UTF8.relative(path, Dir.pwd), line&.nonzero?].compact.join(":")
+      code = "#{@stack.dig(0, 0)} at #{place}"
+      RUBY_DESCRIPTION.include?("JIT") ? "code at or before #{code}" : code
+    end
+
+    def library?(path) = path.start_with?("<internal:", UTF8.of(RbConfig::CONFIG.fetch("rubylibprefix"))) || path.include?("/gems/")
+  end
+  private_constant :StallCheck
+end

@@ -1,0 +1,100 @@
+#include "probes/patch_point.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "check.h"
+
+enum { CYCLES = 1000, RUNNERS = 2 };
+
+static __attribute__((noinline)) bool first_site(void) { return site_jumps(); }
+
+// The sum is in a register as it crosses the site.
+static __attribute__((noinline)) int second_site(int number) { return site_jumps() ? number + 1 : number - 1; }
+
+static void check_sites(bool jump) {
+  CHECK_EQ(jump, first_site());
+  CHECK_EQ(jump ? 8 : 6, second_site(7));
+}
+
+static void test_patching_changes_each_sites_code_and_its_way(void) {
+  CHECK_EQ(2, sites_count());
+  for (size_t i = 0; i < sites_count(); i++) {
+    unsigned char at_rest[4];
+    memcpy(at_rest, site_code(i), sizeof at_rest);
+    check_sites(false);
+
+    CHECK_EQ(0, sites_patch(true));
+    CHECK(memcmp(at_rest, site_code(i), sizeof at_rest) != 0);
+    check_sites(true);
+
+    CHECK_EQ(0, sites_patch(false));
+    CHECK(memcmp(at_rest, site_code(i), sizeof at_rest) == 0);
+  }
+}
+
+// Odd while the sites are being changed; otherwise they jump if it is not a multiple of 4.
+static atomic_int phase;
+static atomic_bool done;
+
+static void *run_through_sites(void *unused) {
+  while (!done) {
+    int before = phase;
+    bool jumped = first_site();
+    atomic_thread_fence(memory_order_seq_cst);
+    if (before == phase && before % 2 == 0) CHECK_EQ(before % 4 != 0, jumped);
+  }
+  return NULL;
+}
+
+static void test_running_threads_follow_each_change_once_it_is_made(void) {
+  pthread_t runners[RUNNERS];
+  for (int i = 0; i < RUNNERS; i++) {
+    if (pthread_create(&runners[i], NULL, run_through_sites, NULL)) abort();
+  }
+  for (int change = 0; change < 2 * CYCLES; change++) {
+    phase++;
+    CHECK_EQ(0, sites_patch(change % 2 == 0));
+    phase++;
+  }
+  done = true;
+  for (int i = 0; i < RUNNERS; i++) pthread_join(runners[i], NULL);
+}
+
+static void check_in_child(bool (*holds)(void)) {
+  pid_t child = fork();
+  if (child == 0) _exit(!holds());
+  int status = -1;
+  waitpid(child, &status, 0);
+  CHECK_EQ(0, status);
+}
+
+static bool arms(void) { return sites_patch(true) == 0 && first_site(); }
+static bool disarms(void) { return first_site() && sites_patch(false) == 0 && !first_site(); }
+
+static void test_a_child_patches_only_itself(void) {
+  check_in_child(arms);
+  check_sites(false);
+  CHECK_EQ(0, sites_patch(true));
+  check_in_child(disarms);
+  check_sites(true);
+  CHECK_EQ(0, sites_patch(false));
+}
+
+static void test_an_unsupported_system_refuses(void) {
+  CHECK_EQ(ENOTSUP, sites_patch(true));
+  check_sites(false);
+}
+
+int main(void) {
+  if (PROBES_SUPPORTED) {
+    RUN(test_patching_changes_each_sites_code_and_its_way);
+    RUN(test_a_child_patches_only_itself);
+    RUN(test_running_threads_follow_each_change_once_it_is_made);
+  } else {
+    RUN(test_an_unsupported_system_refuses);
+  }
+  return check_summary();
+}
