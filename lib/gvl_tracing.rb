@@ -39,7 +39,7 @@ module GvlTracing
     Blame: "report/blame", FlightRecorder: "recordings/flight_recorder", Handle: "recordings/handle", Listener: "remote/listener",
     Measurement: "recordings/measurement", Monitor: "recordings/monitor", MonitorLog: "recordings/monitor_log",
     Probes: "runtime/probes", ReportData: "report/report_data", ReportHash: "output/report_hash",
-    ReportLoader: "traces/report_loader", SpanSubscription: "runtime/span_subscription", SummaryRows: "traces/summary_rows", Wants: "runtime/features"
+    ReportLoader: "traces/report_loader", SpanSubscription: "runtime/span_subscription", SummaryRows: "traces/summary_rows", Features: "runtime/features"
   }.each do |name, file|
     autoload name, "#{__dir__}/gvl_tracing/#{file}"
     private_constant name # Until it is loaded. Its file says so again, since a plain `require` would undo this.
@@ -50,7 +50,7 @@ module GvlTracing
     #
     # @param path [String, Pathname] a name that ends in `.gz` is compressed; `%p` stands for the pid. A file
     #   that is still being written is never replaced: the trace then takes another name, with a warning.
-    # @param os_threads_view_enabled [Boolean] also show which native thread ran each Ruby thread
+    # @param os_threads_view_enabled [Boolean] also show which OS thread ran each Ruby thread
     # @param stacks [Boolean] sample the code that holds the GVL
     # @param gc [Boolean] show the garbage collector's pauses
     # @param backend [:hook, :jmp, nil] how recording is switched on and off; `GVL_TRACING_BACKEND` or :hook by default

@@ -51,7 +51,7 @@ class BackendTest < GvlTest
     run = patching(<<~RUBY)
       GvlTracing.start("out.json", backend: :jmp) do
         GvlTracing.mark("patched")
-        GvlTracing.const_get(:Native).patch_sites(false)
+        GvlTracing.const_get(:Native).set_patch_points(false)
         GvlTracing.mark("put back")
         naps 5
       end

@@ -19,8 +19,8 @@ class OsThreadsViewTest < GvlTest
     assert_equal "OS threads view", title.dig("args", "name")
     assert_equal 5, trace.threads.size
 
-    run[:seen].each do |name, native_id, moment|
-      opening = rows.reverse_each.find { |row| row["tid"] == native_id && row["ts"] <= trace.time_of(moment) * 1000 }
+    run[:seen].each do |name, os_thread_id, moment|
+      opening = rows.reverse_each.find { |row| row["tid"] == os_thread_id && row["ts"] <= trace.time_of(moment) * 1000 }
       assert_match(/ \[#{trace.named(name).tid}\]\z/, opening&.[]("name"))
     end
     rows.group_by { |row| row["tid"] }.each_value { |own| assert_match(/\A(BE)+\z/, own.map { |row| row["ph"] }.join) }

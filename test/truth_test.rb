@@ -83,7 +83,7 @@ class TruthTest < GvlTest
       end.then { |threads| note steps: threads.map(&:value) }
     RUBY
     held = Array.new(3) { |i| run.trace.named("busy #{i}").ms("running", "gc") }
-    # Under M:N the CPU clock is a shared native thread's, so a step that was preempted reads too long or too short.
+    # Under M:N the CPU clock is a shared OS thread's, so a step that was preempted reads too long or too short.
     held.zip(run[:steps]) { |ms, steps| assert_operator ms, :>=, steps.select { |step| step.between?(0, 0.003) }.sum * 950 }
     assert_operator held.sum, :<=, run.trace.named("Main Thread").slices.last.to
   end

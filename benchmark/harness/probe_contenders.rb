@@ -60,7 +60,7 @@ module Bench
     def arm_time
       native = GvlTracing.const_get(:Native)
       times = Array.new(ARMINGS) do
-        timed { native.patch_sites(true).zero? or raise "patching failed" }.tap { native.patch_sites(false) }
+        timed { native.set_patch_points(true).zero? or raise "patching failed" }.tap { native.set_patch_points(false) }
       end
       times.sort[ARMINGS / 2]
     end

@@ -18,7 +18,7 @@ static __attribute__((noinline)) void handle(void) { handled++; }
 static __attribute__((noinline)) VALUE hit(VALUE self, VALUE count) {
   for (long left = NUM2LONG(count); left > 0; left--) {
     __asm__ volatile(".ifndef classic_probe\n classic_probe: nop\n .endif");
-    if (site_jumps() ? armed != DISARMED : armed == ARMED_BY_FLAG) handle();
+    if (patch_point_jumps() ? armed != DISARMED : armed == ARMED_BY_FLAG) handle();
   }
   return self;
 }
@@ -31,7 +31,7 @@ static VALUE arm_flag(VALUE self) {
 }
 
 static VALUE arm_jump(VALUE self) {
-  int error = sites_patch(true);
+  int error = patch_points_set(true);
   if (error) rb_syserr_fail(error, "patching code");
   armed = ARMED_BY_JUMP;
   return self;

@@ -4,8 +4,8 @@
 #include <stdarg.h>
 
 #include "check.h"
-#include "model/attributes.h"
 #include "formats/chrome/read/trace_reader.h"
+#include "model/attributes.h"
 
 // The buffer stays NUL-terminated.
 __attribute__((format(printf, 2, 3))) static inline void say(struct buffer *log, const char *format, ...) {
@@ -45,7 +45,7 @@ static inline void say_attributes(struct buffer *log, struct text packed) {
 }
 
 static inline void say_sample(struct buffer *log, const struct sample *sample) {
-  say(log, "sample %s %" PRId64 " %" PRId64 "%s", kind_words[sample->kind].bytes, sample->interval, sample->stall,
+  say(log, "sample %s %" PRId64 " %" PRId64 "%s", kind_names[sample->kind].bytes, sample->interval, sample->stall,
       sample->late ? " late" : "");
   for (uint32_t i = 0; i < sample->stack.depth; i++) {
     say_text(log, " < ", sample->stack.frames[i].method);
@@ -60,19 +60,19 @@ static inline void say_event(struct buffer *log, const struct event *event) {
     case EVENT_BEGIN: say(log, "begin"); break;
     case EVENT_END: say(log, "end"); break;
     case EVENT_NAME: say_text(log, "name ", event->name); break;
-    case EVENT_RACTOR: say(log, event->foreign ? "foreign" : "main"); break;
+    case EVENT_RACTOR: say(log, event->other_ractor ? "other_ractor" : "main"); break;
     case EVENT_LOSS: say(log, "lost %" PRIu64, event->lost); break;
     case EVENT_SAMPLE: say_sample(log, &event->sample); break;
     case EVENT_STATE:
-      say_text(log, "", state_words[event->state.to]);
-      say_text(log, " ", reason_words[event->state.reason]);
-      say_text(log, " after ", gc_trigger_words[event->state.ended_gc.trigger]);
-      say_text(log, " ", gc_major_words[event->state.ended_gc.major]);
+      say_text(log, "", state_names[event->state.to]);
+      say_text(log, " ", reason_names[event->state.reason]);
+      say_text(log, " after ", gc_trigger_names[event->state.ended_gc.trigger]);
+      say_text(log, " ", gc_major_names[event->state.ended_gc.major]);
       break;
     case EVENT_SPAN_OPEN:
     case EVENT_SPAN_CLOSE:
       say(log, "%s %" PRIu64, event->type == EVENT_SPAN_OPEN ? "open" : "close", event->span.id);
-      say_text(log, " ", span_end_words[event->span.end]);
+      say_text(log, " ", span_end_names[event->span.end]);
       say_text(log, " ", event->span.name);
       say_attributes(log, event->span.attributes);
       break;
@@ -90,12 +90,12 @@ static inline void log_event(void *log, const struct event *event) {
   say(log, "\n");
 }
 
-static inline struct trace_stream log_process(void *log, const struct trace_process *process) {
+static inline struct event_consumer log_process(void *log, const struct trace_process *process) {
   say(log, "pid %" PRIu32, process->pid);
   say_text(log, " ", process->name);
   say_attributes(log, process->metadata);
   say(log, "\n");
-  return (struct trace_stream){log_event, log};
+  return (struct event_consumer){log_event, log};
 }
 
 static inline struct trace_outcome read_in_pieces(struct text file, size_t piece, uint32_t window,

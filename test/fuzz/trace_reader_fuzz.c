@@ -2,8 +2,8 @@
 // promises of model/event.h, and that the short cut reads a row as jansson does.
 #include <stdlib.h>
 
-#include "model/timeline.h"
 #include "formats/chrome/read/fields.h"
+#include "model/timeline.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 
@@ -46,12 +46,12 @@ static void take(void *context, const struct event *event) {
   open_streams--;
 }
 
-static struct trace_stream open_stream(void *context, const struct trace_process *process) {
+static struct event_consumer open_stream(void *context, const struct trace_process *process) {
   require_valid_attributes(process->metadata);
   struct timeline *timeline = malloc(sizeof *timeline);
   timeline_init(timeline, NULL);
   open_streams++;
-  return (struct trace_stream){take, timeline};
+  return (struct event_consumer){take, timeline};
 }
 
 static void read_in_pieces(struct text file) {

@@ -15,7 +15,7 @@ class PatchingTest < GvlTest
       sleep 0.05
       errors = Array.new(100_000) do |cycle|
         Thread.pass if cycle % 500 == 0
-        [native.patch_sites(false), native.patch_sites(true)]
+        [native.set_patch_points(false), native.set_patch_points(true)]
       end
       GvlTracing.stop
       note errors: errors.flatten.tally

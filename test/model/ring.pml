@@ -2,9 +2,9 @@
  *
  * Each access to shared memory is one step. Memory is sequentially consistent here, so the memory orders are left to
  * ThreadSanitizer. Positions start just below their modulus, and the producers offer more than fits. The ring is a small
- * one, whose chunk is one slot, so `tail` also stands for `reusable`.
+ * one, whose chunk is one cell, so `tail` also stands for `reusable`.
  *
- * To check the order, every push draws a ticket in the step that settles it, and writes that ticket to its slots. The
+ * To check the order, every push draws a ticket in the step that settles it, and writes that ticket to its cells. The
  * consumer must meet the tickets in order, and a gap must stand for exactly those that are missing.
  */
 
@@ -14,18 +14,18 @@
 #define MODULUS 32
 #define START (MODULUS - 3)
 
-#define SLOT(position) slots[(position) % CAPACITY]
+#define CELL(position) cells[(position) % CAPACITY]
 #define DISTANCE(from, to) (((to) + MODULUS - (from)) % MODULUS)
 #define SIGNED(distance) ((distance) < MODULUS / 2 -> (distance) : (distance) - MODULUS)
 #define HAS_PAYLOAD 64
 
-byte slots[CAPACITY];
+byte cells[CAPACITY];
 byte head = START, drops; /* One word. */
 byte tail = START;
 byte tickets;
 
 inline write(position, value) {
-  d_step { assert(SLOT(position) == 0); SLOT(position) = value }
+  d_step { assert(CELL(position) == 0); CELL(position) = value }
 }
 
 active [PRODUCERS] proctype producer() {
@@ -70,13 +70,13 @@ active proctype consumer() {
   :: accounted == PRODUCERS * PUSHES -> break
 
   /* ring_cursor, then ring_next for as long as it likes */
-  :: d_step { head != tail && SLOT(tail) != 0 -> end = head }
+  :: d_step { head != tail && CELL(tail) != 0 -> end = head }
      do
-     :: d_step { position != end && SLOT(position) != 0 ->
+     :: d_step { position != end && CELL(position) != 0 ->
           accounted++;
-          assert(SLOT(position) % HAS_PAYLOAD == accounted);
+          assert(CELL(position) % HAS_PAYLOAD == accounted);
           if
-          :: SLOT(position) >= HAS_PAYLOAD -> assert(SLOT(position + 1) == accounted); position++
+          :: CELL(position) >= HAS_PAYLOAD -> assert(CELL(position + 1) == accounted); position++
           :: else
           fi;
           position = (position + 1) % MODULUS
@@ -86,7 +86,7 @@ active proctype consumer() {
 
      /* ring_release */
      do
-     :: d_step { zeroed < DISTANCE(tail, position) -> SLOT(tail + zeroed) = 0; zeroed++ }
+     :: d_step { zeroed < DISTANCE(tail, position) -> CELL(tail + zeroed) = 0; zeroed++ }
      :: else -> break
      od;
      atomic { tail = position; zeroed = 0; end = 0 }

@@ -11,7 +11,7 @@ Footprint = Struct.new(:resident_kb, :descriptors, :tracer_threads, :thread_obje
     Integer(File.exist?("/proc/self/status") ? File.read("/proc/self/status")[/VmRSS:\s*(\d+)/, 1] : `ps -o rss= -p #{Process.pid}`)
   end
 
-  # Ruby keeps idle native threads of its own for a while, so only the tracer's are counted. Linux alone lists them.
+  # Ruby keeps idle OS threads of its own for a while, so only the tracer's are counted. Linux alone lists them.
   def self.tracer_threads
     Dir["/proc/self/task/*/comm"].count do |file|
       File.read(file) == "gvl-timeline\n"

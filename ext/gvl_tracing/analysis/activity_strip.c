@@ -36,7 +36,7 @@ void lane_regrid(struct lane *lane, struct grid grid) {
   *lane = coarser;
 }
 
-static ASIDE void add_across_buckets(struct lane *lane, enum activity activity, int64_t began, int64_t ended) {
+static NEVER_INLINE void add_across_buckets(struct lane *lane, enum activity activity, int64_t began, int64_t ended) {
   lane_regrid(lane, coarsened(lane->grid, ended));
   int64_t bucket = bucket_at(lane->grid, began);
   for (int64_t last = bucket_at(lane->grid, ended); bucket < last; bucket++) {

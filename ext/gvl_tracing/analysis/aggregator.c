@@ -29,10 +29,10 @@ static void enrol(struct aggregator *aggregator, struct track *track) {
 
 static bool is_hidden(const struct aggregator *aggregator, uint32_t tid) {
   const struct aggregator_options *options = &aggregator->options;
-  return options->choice && !thread_choice_has(options->choice, options->choice_number, tid);
+  return options->thread_filter && !thread_filter_has(options->thread_filter, options->filter_number, tid);
 }
 
-static ASIDE void meet(struct aggregator *aggregator, struct track *track) {
+static NEVER_INLINE void meet(struct aggregator *aggregator, struct track *track) {
   struct track_tally *tally = track_tally(track);
   tally->known = true;
   tally->hidden = is_hidden(aggregator, track->tid);
@@ -45,7 +45,7 @@ static struct bill *bill_of(struct track *track, struct span *span) {
 }
 
 // Books the time since the track was last settled, in which its state and its innermost span have not changed.
-static HOT void settle(struct aggregator *aggregator, struct track *track, struct span *span) {
+static FORCE_INLINE void settle(struct aggregator *aggregator, struct track *track, struct span *span) {
   struct track_tally *tally = track_tally(track);
   int64_t began = tally->settled_at, now = aggregator->timeline.now;
   tally->settled_at = now;
@@ -62,7 +62,7 @@ static HOT void settle(struct aggregator *aggregator, struct track *track, struc
   tally->caused_when_settled = track->closed.caused;
   tally->figures.caused += cost.caused;
   if (track->state == STATE_GC) aggregator->gc += cost.held;
-  if (tally->foreign) return;
+  if (tally->other_ractor) return;
 
   bill_enter_hold(bill, tally->hold);
   if (track->state == STATE_GC) bill_add_gc(bill, cost);
@@ -81,7 +81,7 @@ static struct thread_row *pay_track(struct aggregator *aggregator, struct track 
   if (!thread) return row;
 
   row->pid = aggregator->options.pid;
-  row->foreign = track->foreign;
+  row->other_ractor = track->other_ractor;
   if (track->name.size) text_assign(&row->name, track->name);
   return row;
 }
@@ -101,7 +101,7 @@ static inline void observe_state(struct aggregator *aggregator, struct track *tr
   if (to == STATE_DIED) summary_retire_lane(aggregator->summary, row);
 }
 
-static ASIDE void observe_span(struct aggregator *aggregator, struct track *track, const struct event *event) {
+static NEVER_INLINE void observe_span(struct aggregator *aggregator, struct track *track, const struct event *event) {
   struct span *span = track->span, *before = event->type == EVENT_SPAN_OPEN ? span->outer : span;
   settle(aggregator, track, before);
   bill_of(track, before)->stretch = (struct cost){0};
@@ -119,7 +119,7 @@ static ASIDE void observe_span(struct aggregator *aggregator, struct track *trac
 }
 
 // A sample without a stack never reaches a file, so it is left out of live data too.
-static ASIDE void observe_sample(struct aggregator *aggregator, struct track *track, const struct event *event) {
+static NEVER_INLINE void observe_sample(struct aggregator *aggregator, struct track *track, const struct event *event) {
   if (!event->sample.stack.depth || !state_holds_gvl(track->state)) return;
 
   settle(aggregator, track, track->span);
@@ -145,16 +145,16 @@ static void observe(void *context, struct track *track, const struct event *even
     case EVENT_SAMPLE: observe_sample(aggregator, track, event); break;
     case EVENT_RACTOR:
       settle(aggregator, track, track->span);
-      track_tally(track)->foreign = track->foreign;
+      track_tally(track)->other_ractor = track->other_ractor;
       break;
     default: break;
   }
 }
 
 void aggregator_init(struct aggregator *aggregator, struct summary *summary, const struct aggregator_options *options) {
-  *aggregator = (struct aggregator){
-      .summary = summary,
-      .options = {options->number, options->pid, .choice = options->choice, .choice_number = options->choice_number}};
+  *aggregator = (struct aggregator){.summary = summary,
+                                    .options = {options->number, options->pid, .thread_filter = options->thread_filter,
+                                                .filter_number = options->filter_number}};
   text_assign(&aggregator->options.name, options->name);
   text_assign(&aggregator->options.metadata, options->metadata);
   aggregator->roots = roots_of(aggregator->options.metadata);
@@ -196,7 +196,7 @@ static bool is_about_a_thread(const struct event *event) {
          event->type != EVENT_END;
 }
 
-static ASIDE void take_with_care(struct aggregator *aggregator, struct event event) {
+static NEVER_INLINE void take_with_care(struct aggregator *aggregator, struct event event) {
   struct timeline *timeline = &aggregator->timeline;
   if (aggregator->ended || aggregator->begun == (event.type == EVENT_BEGIN)) return;
   if (event.type == EVENT_NAME && names_the_dead(aggregator, &event)) return;
@@ -220,7 +220,7 @@ static ASIDE void take_with_care(struct aggregator *aggregator, struct event eve
 void aggregator_take(void *context, const struct event *event) {
   struct aggregator *aggregator = context;
   size_t tracks = aggregator->timeline.tracks.count; // There are none before the beginning or after the end.
-  if (event->type == EVENT_STATE && tracks && tracks < AGGREGATOR_MAX_TRACKS && !aggregator->options.choice) {
+  if (event->type == EVENT_STATE && tracks && tracks < AGGREGATOR_MAX_TRACKS && !aggregator->options.thread_filter) {
     timeline_apply(&aggregator->timeline, event);
   } else {
     take_with_care(aggregator, *event);

@@ -16,8 +16,8 @@ struct aggregator_options {
 
   // NULL, or the only threads that count as waiting, and have states, spans and groups. Any thread can be to blame.
   // It is borrowed.
-  const struct thread_choice *choice;
-  uint32_t choice_number; // The process's number in `choice`.
+  const struct thread_filter *thread_filter;
+  uint32_t filter_number; // The process's number in `thread_filter`.
 };
 
 struct aggregator {

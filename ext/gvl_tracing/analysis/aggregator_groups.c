@@ -72,7 +72,7 @@ static void count_pauses(struct aggregator *aggregator, struct span *span, uint3
 }
 
 static bool defer_pause(struct aggregator *aggregator, struct track *track, struct piece pause) {
-  if (track->foreign || (aggregator->paused_track && aggregator->paused_track != track)) return false;
+  if (track->other_ractor || (aggregator->paused_track && aggregator->paused_track != track)) return false;
   if (aggregator->pauses.size >= MAX_PAUSES * sizeof pause || !buffer_reserve(&aggregator->pauses, sizeof pause))
     return false;
 

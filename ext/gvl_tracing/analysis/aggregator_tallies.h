@@ -6,7 +6,7 @@
 
 struct track_tally {
   bool known, hidden;
-  bool foreign;      // As of when it was last settled.
+  bool other_ractor; // As of when it was last settled.
   uint32_t thread;   // Its id in the summary; 0 while there is no room for it.
   struct lane *lane; // Its row's.
   uint64_t hold;

@@ -184,7 +184,7 @@ static uint32_t add_profile_key(struct table *profile, struct profile_key key) {
   key.thread = key.link = 0;
   if (!id && key.site) id = table_add(profile, TABLE_KEY(key), PRIORITY_NOTABLE);
   key.site = 0;
-  return id ? id : table_add(profile, TABLE_KEY(key), PRIORITY_VITAL);
+  return id ? id : table_add(profile, TABLE_KEY(key), PRIORITY_REQUIRED);
 }
 
 void summary_charge(struct summary *summary, struct profile_key key, const struct profile_row *charge) {

@@ -4,11 +4,11 @@
 // so that every total stays exact. Tables name each other's rows by id. It belongs to one thread at a time.
 #pragma once
 
-#include "util/distribution.h"
 #include "analysis/activity_strip.h"
 #include "model/symbols.h"
-#include "util/table.h"
 #include "model/timeline.h"
+#include "util/distribution.h"
+#include "util/table.h"
 
 #define NO_SPAN UINT32_MAX
 
@@ -50,7 +50,7 @@ struct thread_figures {
 
 struct thread_row {
   uint32_t pid;
-  bool foreign;
+  bool other_ractor;
   struct text name;
   struct lane *lane;
   struct thread_figures figures;

@@ -72,7 +72,7 @@ static void merge_thread(struct merge merge, uint32_t id) {
   if (!same) return;
 
   row->pid = later->pid;
-  row->foreign = later->foreign;
+  row->other_ractor = later->other_ractor;
   if (later->name.size) text_assign(&row->name, later->name);
   if (later->lane) summary_open_lane(merge.into, row, later->lane->grid);
   if (later->lane && row->lane) lane_merge(row->lane, later->lane);

@@ -5,17 +5,17 @@
 #include "util/map.h"
 #include "util/text.h"
 
-struct thread_choice {
+struct thread_filter {
   char *glob;
   bool has_nameless;
   struct map exceptions; // The threads that differ from a nameless one.
 };
 
 // Both return false when out of memory. `process` is an aggregator's number.
-bool thread_choice_init(struct thread_choice *choice, const char *glob);
-bool thread_choice_learn(struct thread_choice *choice, uint32_t process, uint32_t tid, struct text name);
+bool thread_filter_init(struct thread_filter *thread_filter, const char *glob);
+bool thread_filter_learn(struct thread_filter *thread_filter, uint32_t process, uint32_t tid, struct text name);
 
-bool thread_choice_has(const struct thread_choice *choice, uint32_t process, uint32_t tid);
+bool thread_filter_has(const struct thread_filter *thread_filter, uint32_t process, uint32_t tid);
 
 // Takes a zeroed one too.
-void thread_choice_free(struct thread_choice *choice);
+void thread_filter_free(struct thread_filter *thread_filter);

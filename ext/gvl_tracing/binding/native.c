@@ -1,13 +1,13 @@
 #include "binding/native.h"
 
-#include "cruby/sampling/frames.h"
 #include "cruby/gc_hooks.h"
 #include "cruby/interrupts.h"
 #include "cruby/ractor_start_guard.h"
 #include "cruby/reasons.h"
+#include "cruby/sampling/frames.h"
 #include "cruby/sampling/sampler.h"
-#include "cruby/spans.h"
 #include "cruby/sampling/stall_watch.h"
+#include "cruby/spans.h"
 
 RUBY_FUNC_EXPORTED void Init_native(void);
 
@@ -17,7 +17,7 @@ void Init_native(void) {
   interrupts_init();
   reasons_init();
   gc_hooks_init();
-  ractor_births_init();
+  ractor_start_guard_init();
   frames_init();
   sampler_init();
   spans_init();
@@ -29,16 +29,16 @@ void Init_native(void) {
   define_native_threads(native);
   define_native_host(native);
   define_native_interrupts(native);
-  define_native_survey(native);
+  define_native_header_scan(native);
   define_native_merger(native);
   define_native_probes(native);
   define_native_spans(module, native);
   define_native_stall_watch(native);
   VALUE sink_class = define_native_sink(native);
-  define_native_trace_file(native, sink_class);
+  define_native_file_sink(native, sink_class);
   define_native_flight_recorder(native, sink_class);
   define_native_listener(native, sink_class);
   define_native_summary_sink(native, sink_class);
   define_native_monitor_sink(native, sink_class);
-  define_native_digest(native);
+  define_native_summarizer(native);
 }

@@ -10,18 +10,18 @@ void define_native_tracer(VALUE native);
 void define_native_threads(VALUE native);
 void define_native_host(VALUE native);
 void define_native_interrupts(VALUE native);
-void define_native_survey(VALUE native);
+void define_native_header_scan(VALUE native);
 void define_native_merger(VALUE native);
 void define_native_probes(VALUE native);
 void define_native_spans(VALUE module, VALUE native);
 void define_native_stall_watch(VALUE native);
 VALUE define_native_sink(VALUE native);
-void define_native_trace_file(VALUE native, VALUE sink_class);
+void define_native_file_sink(VALUE native, VALUE sink_class);
 void define_native_flight_recorder(VALUE native, VALUE sink_class);
 void define_native_listener(VALUE native, VALUE sink_class);
 void define_native_summary_sink(VALUE native, VALUE sink_class);
 void define_native_monitor_sink(VALUE native, VALUE sink_class);
-void define_native_digest(VALUE native);
+void define_native_summarizer(VALUE native);
 
 // Makes an empty instance of a subclass of Native::Sink. That comes first, so that no exception can leak a sink.
 VALUE native_sink_allocate(VALUE klass);

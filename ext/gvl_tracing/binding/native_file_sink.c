@@ -1,18 +1,18 @@
-// Native::TraceFile, the sink behind GvlTracing.start.
+// Native::FileSink, the sink behind GvlTracing.start.
 #include "binding/native.h"
 
 #include <errno.h>
 #include <unistd.h>
 
-#include "util/output.h"
-#include "sinks/file_sink.h"
 #include "binding/native_trace_header.h"
+#include "sinks/file_sink.h"
+#include "util/output.h"
 
-static VALUE open_trace_file(VALUE klass, VALUE fd, VALUE options) {
-  struct heading_room room;
-  struct trace_file_options file = {.chrome = native_chrome_options(&room, options),
-                                    .compressed = RTEST(native_option(options, "compressed")),
-                                    .max_events = NUM2ULL(native_option(options, "max_events"))};
+static VALUE open_file_sink(VALUE klass, VALUE fd, VALUE options) {
+  struct trace_header_room room;
+  struct file_sink_options file = {.chrome = native_chrome_options(&room, options),
+                                   .compressed = RTEST(native_option(options, "compressed")),
+                                   .max_events = NUM2ULL(native_option(options, "max_events"))};
   file.chrome.origin = NUM2LL(native_option(options, "origin"));
   file.chrome.os_threads_view = RTEST(native_option(options, "os_threads_view"));
 
@@ -20,7 +20,7 @@ static VALUE open_trace_file(VALUE klass, VALUE fd, VALUE options) {
   VALUE path = native_option(options, "path");
   file.path = StringValueCStr(path);
   struct sink *sink;
-  int error = trace_file_new(NUM2INT(fd), &file, &sink);
+  int error = file_sink_new(NUM2INT(fd), &file, &sink);
   if (error) rb_syserr_fail(error, "preparing the trace file");
   native_sink_adopt(self, sink);
   RB_GC_GUARD(path);
@@ -32,7 +32,7 @@ static VALUE outcome(VALUE self) {
   const struct sink *sink = native_sink_get(self);
   if (!sink) return Qnil;
 
-  struct trace_file_outcome result = trace_file_outcome(sink);
+  struct file_sink_outcome result = file_sink_outcome(sink);
   return rb_assoc_new(INT2NUM(result.error), ULL2NUM(result.lost_events));
 }
 
@@ -49,9 +49,9 @@ static VALUE close_descriptor(VALUE klass, VALUE fd) {
   return Qnil;
 }
 
-void define_native_trace_file(VALUE native, VALUE sink_class) {
-  VALUE klass = rb_define_class_under(native, "TraceFile", sink_class);
-  rb_define_singleton_method(klass, "open", open_trace_file, 2);
+void define_native_file_sink(VALUE native, VALUE sink_class) {
+  VALUE klass = rb_define_class_under(native, "FileSink", sink_class);
+  rb_define_singleton_method(klass, "open", open_file_sink, 2);
   rb_define_singleton_method(klass, "claim", claim, 2);
   rb_define_singleton_method(klass, "close_descriptor", close_descriptor, 1);
   rb_define_method(klass, "outcome", outcome, 0);

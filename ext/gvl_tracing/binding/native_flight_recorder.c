@@ -5,8 +5,8 @@
 #include <ruby/thread.h>
 #include <time.h>
 
-#include "sinks/flight/flight_recorder.h"
 #include "binding/native_trace_header.h"
+#include "sinks/flight/flight_recorder.h"
 
 // Waits are cut into pieces this long, between which Ruby handles interrupts.
 enum { NAPS_IN_A_WAIT = 100 };
@@ -19,13 +19,13 @@ static const rb_data_type_t order_type = {
     "GvlTracing dump order", {.dfree = free_order}, .flags = RUBY_TYPED_FREE_IMMEDIATELY | RUBY_TYPED_WB_PROTECTED};
 
 static VALUE open_flight_recorder(VALUE klass, VALUE folder, VALUE options) {
-  struct heading_room room;
+  struct trace_header_room room;
   struct flight_options flight = {.chrome = native_chrome_options(&room, options),
                                   .window = NUM2LL(native_option(options, "window")),
                                   .cooldown = NUM2LL(native_option(options, "cooldown")),
                                   .max_bytes = NUM2SIZET(native_option(options, "max_bytes")),
                                   .max_files = NUM2SIZET(native_option(options, "max_files"))};
-  for (int i = 0; i < TRIGGER_COUNT; i++) flight.limits[i] = NUM2LL(native_option(options, trigger_words[i]));
+  for (int i = 0; i < TRIGGER_COUNT; i++) flight.limits[i] = NUM2LL(native_option(options, trigger_names[i]));
 
   VALUE self = native_sink_allocate(klass);
   flight.folder = StringValueCStr(folder);

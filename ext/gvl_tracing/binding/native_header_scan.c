@@ -1,47 +1,48 @@
-// Native::Survey, which reads a trace only to learn whether it is sound, and what its first process is.
+// Native::HeaderScan, which reads a trace only to learn whether it is sound, and what its first process is.
 #include "binding/native.h"
 
-#include "util/buffer.h"
 #include "binding/ruby_trace.h"
+#include "util/buffer.h"
 
-struct survey {
+struct header_scan {
   struct trace_reader *reader; // NULL once finished.
   uint32_t first_pid;
   struct buffer metadata;
 };
 
-static void free_survey(void *pointer) {
-  struct survey *survey = pointer;
-  trace_reader_free(survey->reader);
-  buffer_free(&survey->metadata);
-  xfree(survey);
+static void free_header_scan(void *pointer) {
+  struct header_scan *header_scan = pointer;
+  trace_reader_free(header_scan->reader);
+  buffer_free(&header_scan->metadata);
+  xfree(header_scan);
 }
 
-static const rb_data_type_t survey_type = {
-    "GvlTracing survey", {.dfree = free_survey}, .flags = RUBY_TYPED_FREE_IMMEDIATELY | RUBY_TYPED_WB_PROTECTED};
+static const rb_data_type_t header_scan_type = {"GvlTracing header_scan",
+                                                {.dfree = free_header_scan},
+                                                .flags = RUBY_TYPED_FREE_IMMEDIATELY | RUBY_TYPED_WB_PROTECTED};
 
-static struct survey *unfinished(VALUE self) {
-  struct survey *survey = rb_check_typeddata(self, &survey_type);
-  if (!survey->reader) rb_raise(rb_eRuntimeError, "the survey has finished");
-  return survey;
+static struct header_scan *unfinished(VALUE self) {
+  struct header_scan *header_scan = rb_check_typeddata(self, &header_scan_type);
+  if (!header_scan->reader) rb_raise(rb_eRuntimeError, "the header_scan has finished");
+  return header_scan;
 }
 
 static void ignore(void *context, const struct event *event) {}
 
-static struct trace_stream note_process(void *context, const struct trace_process *process) {
-  struct survey *survey = context;
-  if (!survey->first_pid) {
-    survey->first_pid = process->pid;
-    buffer_append_text(&survey->metadata, process->metadata);
+static struct event_consumer note_process(void *context, const struct trace_process *process) {
+  struct header_scan *header_scan = context;
+  if (!header_scan->first_pid) {
+    header_scan->first_pid = process->pid;
+    buffer_append_text(&header_scan->metadata, process->metadata);
   }
-  return (struct trace_stream){survey->metadata.failed ? NULL : ignore};
+  return (struct event_consumer){header_scan->metadata.failed ? NULL : ignore};
 }
 
 static VALUE create(VALUE klass) {
-  struct survey *survey;
-  VALUE self = TypedData_Make_Struct(klass, struct survey, &survey_type, survey);
-  survey->reader = trace_reader_new(&(struct trace_listener){note_process, survey}, TRACE_READER_WINDOW);
-  if (!survey->reader) rb_memerror();
+  struct header_scan *header_scan;
+  VALUE self = TypedData_Make_Struct(klass, struct header_scan, &header_scan_type, header_scan);
+  header_scan->reader = trace_reader_new(&(struct trace_listener){note_process, header_scan}, TRACE_READER_WINDOW);
+  if (!header_scan->reader) rb_memerror();
   return self;
 }
 
@@ -51,21 +52,21 @@ static VALUE feed(VALUE self, VALUE bytes) {
 }
 
 static VALUE finish(VALUE self) {
-  struct survey *survey = unfinished(self);
-  struct trace_outcome outcome = *trace_reader_finish(survey->reader);
-  trace_reader_free(survey->reader);
-  survey->reader = NULL;
+  struct header_scan *header_scan = unfinished(self);
+  struct trace_outcome outcome = *trace_reader_finish(header_scan->reader);
+  trace_reader_free(header_scan->reader);
+  header_scan->reader = NULL;
   return ruby_trace_outcome(&outcome);
 }
 
 // After `finish`: the pid, or 0 if there was no process, and the metadata.
 static VALUE first_process(VALUE self) {
-  const struct survey *survey = rb_check_typeddata(self, &survey_type);
-  return rb_assoc_new(UINT2NUM(survey->first_pid), ruby_trace_attributes(buffer_text(&survey->metadata)));
+  const struct header_scan *header_scan = rb_check_typeddata(self, &header_scan_type);
+  return rb_assoc_new(UINT2NUM(header_scan->first_pid), ruby_trace_attributes(buffer_text(&header_scan->metadata)));
 }
 
-void define_native_survey(VALUE native) {
-  VALUE klass = rb_define_class_under(native, "Survey", rb_cObject);
+void define_native_header_scan(VALUE native) {
+  VALUE klass = rb_define_class_under(native, "HeaderScan", rb_cObject);
   rb_undef_alloc_func(klass);
   rb_define_singleton_method(klass, "create", create, 0);
   rb_define_method(klass, "feed", feed, 1);

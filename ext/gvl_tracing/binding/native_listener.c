@@ -1,16 +1,16 @@
 // Native::Listener, the sink behind GvlTracing.listen.
 #include "binding/native.h"
 
+#include "binding/native_trace_header.h"
 #include "cruby/tracer.h"
 #include "sinks/listener.h"
-#include "binding/native_trace_header.h"
 
 // On the drain thread. The sampler reads this count afresh each round, so nothing needs to be switched.
-static void want_stacks(int change) { tracer.wants[WANT_STACKS] += (unsigned)change; }
+static void count_stack_user(int change) { tracer.features[FEATURE_STACKS] += (unsigned)change; }
 
 static VALUE open_listener(VALUE klass, VALUE fd, VALUE options) {
-  struct heading_room room;
-  struct listener_options listener = {native_chrome_options(&room, options), &tracer.recorder, want_stacks};
+  struct trace_header_room room;
+  struct listener_options listener = {native_chrome_options(&room, options), &tracer.recorder, count_stack_user};
   VALUE self = native_sink_allocate(klass);
   struct sink *sink;
   int error = listener_new(NUM2INT(fd), &listener, &sink);

@@ -1,9 +1,9 @@
 // Native::Merger, which is behind `gvl-tracing merge`. Ruby does the reading and the writing.
 #include "binding/native.h"
 
-#include "offline/trace_merger.h"
-#include "cruby/ruby_text.h"
 #include "binding/ruby_trace.h"
+#include "cruby/ruby_text.h"
+#include "offline/trace_merger.h"
 
 static void free_merger(void *merger) { trace_merger_free(merger); }
 

@@ -2,14 +2,14 @@
 // a parent process's.
 #include "binding/native.h"
 
-#include "sinks/monitor_sink.h"
-#include "cruby/holder.h"
-#include "sinks/monitor_log.h"
 #include "binding/native_trace_header.h"
 #include "binding/ruby_summary.h"
+#include "cruby/holder.h"
+#include "sinks/monitor_log.h"
+#include "sinks/monitor_sink.h"
 
 static VALUE open_monitor_sink(VALUE klass, VALUE process_name, VALUE metadata, VALUE origin, VALUE interval) {
-  struct heading_room room;
+  struct trace_header_room room;
   struct aggregator_options options = native_aggregator_options(&room, process_name, metadata);
   VALUE self = native_sink_allocate(klass);
   struct sink *sink = monitor_sink_new(&options, NUM2LL(origin), NUM2LL(interval));
@@ -20,7 +20,7 @@ static VALUE open_monitor_sink(VALUE klass, VALUE process_name, VALUE metadata, 
 
 static VALUE open_monitor_log(VALUE klass, VALUE process_name, VALUE metadata, VALUE origin, VALUE interval,
                               VALUE log_inode) {
-  struct heading_room room;
+  struct trace_header_room room;
   struct aggregator_options options = native_aggregator_options(&room, process_name, metadata);
   VALUE self = native_sink_allocate(klass);
   struct sink *sink = monitor_log_new(&options, NUM2LL(origin), NUM2LL(interval), NUM2ULL(log_inode));

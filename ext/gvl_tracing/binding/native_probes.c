@@ -24,14 +24,14 @@ static VALUE probes(VALUE self) {
 
 // It may be repeated, so callers that race need no lock.
 static VALUE keep_probes(VALUE self, VALUE keep) {
-  tracer_settle(); // A forked child first forgets its parent's wants.
-  tracer_want(WANT_PROBES, (int)RTEST(keep) - (int)tracer_wants(WANT_PROBES));
-  tracer_settle();
+  tracer_sync_hooks(); // A forked child first forgets its parent's wants.
+  tracer_count_feature(FEATURE_PROBES, (int)RTEST(keep) - (int)tracer_needs(FEATURE_PROBES));
+  tracer_sync_hooks();
   return Qnil;
 }
 
 // Returns 0 or an errno. A recording does this by itself.
-static VALUE patch_sites(VALUE self, VALUE jump) { return INT2FIX(sites_patch(RTEST(jump))); }
+static VALUE set_patch_points(VALUE self, VALUE jump) { return INT2FIX(patch_points_set(RTEST(jump))); }
 
 // Of the latest recording: nil if it asked for no patching, and otherwise 0 or an errno.
 static VALUE patch_outcome(VALUE self) { return tracer.patch_wanted ? INT2FIX(tracer.patch_error) : Qnil; }
@@ -39,6 +39,6 @@ static VALUE patch_outcome(VALUE self) { return tracer.patch_wanted ? INT2FIX(tr
 void define_native_probes(VALUE native) {
   rb_define_singleton_method(native, "probes", probes, 0);
   rb_define_singleton_method(native, "keep_probes", keep_probes, 1);
-  rb_define_singleton_method(native, "patch_sites", patch_sites, 1);
+  rb_define_singleton_method(native, "set_patch_points", set_patch_points, 1);
   rb_define_singleton_method(native, "patch_outcome", patch_outcome, 0);
 }

@@ -13,7 +13,7 @@
 struct handle {
   struct sink *sink;
   unsigned forks;
-  bool wants[WANT_COUNT];
+  bool features[FEATURE_COUNT];
 };
 
 // The recorder has its own reference to an attached sink, which goes on recording.
@@ -77,9 +77,9 @@ static void request(const struct handle *handle, enum request_type type) {
   if (recorder_request(&tracer.recorder, type, handle->sink, caller ? caller->tid : 0)) rb_memerror();
 }
 
-static void set_want(struct handle *handle, enum want want, bool wanted) {
-  if (handle->wants[want] != wanted) tracer_want(want, wanted ? +1 : -1);
-  handle->wants[want] = wanted;
+static void set_feature(struct handle *handle, enum feature want, bool wanted) {
+  if (handle->features[want] != wanted) tracer_count_feature(want, wanted ? +1 : -1);
+  handle->features[want] = wanted;
 }
 
 struct sink_wait {
@@ -114,14 +114,14 @@ static void disown_if_abandoned(VALUE self) {
   handle->sink = NULL;
 }
 
-// Needs Native.hold. The brief wait lets a file have its first rows before the program can die.
+// Needs Native.with_recorder. The brief wait lets a file have its first rows before the program can die.
 static VALUE attach(VALUE self, VALUE gc, VALUE stacks) {
   struct handle *handle = own_handle(self);
   if (!handle) return Qnil;
 
-  set_want(handle, WANT_GC, RTEST(gc));
-  set_want(handle, WANT_STACKS, RTEST(stacks));
-  tracer_settle();
+  set_feature(handle, FEATURE_GC, RTEST(gc));
+  set_feature(handle, FEATURE_STACKS, RTEST(stacks));
+  tracer_sync_hooks();
   request(handle, REQUEST_ATTACH);
   recorder_await(&tracer.recorder, handle->sink, WAIT_WITH_GVL);
   return Qnil;
@@ -142,11 +142,11 @@ static VALUE detach(VALUE self) {
   if (!handle) return Qnil;
 
   request(handle, REQUEST_DETACH);
-  set_want(handle, WANT_GC, false);
-  set_want(handle, WANT_STACKS, false);
+  set_feature(handle, FEATURE_GC, false);
+  set_feature(handle, FEATURE_STACKS, false);
   await(self);
   disown_if_abandoned(self);
-  tracer_settle();
+  tracer_sync_hooks();
   return Qnil;
 }
 

@@ -4,16 +4,16 @@
 
 #include <ruby/ractor.h>
 
+#include "cruby/ruby_text.h"
 #include "cruby/spans.h"
 #include "probes/usdt.h"
-#include "cruby/ruby_text.h"
 
 static struct {
   VALUE span_class, idle_span; // Pinned, and shared by all Ractors.
 
   // The main Ractor's.
   VALUE publisher;
-  struct tick_scale scale;
+  struct cycle_scale scale;
 } binding;
 
 static void mark_span(void *pointer) {
@@ -44,8 +44,9 @@ static VALUE check_and_ask(VALUE self, VALUE name, VALUE attributes) {
   if (!NIL_P(attributes) && !RB_TYPE_P(attributes, T_HASH)) {
     rb_raise(rb_eTypeError, "attributes must be a Hash, not %" PRIsVALUE, rb_obj_class(attributes));
   }
-  return tracer_is_armed() || (tracer_is_tracking() && (tracer_wants(WANT_THREADS) || probes_watch_spans())) ? Qtrue
-                                                                                                             : Qfalse;
+  return tracer_is_armed() || (tracer_hooks_active() && (tracer_needs(FEATURE_THREADS) || probes_watch_spans()))
+             ? Qtrue
+             : Qfalse;
 }
 
 static VALUE new_span(VALUE name, VALUE attributes) {
@@ -58,7 +59,7 @@ static VALUE new_span(VALUE name, VALUE attributes) {
 }
 
 // Out of line, so that its locals are off the stack while the block runs.
-static ASIDE VALUE open_span(VALUE self, VALUE name, VALUE attributes) {
+static NEVER_INLINE VALUE open_span(VALUE self, VALUE name, VALUE attributes) {
   VALUE span = new_span(ruby_text_frozen(name), attributes);
   VALUE packed = ruby_text_packed_attributes(attributes);
   span_open(span_of(span), ruby_text_bytes(packed));
@@ -68,10 +69,10 @@ static ASIDE VALUE open_span(VALUE self, VALUE name, VALUE attributes) {
 
 static void finish(struct live_span *span, struct text late_attributes) {
   bool whole = span_close(span, late_attributes);
-  if (!whole || !span->began || !span->ended || placement_of_caller() != PLACEMENT_MAIN || !binding.publisher) return;
+  if (!whole || !span->began || !span->ended || ractor_kind_of_caller() != RACTOR_MAIN || !binding.publisher) return;
 
-  tick_scale_update(&binding.scale);
-  span->nanoseconds_per_tick = binding.scale.nanoseconds_per_tick;
+  cycle_scale_update(&binding.scale);
+  span->nanoseconds_per_cycle = binding.scale.nanoseconds_per_cycle;
   rb_funcall(binding.publisher, rb_intern("publish"), 2, span->self, ULL2NUM(span->id));
 }
 
@@ -123,12 +124,12 @@ static VALUE close_after_block(VALUE argument) {
 }
 
 // Out of line, so that its caller has no local in memory, and can leave the stack by a tail call.
-static ASIDE VALUE yield_and_close(VALUE span) {
+static NEVER_INLINE VALUE yield_and_close(VALUE span) {
   struct call call = {span};
   return rb_ensure(yield_span, (VALUE)&call, close_after_block, (VALUE)&call);
 }
 
-static ASIDE VALUE attributes_among(int argc, const VALUE *argv) {
+static NEVER_INLINE VALUE attributes_among(int argc, const VALUE *argv) {
   rb_check_arity(rb_keyword_given_p() ? argc - 1 : argc, 1, 1);
   ID keyword = rb_intern("attributes");
   VALUE attributes = rb_hash_lookup2(argv[1], ID2SYM(keyword), Qundef);
@@ -168,25 +169,25 @@ static VALUE set_publisher(VALUE self, VALUE publisher) {
 
   rb_gc_register_mark_object(publisher);
   binding.publisher = publisher;
-  ticks_choose_source();
-  tick_scale_init(&binding.scale);
+  cycles_choose_source();
+  cycle_scale_init(&binding.scale);
   return publisher;
 }
 
 static VALUE last_span_id(VALUE self) { return ULL2NUM(spans_last_id()); }
 
-static VALUE ticks_in_seconds(int64_t ticks, double nanoseconds_per_tick) {
-  return DBL2NUM(ticks > 0 ? (double)ticks * nanoseconds_per_tick / SECOND : 0.0);
+static VALUE cycles_in_seconds(int64_t cycles, double nanoseconds_per_cycle) {
+  return DBL2NUM(cycles > 0 ? (double)cycles * nanoseconds_per_cycle / SECOND : 0.0);
 }
 
 static VALUE span_figures(VALUE native, VALUE self) {
   struct totals totals;
   if (!binding.publisher || !span_read_totals(span_of(self), &totals)) return Qnil;
 
-  tick_scale_update(&binding.scale);
-  double scale = binding.scale.nanoseconds_per_tick;
-  return rb_ary_new_from_args(4, ticks_in_seconds(totals.running, scale), ticks_in_seconds(totals.waited, scale),
-                              ticks_in_seconds(totals.caused, scale), ticks_in_seconds(totals.gc, scale));
+  cycle_scale_update(&binding.scale);
+  double scale = binding.scale.nanoseconds_per_cycle;
+  return rb_ary_new_from_args(4, cycles_in_seconds(totals.running, scale), cycles_in_seconds(totals.waited, scale),
+                              cycles_in_seconds(totals.caused, scale), cycles_in_seconds(totals.gc, scale));
 }
 
 // ---- Methods of GvlTracing::Span, which lib/gvl_tracing/span.rb documents.
@@ -223,9 +224,9 @@ static VALUE span_attributes(VALUE self) {
 
 static VALUE span_raised(VALUE self) { return span_of(self)->raised ? Qtrue : Qfalse; }
 
-static VALUE seconds(VALUE self, int64_t ticks) {
-  double scale = span_of(self)->nanoseconds_per_tick;
-  return scale > 0 ? ticks_in_seconds(ticks, scale) : Qnil;
+static VALUE seconds(VALUE self, int64_t cycles) {
+  double scale = span_of(self)->nanoseconds_per_cycle;
+  return scale > 0 ? cycles_in_seconds(cycles, scale) : Qnil;
 }
 
 static VALUE span_duration(VALUE self) { return seconds(self, (int64_t)(span_of(self)->ended - span_of(self)->began)); }

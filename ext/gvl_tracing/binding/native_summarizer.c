@@ -1,28 +1,29 @@
-// Native::Digest, which is behind Report.load. Ruby does the reading, so it can be interrupted between any two pieces.
+// Native::Summarizer, which is behind Report.load. Ruby does the reading, so it can be interrupted between any two
+// pieces.
 #include "binding/native.h"
 
-#include "offline/summarizer.h"
 #include "binding/ruby_summary.h"
 #include "binding/ruby_trace.h"
+#include "offline/summarizer.h"
 
 enum phase { PHASE_BETWEEN_FILES, PHASE_IN_FILE, PHASE_FINISHED };
 
 struct handle {
-  struct trace_digest *digest;
+  struct summarizer *summarizer;
   enum phase phase;
 };
 
 static void free_handle(void *pointer) {
-  trace_digest_free(((struct handle *)pointer)->digest);
+  summarizer_free(((struct handle *)pointer)->summarizer);
   xfree(pointer);
 }
 
 static const rb_data_type_t handle_type = {
-    "GvlTracing digest", {.dfree = free_handle}, .flags = RUBY_TYPED_FREE_IMMEDIATELY | RUBY_TYPED_WB_PROTECTED};
+    "GvlTracing summarizer", {.dfree = free_handle}, .flags = RUBY_TYPED_FREE_IMMEDIATELY | RUBY_TYPED_WB_PROTECTED};
 
 static struct handle *handle_in(VALUE self, enum phase phase) {
   struct handle *handle = rb_check_typeddata(self, &handle_type);
-  if (handle->phase != phase) rb_raise(rb_eRuntimeError, "the digest was used out of turn");
+  if (handle->phase != phase) rb_raise(rb_eRuntimeError, "the summarizer was used out of turn");
   return handle;
 }
 
@@ -30,16 +31,16 @@ static struct handle *handle_in(VALUE self, enum phase phase) {
 static VALUE create(VALUE klass, VALUE by, VALUE pids, VALUE glob, VALUE from, VALUE to) {
   struct handle *handle;
   VALUE self = TypedData_Make_Struct(klass, struct handle, &handle_type, handle);
-  struct digest_options options = {.by = NUM2UINT(by),
-                                   .thread_glob = NIL_P(glob) ? NULL : StringValueCStr(glob),
-                                   .from = NIL_P(from) ? INT64_MIN : NUM2LL(from),
-                                   .to = NIL_P(to) ? INT64_MAX : NUM2LL(to)};
+  struct summarizer_options options = {.by = NUM2UINT(by),
+                                       .thread_glob = NIL_P(glob) ? NULL : StringValueCStr(glob),
+                                       .from = NIL_P(from) ? INT64_MIN : NUM2LL(from),
+                                       .to = NIL_P(to) ? INT64_MAX : NUM2LL(to)};
   if (!NIL_P(pids)) {
     options.pids = (const uint32_t *)(const void *)StringValuePtr(pids);
     options.pid_count = (size_t)RSTRING_LEN(pids) / sizeof *options.pids;
   }
-  handle->digest = trace_digest_new(&options);
-  if (!handle->digest) rb_memerror();
+  handle->summarizer = summarizer_new(&options);
+  if (!handle->summarizer) rb_memerror();
   RB_GC_GUARD(pids);
   RB_GC_GUARD(glob);
   return self;
@@ -48,22 +49,22 @@ static VALUE create(VALUE klass, VALUE by, VALUE pids, VALUE glob, VALUE from, V
 static VALUE open_file(VALUE self, VALUE only_names, VALUE offset) {
   int64_t nanoseconds = NUM2LL(offset);
   struct handle *handle = handle_in(self, PHASE_BETWEEN_FILES);
-  if (!trace_digest_open(handle->digest, RTEST(only_names) ? PASS_NAMES : PASS_EVENTS, nanoseconds)) rb_memerror();
+  if (!summarizer_open(handle->summarizer, RTEST(only_names) ? PASS_NAMES : PASS_EVENTS, nanoseconds)) rb_memerror();
   handle->phase = PHASE_IN_FILE;
   return Qnil;
 }
 
 static VALUE feed(VALUE self, VALUE bytes) {
   StringValue(bytes);
-  struct trace_digest *digest = handle_in(self, PHASE_IN_FILE)->digest;
-  return trace_digest_feed(digest, RSTRING_PTR(bytes), (size_t)RSTRING_LEN(bytes)) ? Qtrue : Qfalse;
+  struct summarizer *summarizer = handle_in(self, PHASE_IN_FILE)->summarizer;
+  return summarizer_feed(summarizer, RSTRING_PTR(bytes), (size_t)RSTRING_LEN(bytes)) ? Qtrue : Qfalse;
 }
 
 // Returns the error or nil, whether the file was complete, and the warnings.
 static VALUE close_file(VALUE self) {
   struct handle *handle = handle_in(self, PHASE_IN_FILE);
   struct trace_outcome outcome;
-  trace_digest_close(handle->digest, &outcome);
+  summarizer_close(handle->summarizer, &outcome);
   handle->phase = PHASE_BETWEEN_FILES;
   return ruby_trace_outcome(&outcome);
 }
@@ -71,19 +72,19 @@ static VALUE close_file(VALUE self) {
 static VALUE rows(VALUE self) {
   struct handle *handle = handle_in(self, PHASE_BETWEEN_FILES);
   handle->phase = PHASE_FINISHED;
-  return ruby_summary(trace_digest_finish(handle->digest), 0);
+  return ruby_summary(summarizer_finish(handle->summarizer), 0);
 }
 
-// Ruby does not know how much memory a digest has, and so would be in no hurry to collect it.
+// Ruby does not know how much memory a summarizer has, and so would be in no hurry to collect it.
 static VALUE release(VALUE self) {
   struct handle *handle = rb_check_typeddata(self, &handle_type);
-  trace_digest_free(handle->digest);
+  summarizer_free(handle->summarizer);
   *handle = (struct handle){NULL, PHASE_FINISHED};
   return Qnil;
 }
 
-void define_native_digest(VALUE native) {
-  VALUE klass = rb_define_class_under(native, "Digest", rb_cObject);
+void define_native_summarizer(VALUE native) {
+  VALUE klass = rb_define_class_under(native, "Summarizer", rb_cObject);
   rb_undef_alloc_func(klass);
   rb_define_singleton_method(klass, "create", create, 5);
   rb_define_method(klass, "open_file", open_file, 2);

@@ -1,12 +1,12 @@
 // Native::SummarySink, the sink behind GvlTracing.measure.
 #include "binding/native.h"
 
-#include "sinks/summary_sink.h"
 #include "binding/native_trace_header.h"
 #include "binding/ruby_summary.h"
+#include "sinks/summary_sink.h"
 
 static VALUE open_summary_sink(VALUE klass, VALUE process_name, VALUE metadata) {
-  struct heading_room room;
+  struct trace_header_room room;
   struct aggregator_options options = native_aggregator_options(&room, process_name, metadata);
   VALUE self = native_sink_allocate(klass);
   struct sink *sink = summary_sink_new(&options);

@@ -1,7 +1,7 @@
 #include "binding/ruby_summary.h"
 
-#include "cruby/ruby_text.h"
 #include "binding/ruby_trace.h"
+#include "cruby/ruby_text.h"
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define ROW(...) rb_ary_new_from_values((long)COUNT_OF(((VALUE[]){__VA_ARGS__})), (VALUE[]){__VA_ARGS__})
@@ -59,10 +59,10 @@ static VALUE thread_row(const struct source *source, uint32_t id) {
   VALUE states = rb_hash_new();
   for (int state = 0; state < STATE_COUNT; state++) {
     if (!figures->slices[state].count && !figures->time[state]) continue;
-    rb_hash_aset(states, symbol(state_words[state]), distribution_row(&figures->slices[state], figures->time[state]));
+    rb_hash_aset(states, symbol(state_names[state]), distribution_row(&figures->slices[state], figures->time[state]));
   }
   return ROW(number(key->process), number(row->pid), number(key->tid), ruby_text_string(row->name),
-             boolean(row->foreign), number(figures->time[STATE_WANTS_GVL]), number(figures->caused),
+             boolean(row->other_ractor), number(figures->time[STATE_WANTS_GVL]), number(figures->caused),
              ULL2NUM(figures->preemptions), number(figures->open_wait), states,
              row->lane ? lane_row(source, row->lane) : Qnil);
 }
@@ -124,17 +124,17 @@ static VALUE profile_row(const struct source *source, uint32_t id) {
   const struct profile_key *key = table_key(&source->summary->profile, id);
   const struct profile_row *row = table_row(&source->summary->profile, id);
   return ROW(span_id(key->span), number(key->thread), number(key->link), instant(source, row->at), number(row->waited),
-             symbol(kind_words[key->kind]), number(key->site), number(row->total.caused), number(row->total.held),
+             symbol(kind_names[key->kind]), number(key->site), number(row->total.caused), number(row->total.held),
              boolean(row->estimated));
 }
 
 static VALUE reason_text(uint32_t reason) {
-  if (reason < REASON_COUNT) return reason ? ruby_text_string(reason_words[reason]) : Qnil;
+  if (reason < REASON_COUNT) return reason ? ruby_text_string(reason_names[reason]) : Qnil;
 
   struct gc_label label = slice_reason_label(reason);
-  const char *trigger = gc_trigger_words[label.trigger].bytes;
+  const char *trigger = gc_trigger_names[label.trigger].bytes;
   char text[64];
-  if (label.major) snprintf(text, sizeof text, "major (%s, %s)", trigger, gc_major_words[label.major].bytes);
+  if (label.major) snprintf(text, sizeof text, "major (%s, %s)", trigger, gc_major_names[label.major].bytes);
   if (!label.major) snprintf(text, sizeof text, "minor (%s)", trigger);
   return ruby_text_string(text_of(text));
 }
@@ -154,7 +154,7 @@ static VALUE histogram_row(const struct distribution *slices) {
 static VALUE group_row(const struct source *source, uint32_t id) {
   const struct group_key *key = table_key(&source->summary->groups, id);
   const struct distribution *slices = table_row(&source->summary->groups, id);
-  VALUE parts = ROW(number(key->pid), number(key->thread), symbol(state_words[key->state]), reason_text(key->reason),
+  VALUE parts = ROW(number(key->pid), number(key->thread), symbol(state_names[key->state]), reason_text(key->reason),
                     span_id(key->span), word(source, key->location), number(key->stack));
   return ROW(id ? parts : Qnil, distribution_row(slices, slices->sum), histogram_row(slices));
 }

@@ -1,7 +1,7 @@
 #include "binding/ruby_trace.h"
 
-#include "model/attributes.h"
 #include "cruby/ruby_text.h"
+#include "model/attributes.h"
 
 VALUE ruby_trace_outcome(const struct trace_outcome *outcome) {
   VALUE warnings = rb_ary_new();

@@ -16,7 +16,7 @@ static struct {
   atomic_uint acting; // A count, since a stall watch asks beside the drain thread.
   _Atomic int64_t total_pause;
   int64_t paused_at;
-  uint64_t paused_at_ticks;
+  uint64_t paused_at_cycles;
   size_t last_count;
   struct postponed_job revival;
   VALUE gc_by, major_by;
@@ -44,16 +44,16 @@ static void begin_pause(void) {
 
   const struct traced_thread *thread = holder_confirm();
   gc.paused_at = monotonic_now();
-  gc.paused_at_ticks = ticks_now();
+  gc.paused_at_cycles = cycles_now();
   if (!thread) return;
   PROBE(gc_enter, thread->tid);
   stall_watches_begin_pause(thread);
-  if (tracer_wants(WANT_GC)) tracer_record(thread, RECORD_GC_ENTER, 0, gc.paused_at_ticks);
+  if (tracer_needs(FEATURE_GC)) tracer_record(thread, RECORD_GC_ENTER, 0, gc.paused_at_cycles);
   if (RACTORS_DISTURB_GC_HOOKS) postponed_job_request(&gc.revival); // In case this pause frees a Ractor.
 }
 
 static void end_pause(void) {
-  uint64_t now = ticks_now();
+  uint64_t now = cycles_now();
   int64_t pause = monotonic_now() - gc.paused_at;
   gc.total_pause += pause;
   gc.last_count = rb_gc_count();
@@ -63,10 +63,10 @@ static void end_pause(void) {
   if (!thread) return;
   PROBE(gc_exit, thread->tid);
   stall_watches_end_pause(thread);
-  if (!tracer_wants(WANT_GC)) return;
-  thread->account.gc += (int64_t)(now - gc.paused_at_ticks);
+  if (!tracer_needs(FEATURE_GC)) return;
+  thread->counters.gc += (int64_t)(now - gc.paused_at_cycles);
   tracer_record(thread, RECORD_GC_EXIT, gc_label_detail(latest_label()), now);
-  if (thread->placement == PLACEMENT_MAIN) sampler_note_pause(pause);
+  if (thread->ractor_kind == RACTOR_MAIN) sampler_note_pause(pause);
 }
 
 static void on_gc_event(rb_event_flag_t event, VALUE data, VALUE self, ID method, VALUE klass) {
@@ -121,14 +121,14 @@ void gc_hooks_revive(void) {
 
 // Any Ractor may run a postponed job.
 static void revive_in_main_ractor(void *unused) {
-  if (placement_of_caller() == PLACEMENT_MAIN) gc_hooks_revive();
+  if (ractor_kind_of_caller() == RACTOR_MAIN) gc_hooks_revive();
 }
 
 int64_t gc_hooks_total_pause(void) { return gc.on ? gc.total_pause : -1; }
 
 bool gc_hooks_outside_pause(void (*action)(void)) {
   gc.acting++;
-  bool safe = gc.on && !gc.pausing && !gc.vm_ending && !(RACTORS_DISTURB_GC_HOOKS && threads_seen_foreign());
+  bool safe = gc.on && !gc.pausing && !gc.vm_ending && !(RACTORS_DISTURB_GC_HOOKS && threads_seen_other_ractor());
   if (safe) action();
   gc.acting--;
   return safe;
@@ -154,8 +154,8 @@ static VALUE symbol_for(struct text word) { return ID2SYM(rb_intern2(word.bytes,
 void gc_hooks_init(void) {
   gc.gc_by = symbol_for(TEXT("gc_by"));
   gc.major_by = symbol_for(TEXT("major_by"));
-  for (int i = 1; i < GC_TRIGGER_COUNT; i++) gc.trigger_symbols[i] = symbol_for(gc_trigger_words[i]);
-  for (int i = 1; i < GC_MAJOR_COUNT; i++) gc.major_symbols[i] = symbol_for(gc_major_words[i]);
+  for (int i = 1; i < GC_TRIGGER_COUNT; i++) gc.trigger_symbols[i] = symbol_for(gc_trigger_names[i]);
+  for (int i = 1; i < GC_MAJOR_COUNT; i++) gc.major_symbols[i] = symbol_for(gc_major_names[i]);
   gc.revival = postponed_job_new(revive_in_main_ractor);
   watch_for_last_collection();
   pthread_atfork(NULL, NULL, on_fork_in_child);

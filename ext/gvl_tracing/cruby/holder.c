@@ -4,26 +4,26 @@ static _Atomic hold_id current_hold; // Lasts as long as the process, so that no
 
 hold_id holder_current(void) { return atomic_load_explicit(&current_hold, memory_order_acquire); }
 
-static void next_hold(uint16_t seat) {
-  atomic_store_explicit(&current_hold, ((holder_current() >> 16) + 1) << 16 | seat, memory_order_release);
+static void next_hold(uint16_t slot) {
+  atomic_store_explicit(&current_hold, ((holder_current() >> 16) + 1) << 16 | slot, memory_order_release);
 }
 
 void holder_forget(void) {
   next_hold(0);
-  tracer.ledger.open = false;
-  tracer.ledger.integral = 0;
+  tracer.live_counters.open = false;
+  tracer.live_counters.integral = 0;
 }
 
 void holder_leave(struct traced_thread *thread, uint64_t now) {
   if (!thread->holding) return;
   thread->holding = false;
-  ledger_settle_hold(&tracer.ledger, &thread->account, thread->placement == PLACEMENT_MAIN, now);
+  live_counters_update_totals(&tracer.live_counters, &thread->counters, thread->ractor_kind == RACTOR_MAIN, now);
   if (holder_of(holder_current()) == thread) next_hold(0);
 }
 
-static ASIDE void record_native_id(struct traced_thread *thread, uint64_t now) {
-  struct text id = {(const char *)&thread->native_id, sizeof thread->native_id};
-  if (tracer_record_payload(thread, RECORD_NATIVE, 0, now, id)) thread->recorded_native_id = thread->native_id;
+static NEVER_INLINE void record_os_thread_id(struct traced_thread *thread, uint64_t now) {
+  struct text id = {(const char *)&thread->os_thread_id, sizeof thread->os_thread_id};
+  if (tracer_record_payload(thread, RECORD_OS_THREAD, 0, now, id)) thread->recorded_os_thread_id = thread->os_thread_id;
 }
 
 // On 3.2 the last holder may have been preempted without a word. It says READY only once the OS runs it again.
@@ -31,28 +31,28 @@ static void displace_holder(uint64_t now) {
   struct traced_thread *preempted = holder_of(holder_current());
   if (!preempted) return;
   holder_leave(preempted, now);
-  if (!EVENTS_NAME_THEIR_THREAD) ledger_begin_wait(&tracer.ledger, &preempted->account, true, now);
+  if (!EVENTS_NAME_THEIR_THREAD) live_counters_begin_wait(&tracer.live_counters, &preempted->counters, true, now);
 }
 
 void holder_arrive(struct traced_thread *thread, uint64_t now) {
-  ledger_end_wait(&tracer.ledger, &thread->account, now);
-  thread_note_native(thread);
-  if (thread->recorded_native_id != thread->native_id) record_native_id(thread, now);
-  if (!thread->placement || thread->holding) return;
+  live_counters_end_wait(&tracer.live_counters, &thread->counters, now);
+  thread_note_os_thread(thread);
+  if (thread->recorded_os_thread_id != thread->os_thread_id) record_os_thread_id(thread, now);
+  if (!thread->ractor_kind || thread->holding) return;
 
-  if (thread->placement == PLACEMENT_MAIN) {
+  if (thread->ractor_kind == RACTOR_MAIN) {
     displace_holder(now);
-    next_hold(thread->seat);
+    next_hold(thread->slot);
   }
   thread->holding = true;
-  ledger_begin_hold(&tracer.ledger, &thread->account, now);
+  live_counters_begin_hold(&tracer.live_counters, &thread->counters, now);
 }
 
 struct traced_thread *holder_confirm(void) {
-  struct traced_thread *thread = tracer_is_tracking() ? thread_current() : NULL;
+  struct traced_thread *thread = tracer_hooks_active() ? thread_current() : NULL;
   if (!thread || thread->holding) return thread;
 
-  uint64_t now = ticks_now();
+  uint64_t now = cycles_now();
   holder_arrive(thread, now);
   tracer_record(thread, RECORD_HOLDING, 0, now);
   return thread;
@@ -60,24 +60,24 @@ struct traced_thread *holder_confirm(void) {
 
 void holder_set_dormant(bool dormant) {
   if (tracer.dormant && !dormant) {
-    for (uint32_t seat = 1; seat < threads_seat_limit(); seat++) {
-      struct traced_thread *thread = thread_in_seat(seat);
-      if (!thread->tid || thread->placement != PLACEMENT_MAIN) continue;
-      holder_leave(thread, ticks_now());
-      ledger_end_wait(&tracer.ledger, &thread->account, ticks_now());
+    for (uint32_t slot = 1; slot < thread_slot_limit(); slot++) {
+      struct traced_thread *thread = thread_in_slot(slot);
+      if (!thread->tid || thread->ractor_kind != RACTOR_MAIN) continue;
+      holder_leave(thread, cycles_now());
+      live_counters_end_wait(&tracer.live_counters, &thread->counters, cycles_now());
     }
   }
   tracer.dormant = dormant;
 }
 
-void holder_keep_ledger(bool wanted) {
-  if (atomic_exchange(&tracer.ledger.open, wanted) || !wanted) return;
+void holder_keep_counters(bool wanted) {
+  if (atomic_exchange(&tracer.live_counters.open, wanted) || !wanted) return;
 
-  uint64_t now = ticks_now();
-  for (uint32_t seat = 1; seat < threads_seat_limit(); seat++) {
-    struct traced_thread *thread = thread_in_seat(seat);
-    if (thread->placement != PLACEMENT_MAIN || !thread->tid) continue;
-    if (thread->account.wanting_since) ledger_begin_wait(&tracer.ledger, &thread->account, true, now);
-    if (thread->holding) ledger_begin_hold(&tracer.ledger, &thread->account, now);
+  uint64_t now = cycles_now();
+  for (uint32_t slot = 1; slot < thread_slot_limit(); slot++) {
+    struct traced_thread *thread = thread_in_slot(slot);
+    if (thread->ractor_kind != RACTOR_MAIN || !thread->tid) continue;
+    if (thread->counters.wanting_since) live_counters_begin_wait(&tracer.live_counters, &thread->counters, true, now);
+    if (thread->holding) live_counters_begin_hold(&tracer.live_counters, &thread->counters, now);
   }
 }

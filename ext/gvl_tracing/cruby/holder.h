@@ -4,14 +4,14 @@
 
 #include "cruby/tracer.h"
 
-// Tells one unbroken hold from every other: a count of holds above the holder's seat number, which is 0 between holds.
+// Tells one unbroken hold from every other: a count of holds above the holder's slot number, which is 0 between holds.
 typedef uint64_t hold_id;
 
 hold_id holder_current(void);
 
 // NULL between holds.
 static inline struct traced_thread *holder_of(hold_id hold) {
-  return (uint16_t)hold ? thread_in_seat((uint16_t)hold) : NULL;
+  return (uint16_t)hold ? thread_in_slot((uint16_t)hold) : NULL;
 }
 
 void holder_forget(void);
@@ -24,8 +24,8 @@ void holder_leave(struct traced_thread *thread, uint64_t now);
 // thread take the GVL, they and the recording now learn of it.
 struct traced_thread *holder_confirm(void);
 
-// Dormant hooks miss the ends of waits and holds, so waking forgets them all. The caller then takes a census.
+// Dormant hooks miss the ends of waits and holds, so waking forgets them all. The caller then takes a thread snapshot.
 void holder_set_dormant(bool dormant);
 
-// Opens or closes the tracer's ledger. Opening counts the threads that are waiting already.
-void holder_keep_ledger(bool wanted);
+// Opens or closes the tracer's live_counters. Opening counts the threads that are waiting already.
+void holder_keep_counters(bool wanted);

@@ -25,7 +25,7 @@ static void mark(VALUE error, enum source source) {
 }
 
 static bool on_main_thread(void) {
-  return rb_thread_current() == rb_thread_main() && placement_of_caller() == PLACEMENT_MAIN;
+  return rb_thread_current() == rb_thread_main() && ractor_kind_of_caller() == RACTOR_MAIN;
 }
 
 static VALUE lock_and_unlock(VALUE mutex) {

@@ -8,7 +8,7 @@
 #include <sys/syscall.h>
 #endif
 
-static _Thread_local struct native_thread known;
+static _Thread_local struct os_thread known;
 
 static uint32_t ask_for_id(void) {
 #if defined(__linux__)
@@ -23,19 +23,19 @@ static uint32_t ask_for_id(void) {
 #endif
 }
 
-static void learn(struct native_thread *self) {
+static void learn(struct os_thread *self) {
   self->id = ask_for_id();
 #ifdef HAVE_PTHREAD_GETCPUCLOCKID
   self->has_cpu_clock = pthread_getcpuclockid(pthread_self(), &self->cpu_clock) == 0;
 #endif
 }
 
-struct native_thread *native_thread(void) {
+struct os_thread *os_thread(void) {
   int programs_errno = errno;
-  struct native_thread *self = &known;
+  struct os_thread *self = &known;
   if (!self->id) learn(self);
   errno = programs_errno;
   return self;
 }
 
-void native_thread_forget(void) { known.id = 0; }
+void os_thread_forget(void) { known.id = 0; }

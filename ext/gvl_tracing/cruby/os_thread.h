@@ -5,7 +5,7 @@
 #include <stdint.h>
 #include <time.h>
 
-struct native_thread {
+struct os_thread {
   uint32_t id; // As Thread#native_thread_id gives it, where it does. Never 0.
   bool has_cpu_clock;
   clockid_t cpu_clock; // Other threads may read this clock too.
@@ -13,7 +13,7 @@ struct native_thread {
 };
 
 // Keeps errno, although a thread's first call allocates its thread-local storage.
-struct native_thread *native_thread(void);
+struct os_thread *os_thread(void);
 
 // For a forked child, whose one thread has a new id.
-void native_thread_forget(void);
+void os_thread_forget(void);

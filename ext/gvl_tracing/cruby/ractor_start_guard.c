@@ -26,7 +26,7 @@ static VALUE end_birth(VALUE unused) {
 // Ractor.new. A method in C leaves the Ractor its caller's location.
 static VALUE new_ractor(int argc, VALUE *argv, VALUE klass) {
   struct arguments arguments = {argc, rb_keyword_given_p(), argv};
-  if (placement_of_caller() != PLACEMENT_MAIN) return call_original((VALUE)&arguments);
+  if (ractor_kind_of_caller() != RACTOR_MAIN) return call_original((VALUE)&arguments);
 
   births.begun++;
   gc_hooks_suspend(true);
@@ -36,12 +36,12 @@ static VALUE new_ractor(int argc, VALUE *argv, VALUE klass) {
 static bool is_alone(void) { return rb_funcall(rb_cRactor, rb_intern("count"), 0) == INT2FIX(1); }
 
 // Asking may let another thread begin a birth, or end one.
-void ractor_births_reconsider(void) {
+void ractor_start_guard_reconsider(void) {
   unsigned long ended = births.ended;
   if (gc_hooks_are_suspended() && is_alone() && births.begun == ended) gc_hooks_suspend(false);
 }
 
-void ractor_births_init(void) {
+void ractor_start_guard_init(void) {
   if (!GC_HOOKS_CRASH_NEW_RACTORS) return;
 
   VALUE wrapper = rb_module_new();

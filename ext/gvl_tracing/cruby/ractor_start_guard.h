@@ -2,7 +2,7 @@
 // is over, and any Ractor may start another, so the hooks are suspended for as long as other Ractors live.
 #pragma once
 
-void ractor_births_init(void);
+void ractor_start_guard_init(void);
 
 // Lets the hooks back if the main Ractor is alone again. For its threads, where Ruby methods may be called.
-void ractor_births_reconsider(void);
+void ractor_start_guard_reconsider(void);

@@ -70,7 +70,7 @@ void reasons_init(void) {
   add_rule(0, "mon_enter", REASON_MUTEX);
 }
 
-static ASIDE enum reason reason_by_rule(VALUE owner, ID name) {
+static NEVER_INLINE enum reason reason_by_rule(VALUE owner, ID name) {
   for (const struct rule *rule = rules.list; rule < rules.list + rules.count; rule++) {
     if ((!rule->owner || rule->owner == owner) && (!rule->name || rule->name == name)) return rule->reason;
   }
@@ -79,13 +79,13 @@ static ASIDE enum reason reason_by_rule(VALUE owner, ID name) {
   return is_io ? REASON_IO : REASON_NONE;
 }
 
-static HOT enum reason reason_for_method(VALUE owner, ID name) {
+static FORCE_INLINE enum reason reason_for_method(VALUE owner, ID name) {
   return owner == rb_cIO ? REASON_IO : reason_by_rule(owner, name);
 }
 
-static HOT bool stack_is_readable(bool in_vm) {
+static FORCE_INLINE bool stack_is_readable(bool in_vm) {
   // On 3.2 another Ractor's GC does not wait for this hook, and may be moving the frames' objects.
-  if (!EVENTS_NAME_THEIR_THREAD && threads_seen_foreign() && rb_during_gc()) return false;
+  if (!EVENTS_NAME_THEIR_THREAD && threads_seen_other_ractor() && rb_during_gc()) return false;
 
   // A dying thread has no stack left, and asking for its method crashes. It is never in a blocking region.
   VALUE top;

@@ -3,9 +3,9 @@
 #include <math.h>
 #include <ruby/encoding.h>
 
+#include "cruby/interrupts.h"
 #include "model/attributes.h"
 #include "util/inlining.h"
-#include "cruby/interrupts.h"
 
 enum { USUAL_ATTRIBUTE_BYTES = 48 };
 
@@ -29,7 +29,7 @@ struct text ruby_text_copy(char *destination, size_t room, VALUE string) {
 }
 
 // Out of line, so that the usual name takes no room on a fiber's stack.
-static ASIDE VALUE frozen_copy(VALUE string) {
+static NEVER_INLINE VALUE frozen_copy(VALUE string) {
   char room[TEXT_LIMIT];
   return rb_obj_freeze(ruby_text_string(ruby_text_copy(room, sizeof room, string)));
 }
@@ -107,7 +107,7 @@ static void pack_pair(VALUE packed, VALUE key, VALUE value) {
   rb_str_set_len(packed, (long)room.size);
 }
 
-ASIDE VALUE ruby_text_packed_attributes(VALUE hash) {
+NEVER_INLINE VALUE ruby_text_packed_attributes(VALUE hash) {
   if (NIL_P(hash)) return Qnil;
   Check_Type(hash, T_HASH);
 

@@ -1,8 +1,8 @@
 #include "cruby/spans.h"
 
 #include "cruby/holder.h"
-#include "probes/usdt.h"
 #include "cruby/ruby_text.h"
+#include "probes/usdt.h"
 
 static struct {
   _Atomic uint64_t last_id;
@@ -16,8 +16,8 @@ static struct {
 
 uint64_t spans_last_id(void) { return spans.last_id; }
 
-static ASIDE void record_named(const struct traced_thread *thread, enum record_type type, unsigned detail, uint64_t id,
-                               struct text name, struct text attributes) {
+static NEVER_INLINE void record_named(const struct traced_thread *thread, enum record_type type, unsigned detail,
+                                      uint64_t id, struct text name, struct text attributes) {
   if (!tracer_is_armed()) return;
 
   // No more of the stack than is needed, since a fiber keeps every page that it has touched.
@@ -27,17 +27,18 @@ static ASIDE void record_named(const struct traced_thread *thread, enum record_t
   memcpy(payload, &head, sizeof head);
   if (name.size) memcpy(payload + sizeof head, name.bytes, name.size);
   if (attributes.size) memcpy(payload + sizeof head + name.size, attributes.bytes, attributes.size);
-  tracer_record_payload(thread, type, detail, ticks_now(), (struct text){payload, size});
+  tracer_record_payload(thread, type, detail, cycles_now(), (struct text){payload, size});
 }
 
 static struct text name_of(const struct live_span *span) { return ruby_text_bytes(span->name); }
 
-static struct totals read_account(struct traced_thread *thread) {
-  struct account *account = &thread->account;
-  if (!ledger_is_open(&tracer.ledger)) return (struct totals){0};
+static struct totals read_counters(struct traced_thread *thread) {
+  struct thread_counters *counters = &thread->counters;
+  if (!live_counters_is_open(&tracer.live_counters)) return (struct totals){0};
 
-  if (thread->holding) ledger_settle_hold(&tracer.ledger, account, thread->placement == PLACEMENT_MAIN, ticks_now());
-  return (struct totals){account->held - account->gc, account->waited, account->caused, account->gc};
+  if (thread->holding)
+    live_counters_update_totals(&tracer.live_counters, counters, thread->ractor_kind == RACTOR_MAIN, cycles_now());
+  return (struct totals){counters->held - counters->gc, counters->waited, counters->caused, counters->gc};
 }
 
 static void link_to(struct live_span *span, struct live_span *next) {
@@ -47,10 +48,10 @@ static void link_to(struct live_span *span, struct live_span *next) {
 
 static void push(struct traced_thread *thread, struct live_span *span, struct text attributes) {
   span->status = SPAN_IS_OPEN;
-  span->tid = thread->tid; // Each time, since a paused span can outlast a recording, and so its thread's seat.
-  span->seat = thread->seat;
+  span->tid = thread->tid; // Each time, since a paused span can outlast a recording, and so its thread's slot.
+  span->slot = thread->slot;
   span->depth = thread->span ? thread->span->depth + 1 : 1;
-  span->account_at_open = read_account(thread);
+  span->counters_at_open = read_counters(thread);
   link_to(span, thread->span);
   thread->span = span;
   record_named(thread, RECORD_SPAN_OPEN, 0, span->id, name_of(span), attributes);
@@ -58,7 +59,7 @@ static void push(struct traced_thread *thread, struct live_span *span, struct te
 
 static struct live_span *pop(struct traced_thread *thread) {
   struct live_span *span = thread->span;
-  totals_add_growth(&span->totals, span->account_at_open, read_account(thread));
+  totals_add_growth(&span->totals, span->counters_at_open, read_counters(thread));
   thread->span = span->next;
   span->next = NULL;
   return span;
@@ -87,9 +88,9 @@ static void resume(struct traced_thread *thread, struct live_span *paused) {
   }
 }
 
-// NULL when the seat has changed hands or been cleared.
+// NULL when the slot has changed hands or been cleared.
 static struct traced_thread *owner_of(const struct live_span *span) {
-  struct traced_thread *thread = thread_in_seat(span->seat);
+  struct traced_thread *thread = thread_in_slot(span->slot);
   if (thread->tid != span->tid) return NULL;
   if (span->status == SPAN_IS_PAUSED) return thread;
 
@@ -171,9 +172,9 @@ void spans_stop_following_fibers(void) {
   spans.following_fibers = false;
 
   // From now on a fiber could be abandoned unseen, and its open spans would keep it alive.
-  for (uint32_t seat = 1; seat < threads_seat_limit(); seat++) {
-    struct traced_thread *thread = thread_in_seat(seat);
-    if (thread->placement == PLACEMENT_MAIN) thread->span = NULL;
+  for (uint32_t slot = 1; slot < thread_slot_limit(); slot++) {
+    struct traced_thread *thread = thread_in_slot(slot);
+    if (thread->ractor_kind == RACTOR_MAIN) thread->span = NULL;
   }
 }
 
@@ -181,13 +182,13 @@ void span_open(struct live_span *span, struct text attributes) {
   VALUE fiber = rb_fiber_current();
   struct traced_thread *thread = holder_confirm();
   if (!thread || (thread->span && thread->span->depth >= SPAN_MAX_DEPTH)) return;
-  if (thread->placement == PLACEMENT_MAIN && !spans.following_fibers) follow_fibers();
+  if (thread->ractor_kind == RACTOR_MAIN && !spans.following_fibers) follow_fibers();
   spans_restate_after_loss(thread);
 
   thread->fiber = fiber;
   RB_OBJ_WRITE(span->self, &span->fiber, fiber);
   span->id = ++spans.last_id;
-  if (ledger_is_open(&tracer.ledger)) span->began = ticks_now();
+  if (live_counters_is_open(&tracer.live_counters)) span->began = cycles_now();
   PROBE(span_begin, thread->tid, name_of(span));
   push(thread, span, attributes);
   recorder_nudge(&tracer.recorder); // Work begins, so the sampler should be awake.
@@ -205,12 +206,12 @@ bool span_close(struct live_span *span, struct text late_attributes) {
   PROBE(span_end, thread->tid, name_of(span));
   struct live_span *inner = was_open ? pause_inside(thread, span) : NULL;
   if (was_open) pop(thread);
-  if (ledger_is_open(&tracer.ledger)) span->ended = ticks_now();
+  if (live_counters_is_open(&tracer.live_counters)) span->ended = cycles_now();
   record_named(thread, RECORD_SPAN_CLOSE, span->raised ? SPAN_RAISED : SPAN_RETURNED, span->id,
                was_open ? (struct text){0} : name_of(span), late_attributes);
   resume(thread, inner);
   if (thread == caller) spans_restate_after_loss(thread);
-  return tracer_is_tracking();
+  return tracer_hooks_active();
 }
 
 // Perfetto shows the name that a slice opened with, so the span opens again under its new one.
@@ -235,8 +236,8 @@ bool span_read_totals(const struct live_span *span, struct totals *totals) {
   if (!thread || span->status != SPAN_IS_OPEN || owner_of(span) != thread) return false;
 
   *totals = span->totals;
-  totals_add_growth(totals, span->account_at_open, read_account(thread));
-  return span->began && ledger_is_open(&tracer.ledger);
+  totals_add_growth(totals, span->counters_at_open, read_counters(thread));
+  return span->began && live_counters_is_open(&tracer.live_counters);
 }
 
 void spans_record_mark(struct text name, struct text attributes) {
@@ -244,20 +245,20 @@ void spans_record_mark(struct text name, struct text attributes) {
   if (thread) record_named(thread, RECORD_MARK, 0, 0, name, attributes);
 }
 
-void spans_introduce(struct traced_thread *thread) { resume(thread, pause_inside(thread, NULL)); }
+void spans_reopen(struct traced_thread *thread) { resume(thread, pause_inside(thread, NULL)); }
 
 void spans_restate_after_loss(struct traced_thread *thread) {
   unsigned gaps = tracer.recorder.gaps;
   if (thread->gaps_seen == gaps) return;
   thread->gaps_seen = gaps;
-  spans_introduce(thread);
+  spans_reopen(thread);
 }
 
-// Without tracking, as in a forked child, no hook frees the seat of a thread that is gone. Its spans are dropped here.
+// Without tracking, as in a forked child, no hook frees the slot of a thread that is gone. Its spans are dropped here.
 static void mark_open_spans(void *unused) {
-  for (uint32_t seat = 1; seat < threads_seat_limit(); seat++) {
-    struct traced_thread *thread = thread_in_seat(seat);
-    if (!tracer_is_tracking()) thread->span = NULL;
+  for (uint32_t slot = 1; slot < thread_slot_limit(); slot++) {
+    struct traced_thread *thread = thread_in_slot(slot);
+    if (!tracer_hooks_active()) thread->span = NULL;
 
     const struct live_span *span = thread->span; // Read once: on 3.2 an ending thread clears it without the GVL.
     if (!span) continue;

@@ -13,7 +13,7 @@
 enum span_status { SPAN_IS_UNRECORDED, SPAN_IS_OPEN, SPAN_IS_PAUSED, SPAN_IS_CLOSED };
 
 // The data of a Ruby object, `self`, which marks and pins the other objects. An open span is kept alive by its thread's
-// seat, and a paused one by its fiber.
+// slot, and a paused one by its fiber.
 struct live_span {
   VALUE self;
   VALUE fiber;            // That opened it. Nil while parked on that fiber, and once closed.
@@ -25,10 +25,10 @@ struct live_span {
   bool raised;
   uint64_t id;
   uint32_t tid, depth;
-  uint16_t seat;
-  uint64_t began, ended; // In ticks, like the totals, which mean something only while the ledger is open.
-  struct totals totals, account_at_open;
-  double nanoseconds_per_tick; // 0 until the totals are final.
+  uint16_t slot;
+  uint64_t began, ended; // In cycles, like the totals, which mean something only while the live_counters is open.
+  struct totals totals, counters_at_open;
+  double nanoseconds_per_cycle; // 0 until the totals are final.
 };
 
 void spans_init(void);
@@ -53,7 +53,7 @@ bool span_read_totals(const struct live_span *span, struct totals *totals);
 void spans_record_mark(struct text name, struct text attributes);
 
 // Tells a new recording of the spans that are open already.
-void spans_introduce(struct traced_thread *thread);
+void spans_reopen(struct traced_thread *thread);
 
 // A loss pauses every span in the recording. This opens the caller's again, if there has been one since the last call.
 void spans_restate_after_loss(struct traced_thread *thread);

@@ -18,8 +18,8 @@ static inline bool runs_as_its_thread(bool certain_from_3_3) {
   return EVENTS_NAME_THEIR_THREAD ? certain_from_3_3 : ruby_native_thread_p();
 }
 
-static inline void learn_placement(struct traced_thread *thread, bool certain_from_3_3) {
-  if (!thread->placement && runs_as_its_thread(certain_from_3_3)) thread->placement = placement_of_caller();
+static inline void learn_ractor_kind(struct traced_thread *thread, bool certain_from_3_3) {
+  if (!thread->ractor_kind && runs_as_its_thread(certain_from_3_3)) thread->ractor_kind = ractor_kind_of_caller();
 }
 
 // tracer_record, for a caller that has passed a site already.
@@ -28,34 +28,34 @@ static inline void record_change(const struct traced_thread *thread, enum record
   recorder_push(&tracer.recorder, thread_record(thread, type, detail), now);
 }
 
-static ASIDE void on_started(struct traced_thread *thread, uint64_t now) {
+static NEVER_INLINE void on_started(struct traced_thread *thread, uint64_t now) {
   PROBE(thread_started, thread->tid);
-  if (EVENTS_NAME_THEIR_THREAD) thread->placement = placement_of_offspring(caller_is_creating_ractor());
-  if (thread->placement == PLACEMENT_MAIN) stall_watches_note_new_thread();
-  tracer_record_vital(thread, RECORD_STARTED, now, (struct text){0});
+  if (EVENTS_NAME_THEIR_THREAD) thread->ractor_kind = ractor_kind_of_new_thread(caller_is_creating_ractor());
+  if (thread->ractor_kind == RACTOR_MAIN) stall_watches_note_new_thread();
+  tracer_record_lifecycle(thread, RECORD_STARTED, now, (struct text){0});
 }
 
 static inline void on_ready(struct traced_thread *thread, bool armed, uint64_t now) {
   PROBE(wants_gvl, thread->tid);
   if (!EVENTS_NAME_THEIR_THREAD) {
-    learn_placement(thread, false);
+    learn_ractor_kind(thread, false);
     holder_leave(thread, now); // If it passed the GVL and no one took it.
   }
-  ledger_begin_wait(&tracer.ledger, &thread->account, thread->placement != PLACEMENT_FOREIGN, now);
+  live_counters_begin_wait(&tracer.live_counters, &thread->counters, thread->ractor_kind != RACTOR_OTHER, now);
   if (armed) record_change(thread, RECORD_READY, 0, now);
 }
 
 static inline void on_resumed(struct traced_thread *thread, bool armed, uint64_t now) {
   PROBE(running, thread->tid);
-  learn_placement(thread, true);
+  learn_ractor_kind(thread, true);
   holder_arrive(thread, now);
   if (armed) record_change(thread, RECORD_RESUMED, 0, now);
-  if (RACTORS_DISTURB_GC_HOOKS && thread->holding && thread->placement == PLACEMENT_MAIN) gc_hooks_check_for_silence();
+  if (RACTORS_DISTURB_GC_HOOKS && thread->holding && thread->ractor_kind == RACTOR_MAIN) gc_hooks_check_for_silence();
 }
 
 static inline void on_suspended(struct traced_thread *thread, bool armed, uint64_t now) {
   PROBE(waiting, thread->tid);
-  learn_placement(thread, true);
+  learn_ractor_kind(thread, true);
   holder_leave(thread, now);
   if (!armed) return;
 
@@ -63,13 +63,13 @@ static inline void on_suspended(struct traced_thread *thread, bool armed, uint64
   record_change(thread, RECORD_SUSPENDED, reason_for_suspension(in_vm) | (in_vm ? SUSPENDED_IN_VM : 0), now);
 }
 
-static ASIDE void on_exited(struct traced_thread *thread, uint64_t now) {
+static NEVER_INLINE void on_exited(struct traced_thread *thread, uint64_t now) {
   if (!thread) return;
   PROBE(thread_died, thread->tid);
   holder_leave(thread, now);
-  ledger_end_wait(&tracer.ledger, &thread->account, now);
-  tracer_record_vital(thread, RECORD_EXITED, now, (struct text){0});
-  thread_free_seat(thread);
+  live_counters_end_wait(&tracer.live_counters, &thread->counters, now);
+  tracer_record_lifecycle(thread, RECORD_EXITED, now, (struct text){0});
+  thread_free_slot(thread);
 }
 
 // On 3.2 EXITED may come after `join` has returned, so the last SUSPENDED stands in for it.
@@ -79,7 +79,7 @@ static inline bool is_exit(rb_event_flag_t event) {
 }
 
 // Not inlined, so that a dormant hook returns before it has saved any register.
-static ASIDE void dispatch(rb_event_flag_t event, const rb_internal_thread_event_data_t *data, uint64_t now) {
+static NEVER_INLINE void dispatch(rb_event_flag_t event, const rb_internal_thread_event_data_t *data, uint64_t now) {
   if (is_exit(event)) {
     on_exited(thread_of_exit(data), now);
     return;
@@ -87,7 +87,7 @@ static ASIDE void dispatch(rb_event_flag_t event, const rb_internal_thread_event
   struct traced_thread *thread = thread_of_event(event, data);
   if (!thread) return;
 
-  bool armed = tracer_site_is_armed();
+  bool armed = tracer_patch_point_is_armed();
   switch (event) {
     case RUBY_INTERNAL_THREAD_EVENT_STARTED: on_started(thread, now); break;
     case RUBY_INTERNAL_THREAD_EVENT_READY: on_ready(thread, armed, now); break;
@@ -97,14 +97,14 @@ static ASIDE void dispatch(rb_event_flag_t event, const rb_internal_thread_event
   }
 }
 
-// Starts and ends always count, since they take and free seats.
+// Starts and ends always count, since they take and free slots.
 static inline bool is_unwatched(rb_event_flag_t event) {
   return atomic_load_explicit(&tracer.dormant, memory_order_relaxed) && !probes_watch_the_gvl() &&
          event != (RUBY_INTERNAL_THREAD_EVENT_STARTED) && !is_exit(event);
 }
 
 static void on_thread_event(rb_event_flag_t event, const rb_internal_thread_event_data_t *data, void *unused) {
-  if (tracer_is_tracking() && !is_unwatched(event)) dispatch(event, data, ticks_now());
+  if (tracer_hooks_active() && !is_unwatched(event)) dispatch(event, data, cycles_now());
 }
 
 void thread_hooks_install(void) {
@@ -125,8 +125,8 @@ void thread_hooks_note_fork(void) { hooks.inherited = hooks.handle != NULL; }
 static void on_thread_begin(rb_event_flag_t event, VALUE data, VALUE thread, ID method, VALUE klass) {
   if (!holder_confirm()) return;
   gc_hooks_revive();
-  if (tracer_is_armed() && hooks.namer) rb_funcall(hooks.namer, rb_intern("announce"), 1, thread);
-  ractor_births_reconsider();
+  if (tracer_is_armed() && hooks.namer) rb_funcall(hooks.namer, rb_intern("record_name"), 1, thread);
+  ractor_start_guard_reconsider();
 }
 
 void thread_hooks_follow_beginnings(bool on) {

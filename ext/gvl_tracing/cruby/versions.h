@@ -12,7 +12,7 @@
 int ruby_thread_has_gvl_p(void);
 
 enum {
-  // From 3.3 a thread event names its thread, and may come from any native thread. On 3.2 it is about the caller, a
+  // From 3.3 a thread event names its thread, and may come from any OS thread. On 3.2 it is about the caller, a
   // preempted thread sends no SUSPENDED, and Ruby's idea of the current thread is unset for its first and last events.
   EVENTS_NAME_THEIR_THREAD = RUBY_API_VERSION_CODE >= 30300,
 

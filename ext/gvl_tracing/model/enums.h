@@ -70,25 +70,25 @@
   X(SPAN_PAUSED, "paused") \
   X(SPAN_CUT, "cut")
 
-#define WORD_AS_CONSTANT(constant, word) constant,
-enum state { STATE_TABLE(WORD_AS_CONSTANT) STATE_COUNT };
-enum reason { REASON_TABLE(WORD_AS_CONSTANT) REASON_COUNT };
-enum gc_trigger { GC_TRIGGER_TABLE(WORD_AS_CONSTANT) GC_TRIGGER_COUNT };
-enum gc_major { GC_MAJOR_TABLE(WORD_AS_CONSTANT) GC_MAJOR_COUNT };
-enum kind { KIND_TABLE(WORD_AS_CONSTANT) KIND_COUNT };
-enum span_end { SPAN_END_TABLE(WORD_AS_CONSTANT) SPAN_END_COUNT };
+#define ENUM_AS_CONSTANT(constant, word) constant,
+enum state { STATE_TABLE(ENUM_AS_CONSTANT) STATE_COUNT };
+enum reason { REASON_TABLE(ENUM_AS_CONSTANT) REASON_COUNT };
+enum gc_trigger { GC_TRIGGER_TABLE(ENUM_AS_CONSTANT) GC_TRIGGER_COUNT };
+enum gc_major { GC_MAJOR_TABLE(ENUM_AS_CONSTANT) GC_MAJOR_COUNT };
+enum kind { KIND_TABLE(ENUM_AS_CONSTANT) KIND_COUNT };
+enum span_end { SPAN_END_TABLE(ENUM_AS_CONSTANT) SPAN_END_COUNT };
 
 // clang-format on
 
-extern const struct text state_words[STATE_COUNT];
-extern const struct text reason_words[REASON_COUNT];
-extern const struct text gc_trigger_words[GC_TRIGGER_COUNT];
-extern const struct text gc_major_words[GC_MAJOR_COUNT];
-extern const struct text kind_words[KIND_COUNT];
-extern const struct text span_end_words[SPAN_END_COUNT];
+extern const struct text state_names[STATE_COUNT];
+extern const struct text reason_names[REASON_COUNT];
+extern const struct text gc_trigger_names[GC_TRIGGER_COUNT];
+extern const struct text gc_major_names[GC_MAJOR_COUNT];
+extern const struct text kind_names[KIND_COUNT];
+extern const struct text span_end_names[SPAN_END_COUNT];
 
 // The position of `word` in one of the lists above, or 0.
-int word_index(const struct text *words, int count, struct text word);
+int enum_index(const struct text *words, int count, struct text word);
 
 static inline bool state_ends_thread(enum state state) { return state == STATE_DIED || state == STATE_ABSENT; }
 static inline bool state_holds_gvl(enum state state) { return state == STATE_RUNNING || state == STATE_GC; }

@@ -1,4 +1,4 @@
-// What happened in one process, as everything after mending sees it. Live recording and the trace reader both make
+// What happened in one process, as everything after normalizing sees it. Live recording and the trace reader both make
 // this stream; the timeline and every sink take it.
 //
 // A stream is one EVENT_BEGIN, any other events, and one EVENT_END. Time never decreases. All text is valid UTF-8.
@@ -8,10 +8,7 @@
 #include <stdint.h>
 
 #include "model/enums.h"
-
-#define MICROSECOND INT64_C(1000)
-#define MILLISECOND INT64_C(1000000)
-#define SECOND INT64_C(1000000000)
+#include "util/cycles.h"
 
 enum { STACK_MAX_DEPTH = 256 };
 
@@ -68,8 +65,8 @@ enum event_type {
   EVENT_BEGIN,      // `tid` is the thread that asked for the recording, or 0.
   EVENT_STATE,      // `state`
   EVENT_NAME,       // `name`
-  EVENT_RACTOR,     // `foreign`: whether the thread is outside the main Ractor, and so has another GVL.
-  EVENT_NATIVE,     // `native_id`: the OS thread that runs this thread from now on.
+  EVENT_RACTOR,     // `other_ractor`: whether the thread is outside the main Ractor, and so has another GVL.
+  EVENT_OS_THREAD,  // `os_thread_id`: the OS thread that runs this thread from now on.
   EVENT_SPAN_OPEN,  // `span`: a new span, or a paused one again, inside the thread's innermost.
   EVENT_SPAN_CLOSE, // `span`
   EVENT_MARK,       // `mark`
@@ -86,8 +83,8 @@ struct event {
   union {
     struct state_change state;
     struct text name;
-    bool foreign;
-    uint32_t native_id;
+    bool other_ractor;
+    uint32_t os_thread_id;
     struct span_change span;
     struct mark mark;
     struct sample sample;

@@ -1,40 +1,41 @@
 #include "model/time_range_filter.h"
 
-void excerpt_init(struct excerpt *excerpt, int64_t from, int64_t to, event_handler *handler, void *context) {
-  *excerpt = (struct excerpt){from, to, handler, context};
-  timeline_init(&excerpt->before, NULL);
+void time_range_filter_init(struct time_range_filter *range_filter, int64_t from, int64_t to, event_handler *handler,
+                            void *context) {
+  *range_filter = (struct time_range_filter){from, to, handler, context};
+  timeline_init(&range_filter->before, NULL);
 }
 
-void excerpt_enter(struct excerpt *excerpt) {
-  if (excerpt->begun) return;
-  timeline_advance(&excerpt->before, excerpt->from);
-  timeline_replay(&excerpt->before, 0, excerpt->handler, excerpt->context);
-  excerpt->begun = true;
+void time_range_filter_enter(struct time_range_filter *range_filter) {
+  if (range_filter->begun) return;
+  timeline_advance(&range_filter->before, range_filter->from);
+  timeline_replay(&range_filter->before, 0, range_filter->handler, range_filter->context);
+  range_filter->begun = true;
 }
 
-static void begin(struct excerpt *excerpt, const struct event *event) {
+static void begin(struct time_range_filter *range_filter, const struct event *event) {
   if (event->type != EVENT_BEGIN) {
-    excerpt_enter(excerpt);
-  } else if (event->time < excerpt->to) {
-    excerpt->begun = true;
+    time_range_filter_enter(range_filter);
+  } else if (event->time < range_filter->to) {
+    range_filter->begun = true;
   } else {
-    excerpt->from = INT64_MAX;
+    range_filter->from = INT64_MAX;
   }
 }
 
-void excerpt_take(void *context, const struct event *event) {
-  struct excerpt *excerpt = context;
-  if (!excerpt->begun && event->time > excerpt->from) begin(excerpt, event);
+void time_range_filter_take(void *context, const struct event *event) {
+  struct time_range_filter *range_filter = context;
+  if (!range_filter->begun && event->time > range_filter->from) begin(range_filter, event);
 
-  if (!excerpt->begun) {
-    timeline_apply(&excerpt->before, event);
-  } else if (event->time <= excerpt->to) {
-    excerpt->handler(excerpt->context, event);
+  if (!range_filter->begun) {
+    timeline_apply(&range_filter->before, event);
+  } else if (event->time <= range_filter->to) {
+    range_filter->handler(range_filter->context, event);
   } else if (event->type == EVENT_NAME || event->type == EVENT_END) {
     struct event last = *event;
-    last.time = excerpt->to;
-    excerpt->handler(excerpt->context, &last);
+    last.time = range_filter->to;
+    range_filter->handler(range_filter->context, &last);
   }
 }
 
-void excerpt_free(struct excerpt *excerpt) { timeline_free(&excerpt->before); }
+void time_range_filter_free(struct time_range_filter *range_filter) { timeline_free(&range_filter->before); }

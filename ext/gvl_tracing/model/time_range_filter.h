@@ -1,12 +1,12 @@
 // Passes on the part of a stream between two instants, as a stream of its own: just what a recording would have seen
 // that began and ended then. Nothing is passed on if they do not overlap. Names that come later still are, since other
 // tools' files give them last of all; so the end is held back until the whole stream's.
-// An excerpt belongs to one thread at a time.
+// An range_filter belongs to one thread at a time.
 #pragma once
 
 #include "model/timeline.h"
 
-struct excerpt {
+struct time_range_filter {
   int64_t from, to;
   event_handler *handler;
   void *context;
@@ -16,12 +16,13 @@ struct excerpt {
   struct timeline before;
 };
 
-void excerpt_init(struct excerpt *excerpt, int64_t from, int64_t to, event_handler *handler, void *context);
+void time_range_filter_init(struct time_range_filter *range_filter, int64_t from, int64_t to, event_handler *handler,
+                            void *context);
 
-// An event_handler, whose context is the excerpt.
-void excerpt_take(void *context, const struct event *event);
+// An event_handler, whose context is the range_filter.
+void time_range_filter_take(void *context, const struct event *event);
 
 // Says that `from` has come, as any later event does, to a stream that began no later. It may be repeated.
-void excerpt_enter(struct excerpt *excerpt);
+void time_range_filter_enter(struct time_range_filter *range_filter);
 
-void excerpt_free(struct excerpt *excerpt);
+void time_range_filter_free(struct time_range_filter *range_filter);

@@ -9,14 +9,14 @@ void timeline_init(struct timeline *timeline, const struct timeline_observer *ob
   if (observer) timeline->observer = *observer;
 }
 
-static HOT void advance(struct timeline *timeline, int64_t time) {
+static FORCE_INLINE void advance(struct timeline *timeline, int64_t time) {
   int64_t elapsed = time - timeline->now;
   timeline->now = time;
   if (timeline->holders) timeline->held += elapsed;
-  if (!timeline->waiters && !timeline->foreign_waiters) return;
+  if (!timeline->waiters && !timeline->other_ractor_waiters) return;
 
   int64_t waited = elapsed * timeline->waiters;
-  int64_t waited_elsewhere = elapsed * timeline->foreign_waiters;
+  int64_t waited_elsewhere = elapsed * timeline->other_ractor_waiters;
   timeline->waited += waited + waited_elsewhere;
   timeline->unattributed += waited_elsewhere;
   *(timeline->holder ? &timeline->holder->closed.caused : &timeline->unattributed) += waited;
@@ -26,7 +26,8 @@ void timeline_advance(struct timeline *timeline, int64_t time) {
   if (time > timeline->now) advance(timeline, time);
 }
 
-static HOT void add_open_slice(struct totals *totals, const struct timeline *timeline, const struct track *track) {
+static FORCE_INLINE void add_open_slice(struct totals *totals, const struct timeline *timeline,
+                                        const struct track *track) {
   int64_t open = timeline->now - track->since;
   if (track->state == STATE_RUNNING) totals->running += open;
   if (track->state == STATE_WANTS_GVL) totals->waited += open;
@@ -64,17 +65,17 @@ static void remove_track(struct timeline *timeline, struct track *track) {
 
 // Counts the track in (+1) or out (-1) of the holders and waiters. While one holder is left, the XOR of all holders'
 // addresses is that one's.
-static HOT void tally(struct timeline *timeline, const struct track *track, int change) {
+static FORCE_INLINE void tally(struct timeline *timeline, const struct track *track, int change) {
   if (track->state == STATE_WANTS_GVL) {
-    *(track->foreign ? &timeline->foreign_waiters : &timeline->waiters) += (uint32_t)change;
-  } else if (state_holds_gvl(track->state) && !track->foreign) {
+    *(track->other_ractor ? &timeline->other_ractor_waiters : &timeline->waiters) += (uint32_t)change;
+  } else if (state_holds_gvl(track->state) && !track->other_ractor) {
     timeline->holders += (uint32_t)change;
     timeline->holders_xor ^= (uintptr_t)track;
     timeline->holder = timeline->holders == 1 ? (struct track *)timeline->holders_xor : NULL;
   }
 }
 
-static HOT void begin_slice(struct timeline *timeline, struct track *track, const struct event *event) {
+static FORCE_INLINE void begin_slice(struct timeline *timeline, struct track *track, const struct event *event) {
   timeline_notify(timeline, track, event);
   add_open_slice(&track->closed, timeline, track);
   tally(timeline, track, -1);
@@ -112,10 +113,10 @@ static void apply_to_track(struct timeline *timeline, struct track *track, const
       break;
     case EVENT_RACTOR:
       tally(timeline, track, -1);
-      track->foreign = event->foreign;
+      track->other_ractor = event->other_ractor;
       tally(timeline, track, +1);
       break;
-    case EVENT_NATIVE: track->native_id = event->native_id; break;
+    case EVENT_OS_THREAD: track->os_thread_id = event->os_thread_id; break;
     default: break;
   }
   timeline_notify(timeline, track, event);
@@ -131,7 +132,7 @@ static void apply_loss(struct timeline *timeline, const struct event *event) {
   }
 }
 
-static ASIDE void apply_any(struct timeline *timeline, const struct event *event) {
+static NEVER_INLINE void apply_any(struct timeline *timeline, const struct event *event) {
   struct event punctual;
   if (event->type == EVENT_BEGIN) timeline->began = timeline->now = event->time;
   if (event->time < timeline->now) {
@@ -170,10 +171,11 @@ void timeline_apply(struct timeline *timeline, const struct event *event) {
 
 static void replay_track(const struct track *track, int64_t now, event_handler *handler, void *context) {
   uint32_t tid = track->tid;
-  if (track->native_id) handler(context, &(struct event){EVENT_NATIVE, tid, now, .native_id = track->native_id});
+  if (track->os_thread_id)
+    handler(context, &(struct event){EVENT_OS_THREAD, tid, now, .os_thread_id = track->os_thread_id});
   if (track->state) handler(context, &(struct event){EVENT_STATE, tid, now, .state = {track->state, track->reason}});
   if (track->name.size) handler(context, &(struct event){EVENT_NAME, tid, now, .name = track->name});
-  if (track->foreign) handler(context, &(struct event){EVENT_RACTOR, tid, now, .foreign = true});
+  if (track->other_ractor) handler(context, &(struct event){EVENT_RACTOR, tid, now, .other_ractor = true});
 
   const struct span *spans[SPAN_MAX_DEPTH];
   size_t count = 0;

@@ -14,8 +14,8 @@
 
 #include <stdalign.h>
 
-#include "util/buffer.h"
 #include "model/event.h"
+#include "util/buffer.h"
 #include "util/map.h"
 
 enum {
@@ -54,11 +54,11 @@ struct span {
 
 // One Ruby thread.
 struct track {
-  uint32_t tid, native_id;
+  uint32_t tid, os_thread_id;
   enum state state;
   enum reason reason;
   int64_t since;
-  bool foreign;
+  bool other_ractor;
   struct text name;
   struct span *span; // The innermost open one.
   uint32_t span_depth;
@@ -93,7 +93,7 @@ struct timeline {
   size_t paused_bytes;
   struct track *last_track, *recent_track;
   struct span *newest_paused;
-  uint32_t holders, foreign_waiters;
+  uint32_t holders, other_ractor_waiters;
   uintptr_t holders_xor;
 };
 
@@ -107,7 +107,7 @@ void timeline_apply(struct timeline *timeline, const struct event *event);
 void timeline_advance(struct timeline *timeline, int64_t time);
 
 // Returns NULL before the thread's first event and after its last.
-static HOT struct track *timeline_track(struct timeline *timeline, uint32_t tid) {
+static FORCE_INLINE struct track *timeline_track(struct timeline *timeline, uint32_t tid) {
   if (!timeline->recent_track || timeline->recent_track->tid != tid) {
     timeline->recent_track = map_get(&timeline->tracks, tid);
   }

@@ -5,7 +5,7 @@
 
 #include "formats/chrome/write/chrome_os_view.h"
 
-// Beyond this many native threads in one input, further ones are left out, so that memory stays bounded.
+// Beyond this many OS threads in one input, further ones are left out, so that memory stays bounded.
 enum { MAX_LANES = 100000, MAX_TID_DIGITS = 9 };
 
 struct os_lane {
@@ -15,9 +15,9 @@ struct os_lane {
 };
 
 static void open_row(struct os_view_copy *copy, char phase, const struct os_lane *lane, int64_t time) {
-  struct snippet start, moment;
-  snippet_format(&start, "{\"ph\":\"%c\",\"pid\":0,\"tid\":%" PRIu32, phase, lane->new_id);
-  snippet_format(&moment, ",\"ts\":%" PRId64 ".%03d", time / MICROSECOND, (int)(time % MICROSECOND));
+  struct fixed_string start, moment;
+  fixed_string_format(&start, "{\"ph\":\"%c\",\"pid\":0,\"tid\":%" PRIu32, phase, lane->new_id);
+  fixed_string_format(&moment, ",\"ts\":%" PRId64 ".%03d", time / MICROSECOND, (int)(time % MICROSECOND));
   buffer_append(copy->rows, start.bytes, start.size);
   buffer_append(copy->rows, moment.bytes, moment.size);
 }
@@ -55,8 +55,8 @@ static void write_name(struct os_view_copy *copy, struct text name) {
     json_text_append_string(copy->rows, name);
     return;
   }
-  struct snippet suffix;
-  snippet_format(&suffix, "[%" PRIu32 "]", new_tid);
+  struct fixed_string suffix;
+  fixed_string_format(&suffix, "[%" PRIu32 "]", new_tid);
   struct buffer renamed = {0};
   buffer_append_text(&renamed, label);
   buffer_append(&renamed, suffix.bytes, suffix.size);
@@ -66,13 +66,13 @@ static void write_name(struct os_view_copy *copy, struct text name) {
 }
 
 void os_view_copy_take(struct os_view_copy *copy, const struct os_view_change *change) {
-  struct os_lane *lane = map_get(&copy->lanes, change->native_id);
+  struct os_lane *lane = map_get(&copy->lanes, change->os_thread_id);
   if (lane) end_slice(copy, lane, change->time);
   if (!change->begins || (!lane && copy->lanes.count == MAX_LANES)) return;
 
   if (!lane) {
     lane = calloc(1, sizeof *lane);
-    if (!lane || !map_put(&copy->lanes, change->native_id, lane)) {
+    if (!lane || !map_put(&copy->lanes, change->os_thread_id, lane)) {
       free(lane);
       copy->rows->failed = true;
       return;
@@ -82,14 +82,14 @@ void os_view_copy_take(struct os_view_copy *copy, const struct os_view_change *c
   text_assign(&lane->name, change->name);
 }
 
-void os_view_copy_show(struct os_view_copy *copy, uint32_t native_id, int64_t time) {
-  struct os_lane *lane = map_get(&copy->lanes, native_id);
+void os_view_copy_show(struct os_view_copy *copy, uint32_t os_thread_id, int64_t time) {
+  struct os_lane *lane = map_get(&copy->lanes, os_thread_id);
   if (!lane || lane->slice != SLICE_NOTED) return;
 
   if (!*copy->titled) os_view_write_title(&(struct chrome_rows){.out = copy->rows});
   *copy->titled = true;
-  if (!lane->new_id) lane->new_id = copy->new_pid(copy->context, native_id);
-  if (!lane->new_id) lane->new_id = id_pool_claim(copy->ids, native_id);
+  if (!lane->new_id) lane->new_id = copy->new_pid(copy->context, os_thread_id);
+  if (!lane->new_id) lane->new_id = id_pool_claim(copy->ids, os_thread_id);
 
   open_row(copy, 'B', lane, time);
   buffer_append_text(copy->rows, TEXT(",\"name\":"));

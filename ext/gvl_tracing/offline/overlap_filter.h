@@ -16,8 +16,8 @@
 // belong to one thread at a time.
 #pragma once
 
-#include "model/timeline.h"
 #include "formats/chrome/read/trace_reader.h"
+#include "model/timeline.h"
 
 // The stretches of time that have been read. All zeroes is an empty one.
 struct coverage {

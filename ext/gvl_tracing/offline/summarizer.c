@@ -8,10 +8,10 @@
 #include "model/time_range_filter.h"
 #include "offline/overlap_filter.h"
 
-// One process of the open file. Its events go: filter -> the summary's clock -> excerpt -> aggregator.
+// One process of the open file. Its events go: filter -> the summary's clock -> range_filter -> aggregator.
 struct stream {
   struct stream *next;
-  struct trace_digest *digest;
+  struct summarizer *summarizer;
   uint32_t number, pid;
   struct text name;
   struct buffer metadata;
@@ -19,39 +19,41 @@ struct stream {
 
   // For the piece that the filter is passing on.
   bool in_piece;
-  struct excerpt excerpt;
+  struct time_range_filter range_filter;
   struct aggregator aggregator;
 };
 
-struct trace_digest {
+struct summarizer {
   struct summary *summary;
   struct map pids;
   bool every_pid;
-  struct thread_choice choice;
+  struct thread_filter thread_filter;
   int64_t from, to;
   struct coverage coverage;
   struct buffer
       piece_starts; // For each number that the summary's processes have, an int64_t: when its latest piece began.
 
   struct trace_reader *reader;
-  enum digest_pass pass;
+  enum summarizer_pass pass;
   int64_t offset;
   struct stream *streams;
-  uint32_t processes, processes_before_file; // Both passes number a file's streams alike, for the choice of threads.
+  uint32_t processes,
+      processes_before_file; // Both passes number a file's streams alike, for the thread_filter of threads.
 };
 
-struct trace_digest *trace_digest_new(const struct digest_options *options) {
-  struct trace_digest *digest = calloc(1, sizeof *digest);
-  if (!digest) return NULL;
+struct summarizer *summarizer_new(const struct summarizer_options *options) {
+  struct summarizer *summarizer = calloc(1, sizeof *summarizer);
+  if (!summarizer) return NULL;
 
-  *digest = (struct trace_digest){summary_new(&report_limits, options->by), .every_pid = !options->pids,
-                                  .from = options->from, .to = options->to};
-  bool whole = digest->summary && (!options->thread_glob || thread_choice_init(&digest->choice, options->thread_glob));
+  *summarizer = (struct summarizer){summary_new(&report_limits, options->by), .every_pid = !options->pids,
+                                    .from = options->from, .to = options->to};
+  bool whole = summarizer->summary &&
+               (!options->thread_glob || thread_filter_init(&summarizer->thread_filter, options->thread_glob));
   for (size_t i = 0; whole && options->pids && i < options->pid_count; i++)
-    whole = map_put(&digest->pids, options->pids[i], digest);
-  if (whole) return digest;
+    whole = map_put(&summarizer->pids, options->pids[i], summarizer);
+  if (whole) return summarizer;
 
-  trace_digest_free(digest);
+  summarizer_free(summarizer);
   return NULL;
 }
 
@@ -61,59 +63,60 @@ static void learn_name(void *context, const struct event *event) {
   struct stream *stream = context;
   if (event->type != EVENT_NAME) return;
 
-  if (!thread_choice_learn(&stream->digest->choice, stream->number, event->tid, event->name))
-    stream->digest->summary->failed = true;
+  if (!thread_filter_learn(&stream->summarizer->thread_filter, stream->number, event->tid, event->name))
+    stream->summarizer->summary->failed = true;
 }
 
 // A piece that continues another shares its number, and so its threads' rows. It must not begin before that one, as it
 // can after a step of the wall clock, since a lane takes no time from before its beginning.
-static uint32_t number_piece(struct trace_digest *digest, uint32_t continued, int64_t start) {
-  int64_t *starts = (int64_t *)(void *)digest->piece_starts.bytes;
-  uint32_t count = (uint32_t)(digest->piece_starts.size / sizeof start);
+static uint32_t number_piece(struct summarizer *summarizer, uint32_t continued, int64_t start) {
+  int64_t *starts = (int64_t *)(void *)summarizer->piece_starts.bytes;
+  uint32_t count = (uint32_t)(summarizer->piece_starts.size / sizeof start);
   if (continued < count && starts[continued] <= start) {
     starts[continued] = start;
     return continued;
   }
 
-  buffer_append(&digest->piece_starts, &start, sizeof start);
-  digest->summary->failed |= digest->piece_starts.failed;
+  buffer_append(&summarizer->piece_starts, &start, sizeof start);
+  summarizer->summary->failed |= summarizer->piece_starts.failed;
   return count;
 }
 
 static void begin_piece(struct stream *stream, int64_t start) {
-  struct trace_digest *digest = stream->digest;
-  struct aggregator_options options = {.number = number_piece(digest, stream->filter.continues, start),
+  struct summarizer *summarizer = stream->summarizer;
+  struct aggregator_options options = {.number = number_piece(summarizer, stream->filter.continues, start),
                                        .pid = stream->pid,
                                        .name = stream->name,
                                        .metadata = buffer_text(&stream->metadata),
-                                       .choice = digest->choice.glob ? &digest->choice : NULL,
-                                       .choice_number = stream->number};
+                                       .thread_filter =
+                                           summarizer->thread_filter.glob ? &summarizer->thread_filter : NULL,
+                                       .filter_number = stream->number};
   overlap_filter_label(&stream->filter, options.number);
-  aggregator_init(&stream->aggregator, digest->summary, &options);
-  excerpt_init(&stream->excerpt, digest->from, digest->to, aggregator_take, &stream->aggregator);
+  aggregator_init(&stream->aggregator, summarizer->summary, &options);
+  time_range_filter_init(&stream->range_filter, summarizer->from, summarizer->to, aggregator_take, &stream->aggregator);
   stream->in_piece = true;
 }
 
 static void end_piece(struct stream *stream) {
   if (!stream->in_piece) return;
-  excerpt_free(&stream->excerpt);
+  time_range_filter_free(&stream->range_filter);
   aggregator_free(&stream->aggregator);
   stream->in_piece = false;
 }
 
 static void take_from_filter(void *context, const struct event *event) {
   struct stream *stream = context;
-  const struct trace_digest *digest = stream->digest;
+  const struct summarizer *summarizer = stream->summarizer;
   struct event moved = *event;
-  moved.time += digest->offset;
+  moved.time += summarizer->offset;
   if (moved.type == EVENT_BEGIN) begin_piece(stream, moved.time);
 
   // A seam outside the range has no counted stream on its other side.
-  stream->aggregator.at_seam = stream->filter.at_seam && moved.time > digest->from && moved.time < digest->to;
-  if (digest->from == INT64_MIN && digest->to == INT64_MAX) {
+  stream->aggregator.at_seam = stream->filter.at_seam && moved.time > summarizer->from && moved.time < summarizer->to;
+  if (summarizer->from == INT64_MIN && summarizer->to == INT64_MAX) {
     aggregator_take(&stream->aggregator, &moved);
   } else {
-    excerpt_take(&stream->excerpt, &moved);
+    time_range_filter_take(&stream->range_filter, &moved);
   }
   if (moved.type == EVENT_END) end_piece(stream);
 }
@@ -129,40 +132,40 @@ static void copy_metadata(struct buffer *copy, struct text metadata, int64_t off
   }
 }
 
-static struct trace_stream open_stream(void *context, const struct trace_process *process) {
-  struct trace_digest *digest = context;
-  if (!digest->every_pid && !map_get(&digest->pids, process->pid)) return (struct trace_stream){ignore};
+static struct event_consumer open_stream(void *context, const struct trace_process *process) {
+  struct summarizer *summarizer = context;
+  if (!summarizer->every_pid && !map_get(&summarizer->pids, process->pid)) return (struct event_consumer){ignore};
 
   struct stream *stream = calloc(1, sizeof *stream);
-  if (!stream) return (struct trace_stream){0};
-  *stream = (struct stream){digest->streams, digest, digest->processes++, process->pid};
-  digest->streams = stream;
-  if (digest->pass == PASS_NAMES) return (struct trace_stream){learn_name, stream};
+  if (!stream) return (struct event_consumer){0};
+  *stream = (struct stream){summarizer->streams, summarizer, summarizer->processes++, process->pid};
+  summarizer->streams = stream;
+  if (summarizer->pass == PASS_NAMES) return (struct event_consumer){learn_name, stream};
 
   text_assign(&stream->name, process->name);
-  copy_metadata(&stream->metadata, process->metadata, digest->offset);
-  if (stream->metadata.failed) return (struct trace_stream){0};
-  if (!overlap_filter_init(&stream->filter, &digest->coverage, process, take_from_filter, stream))
-    return (struct trace_stream){0};
-  return (struct trace_stream){overlap_filter_take, &stream->filter};
+  copy_metadata(&stream->metadata, process->metadata, summarizer->offset);
+  if (stream->metadata.failed) return (struct event_consumer){0};
+  if (!overlap_filter_init(&stream->filter, &summarizer->coverage, process, take_from_filter, stream))
+    return (struct event_consumer){0};
+  return (struct event_consumer){overlap_filter_take, &stream->filter};
 }
 
-bool trace_digest_open(struct trace_digest *digest, enum digest_pass pass, int64_t offset) {
-  digest->pass = pass;
-  digest->offset = offset;
-  digest->processes_before_file = digest->processes;
-  digest->reader = trace_reader_new(&(struct trace_listener){open_stream, digest}, TRACE_READER_WINDOW);
-  return digest->reader;
+bool summarizer_open(struct summarizer *summarizer, enum summarizer_pass pass, int64_t offset) {
+  summarizer->pass = pass;
+  summarizer->offset = offset;
+  summarizer->processes_before_file = summarizer->processes;
+  summarizer->reader = trace_reader_new(&(struct trace_listener){open_stream, summarizer}, TRACE_READER_WINDOW);
+  return summarizer->reader;
 }
 
-bool trace_digest_feed(struct trace_digest *digest, const void *bytes, size_t size) {
-  return trace_reader_feed(digest->reader, bytes, size);
+bool summarizer_feed(struct summarizer *summarizer, const void *bytes, size_t size) {
+  return trace_reader_feed(summarizer->reader, bytes, size);
 }
 
-static void free_file(struct trace_digest *digest) {
-  trace_reader_free(digest->reader);
-  digest->reader = NULL;
-  for (struct stream *stream = digest->streams, *next; stream; stream = next) {
+static void free_file(struct summarizer *summarizer) {
+  trace_reader_free(summarizer->reader);
+  summarizer->reader = NULL;
+  for (struct stream *stream = summarizer->streams, *next; stream; stream = next) {
     next = stream->next;
     end_piece(stream);
     overlap_filter_free(&stream->filter);
@@ -170,38 +173,39 @@ static void free_file(struct trace_digest *digest) {
     buffer_free(&stream->metadata);
     free(stream);
   }
-  digest->streams = NULL;
+  summarizer->streams = NULL;
 }
 
-static void warn_of_repeats(const struct trace_digest *digest, struct trace_outcome *outcome) {
+static void warn_of_repeats(const struct summarizer *summarizer, struct trace_outcome *outcome) {
   bool dropped = false;
-  for (const struct stream *stream = digest->streams; stream; stream = stream->next) dropped |= stream->filter.dropped;
+  for (const struct stream *stream = summarizer->streams; stream; stream = stream->next)
+    dropped |= stream->filter.dropped;
   if (!dropped || outcome->warning_count == TRACE_MAX_WARNINGS) return;
 
   (void)snprintf(outcome->warnings[outcome->warning_count++], TRACE_MESSAGE_ROOM,
                  "it repeats events that were read already; they count once");
 }
 
-void trace_digest_close(struct trace_digest *digest, struct trace_outcome *outcome) {
-  *outcome = *trace_reader_finish(digest->reader);
-  warn_of_repeats(digest, outcome);
-  free_file(digest);
-  if (digest->pass == PASS_NAMES) digest->processes = digest->processes_before_file;
+void summarizer_close(struct summarizer *summarizer, struct trace_outcome *outcome) {
+  *outcome = *trace_reader_finish(summarizer->reader);
+  warn_of_repeats(summarizer, outcome);
+  free_file(summarizer);
+  if (summarizer->pass == PASS_NAMES) summarizer->processes = summarizer->processes_before_file;
 }
 
-const struct summary *trace_digest_finish(struct trace_digest *digest) {
-  summary_finish(digest->summary);
-  return digest->summary;
+const struct summary *summarizer_finish(struct summarizer *summarizer) {
+  summary_finish(summarizer->summary);
+  return summarizer->summary;
 }
 
-void trace_digest_free(struct trace_digest *digest) {
-  if (!digest) return;
+void summarizer_free(struct summarizer *summarizer) {
+  if (!summarizer) return;
 
-  free_file(digest);
-  summary_free(digest->summary);
-  thread_choice_free(&digest->choice);
-  map_free(&digest->pids);
-  coverage_free(&digest->coverage);
-  buffer_free(&digest->piece_starts);
-  free(digest);
+  free_file(summarizer);
+  summary_free(summarizer->summary);
+  thread_filter_free(&summarizer->thread_filter);
+  map_free(&summarizer->pids);
+  coverage_free(&summarizer->coverage);
+  buffer_free(&summarizer->piece_starts);
+  free(summarizer);
 }

@@ -2,16 +2,16 @@
 // belongs to one thread at a time. Time that several files record of one process counts once, from the first of them.
 //
 //   for each file:
-//     with a thread glob, a first pass: trace_digest_open(digest, PASS_NAMES, offset), feed..., close
-//     trace_digest_open(digest, PASS_EVENTS, offset), feed..., close
-//   trace_digest_finish(digest)
+//     with a thread glob, a first pass: summarizer_open(summarizer, PASS_NAMES, offset), feed..., close
+//     summarizer_open(summarizer, PASS_EVENTS, offset), feed..., close
+//   summarizer_finish(summarizer)
 #pragma once
 
 #include "analysis/summary.h"
 #include "formats/chrome/read/trace_reader.h"
 
 // All of it is copied.
-struct digest_options {
+struct summarizer_options {
   unsigned by;          // Of enum dimension.
   const uint32_t *pids; // NULL for every process.
   size_t pid_count;
@@ -19,23 +19,23 @@ struct digest_options {
   int64_t from, to;
 };
 
-enum digest_pass { PASS_NAMES, PASS_EVENTS };
+enum summarizer_pass { PASS_NAMES, PASS_EVENTS };
 
-struct trace_digest;
+struct summarizer;
 
 // Returns NULL when out of memory.
-struct trace_digest *trace_digest_new(const struct digest_options *options);
+struct summarizer *summarizer_new(const struct summarizer_options *options);
 
 // `offset`, from 0 to 4e18, is added to the file's times, which puts them on the clock of `from`, `to` and the summary.
 // Returns false when out of memory.
-bool trace_digest_open(struct trace_digest *digest, enum digest_pass pass, int64_t offset);
+bool summarizer_open(struct summarizer *summarizer, enum summarizer_pass pass, int64_t offset);
 
-// For an open file. Returns false once there is an error, which trace_digest_close tells.
-bool trace_digest_feed(struct trace_digest *digest, const void *bytes, size_t size);
-void trace_digest_close(struct trace_digest *digest, struct trace_outcome *outcome);
+// For an open file. Returns false once there is an error, which summarizer_close tells.
+bool summarizer_feed(struct summarizer *summarizer, const void *bytes, size_t size);
+void summarizer_close(struct summarizer *summarizer, struct trace_outcome *outcome);
 
-// Call it once, with no file open. The digest owns the result.
-const struct summary *trace_digest_finish(struct trace_digest *digest);
+// Call it once, with no file open. The summarizer owns the result.
+const struct summary *summarizer_finish(struct summarizer *summarizer);
 
 // At any time. Takes NULL too.
-void trace_digest_free(struct trace_digest *digest);
+void summarizer_free(struct summarizer *summarizer);

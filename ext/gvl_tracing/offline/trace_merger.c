@@ -125,11 +125,11 @@ static void take_os_view(void *context, const struct os_view_change *change) {
   }
   size_t rows_before = source->surroundings.rows.size;
   os_view_copy_take(&source->os_view, &moved);
-  if (source->reached_range) os_view_copy_show(&source->os_view, moved.native_id, moved.time);
+  if (source->reached_range) os_view_copy_show(&source->os_view, moved.os_thread_id, moved.time);
   end_batch(source, moved.time, rows_before);
 }
 
-static struct trace_stream open_part(void *context, const struct trace_process *process) {
+static struct event_consumer open_part(void *context, const struct trace_process *process) {
   struct source *source = context;
   struct rewriter_surroundings *surroundings = &source->surroundings;
   bool set_aside = process->pid == surroundings->input.first_pid;
@@ -139,12 +139,12 @@ static struct trace_stream open_part(void *context, const struct trace_process *
   struct rewriter *rewriter = part ? rewriter_new(surroundings, process, new_pid) : NULL;
   if (!rewriter) {
     free(part);
-    return (struct trace_stream){NULL};
+    return (struct event_consumer){NULL};
   }
   *part = (struct part){source, rewriter, process->pid, new_pid, .next = source->first_part};
   if (part->next) part->next->previous = part;
   source->first_part = part;
-  return (struct trace_stream){take, part};
+  return (struct event_consumer){take, part};
 }
 
 // NULL when all are taken.

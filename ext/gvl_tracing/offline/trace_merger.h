@@ -10,8 +10,8 @@
 //   } while (input != TRACE_MERGER_DONE);
 #pragma once
 
-#include "util/buffer.h"
 #include "formats/chrome/read/trace_reader.h"
+#include "util/buffer.h"
 
 struct merger_input {
   int64_t offset;          // Added to its times. Not negative.

@@ -14,24 +14,25 @@
 enum { GET_MDWE = 66, SYNC_CORES = 1 << 5, REGISTER_TO_SYNC_CORES = 1 << 6 };
 
 // The linker defines these, unless there is no site.
-extern const struct site __start_gvl_tracing_sites[] __attribute__((weak, visibility("hidden")));
-extern const struct site __stop_gvl_tracing_sites[] __attribute__((weak, visibility("hidden")));
+extern const struct site __start_gvl_tracing_patch_points[] __attribute__((weak, visibility("hidden")));
+extern const struct site __stop_gvl_tracing_patch_points[] __attribute__((weak, visibility("hidden")));
 
 static uintptr_t address_in(const int32_t *field) { return (uintptr_t)field + (uintptr_t)(intptr_t)*field; }
 
-size_t sites_count(void) {
-  return ((uintptr_t)__stop_gvl_tracing_sites - (uintptr_t)__start_gvl_tracing_sites) / sizeof(struct site);
+size_t patch_points_count(void) {
+  return ((uintptr_t)__stop_gvl_tracing_patch_points - (uintptr_t)__start_gvl_tracing_patch_points) /
+         sizeof(struct site);
 }
 
-const unsigned char *site_code(size_t index) {
-  return (const unsigned char *)address_in(&__start_gvl_tracing_sites[index].instruction);
+const unsigned char *patch_point_code(size_t index) {
+  return (const unsigned char *)address_in(&__start_gvl_tracing_patch_points[index].instruction);
 }
 
 #ifdef __x86_64__
 
 enum { OPCODE_TEST = 0xA9, OPCODE_JMP = 0xE9 };
 
-static bool is_patched(size_t index) { return *site_code(index) == OPCODE_JMP; }
+static bool is_patched(size_t index) { return *patch_point_code(index) == OPCODE_JMP; }
 
 // The code never becomes writable, which would make the kernel skip a uprobe that is being attached. The file is opened
 // anew each time, because after a fork an old descriptor still stands for the parent.
@@ -41,8 +42,8 @@ static int rewrite(bool jump) {
 
   unsigned char opcode = jump ? OPCODE_JMP : OPCODE_TEST;
   int error = 0;
-  for (size_t i = 0; i < sites_count() && !error; i++) {
-    if (pwrite(memory, &opcode, 1, (off_t)(uintptr_t)site_code(i)) < 0) error = errno;
+  for (size_t i = 0; i < patch_points_count() && !error; i++) {
+    if (pwrite(memory, &opcode, 1, (off_t)(uintptr_t)patch_point_code(i)) < 0) error = errno;
   }
   close(memory);
   return error;
@@ -57,18 +58,18 @@ static uint32_t branch_of(const struct site *site) {
 }
 
 static bool is_patched(size_t index) {
-  return *(const uint32_t *)(uintptr_t)site_code(index) == branch_of(&__start_gvl_tracing_sites[index]);
+  return *(const uint32_t *)(uintptr_t)patch_point_code(index) == branch_of(&__start_gvl_tracing_patch_points[index]);
 }
 
 // All four bytes must change in one store, which a write to /proc/self/mem does not promise. The page stays executable
 // throughout, since other threads are running in it.
 static int rewrite(bool jump) {
   size_t page_size = (size_t)sysconf(_SC_PAGESIZE);
-  for (size_t i = 0; i < sites_count(); i++) {
-    uint32_t *code = (uint32_t *)(uintptr_t)site_code(i);
+  for (size_t i = 0; i < patch_points_count(); i++) {
+    uint32_t *code = (uint32_t *)(uintptr_t)patch_point_code(i);
     void *page = (void *)((uintptr_t)code & ~(page_size - 1));
     if (mprotect(page, page_size, PROT_READ | PROT_WRITE | PROT_EXEC) != 0) return errno;
-    __atomic_store_n(code, jump ? branch_of(&__start_gvl_tracing_sites[i]) : NOP, __ATOMIC_RELAXED);
+    __atomic_store_n(code, jump ? branch_of(&__start_gvl_tracing_patch_points[i]) : NOP, __ATOMIC_RELAXED);
     __builtin___clear_cache((char *)code, (char *)(code + 1));
     if (mprotect(page, page_size, PROT_READ | PROT_EXEC) != 0) return errno;
   }
@@ -88,15 +89,15 @@ static int sync_cores(void) {
 static bool policy_forbids_writing_code(void) { return prctl(GET_MDWE, 0L, 0L, 0L, 0L) > 0; }
 
 static bool all_are(bool patched) {
-  for (size_t i = 0; i < sites_count(); i++) {
+  for (size_t i = 0; i < patch_points_count(); i++) {
     if (is_patched(i) != patched) return false;
   }
   return true;
 }
 
-int sites_patch(bool jump) {
+int patch_points_set(bool jump) {
   if (!jump && all_are(false)) return 0;
-  if (sites_count() == 0) return ENOTSUP;
+  if (patch_points_count() == 0) return ENOTSUP;
   if (policy_forbids_writing_code()) return EPERM;
 
   int error = rewrite(jump);
@@ -107,8 +108,8 @@ int sites_patch(bool jump) {
 
 #else
 
-int sites_patch(bool jump) { return jump ? ENOTSUP : 0; }
-size_t sites_count(void) { return 0; }
-const unsigned char *site_code(size_t index) { return NULL; }
+int patch_points_set(bool jump) { return jump ? ENOTSUP : 0; }
+size_t patch_points_count(void) { return 0; }
+const unsigned char *patch_point_code(size_t index) { return NULL; }
 
 #endif

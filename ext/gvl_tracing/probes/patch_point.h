@@ -4,8 +4,8 @@
 //   x86-64    a9 rel32 (test eax)   e9 rel32 (jmp)   One byte changes, so no thread can see half of a change.
 //   aarch64   nop                   b                The architecture lets these two replace each other at any time.
 //
-// Each inlined copy of site_jumps lists itself in a section, which sites_patch walks. No site is also a USDT probe: the
-// kernel rewrites those, and two writers of one instruction undo each other's work.
+// Each inlined copy of patch_point_jumps lists itself in a section, which patch_points_set walks. No site is also a
+// USDT probe: the kernel rewrites those, and two writers of one instruction undo each other's work.
 #pragma once
 
 #include <stdbool.h>
@@ -20,17 +20,17 @@ struct site {
 };
 
 #ifdef __x86_64__
-#define SITE_AT_REST ".byte 0xa9\n .long %l[jumped] - . - 4\n"
+#define PATCH_POINT_AT_REST ".byte 0xa9\n .long %l[jumped] - . - 4\n"
 #else
-#define SITE_AT_REST "nop\n"
+#define PATCH_POINT_AT_REST "nop\n"
 #endif
 
 // Whether this site is patched. It orders no memory access.
-static inline __attribute__((always_inline)) bool site_jumps(void) {
+static inline __attribute__((always_inline)) bool patch_point_jumps(void) {
 #if PROBES_SUPPORTED
   // clang-format off
-  __asm__ goto("1: " SITE_AT_REST
-               ".pushsection gvl_tracing_sites, \"a\"\n"
+  __asm__ goto("1: " PATCH_POINT_AT_REST
+               ".pushsection gvl_tracing_patch_points, \"a\"\n"
                ".balign 4\n"
                ".long 1b - .\n"
                ".long %l[jumped] - .\n"
@@ -50,9 +50,9 @@ jumped:
 //
 // Calls must not overlap each other, nor a fork that is not followed by exec: that child would inherit a descriptor of
 // this process's memory. The first call may take milliseconds, to register with the kernel.
-int sites_patch(bool jump);
+int patch_points_set(bool jump);
 
-size_t sites_count(void);
+size_t patch_points_count(void);
 
-// The instruction of the site at an index below sites_count().
-const unsigned char *site_code(size_t index);
+// The instruction of the site at an index below patch_points_count().
+const unsigned char *patch_point_code(size_t index);

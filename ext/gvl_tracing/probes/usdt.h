@@ -6,8 +6,8 @@
 
 #include <stdint.h>
 
-#include "util/text.h"
 #include "probes/platform.h"
+#include "util/text.h"
 
 // Names are public: add, never rename. Every probe has the arguments `tid` and `time`.
 #define THREAD_PROBE_TABLE(X)                                                                                          \

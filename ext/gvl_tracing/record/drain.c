@@ -22,7 +22,7 @@ enum progress {
   PROGRESS_MORE,      // The batch was full.
   PROGRESS_CAUGHT_UP, // The cursor is at its end.
   PROGRESS_UNWRITTEN, // A hook is still writing the next record.
-  PROGRESS_IN_DOUBT,  // The mender needs records that have not come yet.
+  PROGRESS_IN_DOUBT,  // The normalizer needs records that have not come yet.
 };
 
 void drain_broadcast(void *recorder, const struct event *event) {
@@ -36,13 +36,13 @@ void drain_unlink(struct recorder *recorder, struct sink *sink) {
   sink->attached = false;
 }
 
-static HOT_LOOP enum progress mend_batch(struct recorder *recorder, struct ring_cursor cursor) {
+static INLINE_CALLEES enum progress normalize_batch(struct recorder *recorder, struct ring_cursor cursor) {
   enum progress progress = PROGRESS_MORE;
   for (int count = 0; count < BATCH_RECORDS && progress == PROGRESS_MORE; count++) {
     struct ring_entry entry;
     if (!ring_next(&cursor, &entry)) {
       progress = cursor.position == cursor.end ? PROGRESS_CAUGHT_UP : PROGRESS_UNWRITTEN;
-    } else if (!mend(recorder->mender, &entry, &cursor)) {
+    } else if (!normalize(recorder->normalizer, &entry, &cursor)) {
       cursor.position = entry.position;
       progress = PROGRESS_IN_DOUBT;
     }
@@ -52,25 +52,25 @@ static HOT_LOOP enum progress mend_batch(struct recorder *recorder, struct ring_
 }
 
 // Ends the gap, if the ring has been read up to one.
-static void mend_gap(struct recorder *recorder) {
+static void normalize_gap(struct recorder *recorder) {
   uint32_t dropped = ring_take_drops(recorder->ring);
   if (dropped) {
-    mend_loss(recorder->mender, dropped);
+    normalize_loss(recorder->normalizer, dropped);
     recorder->gaps++;
   }
   if (ring_is_dropping(recorder->ring)) return;
 
-  struct ring_cursor cursor = ring_cursor(recorder->rescue);
-  if (cursor.position != cursor.end) tick_scale_update(&recorder->mender->scale);
-  for (struct ring_entry entry; ring_next(&cursor, &entry);) mend_rescued(recorder->mender, &entry, &cursor);
-  ring_release(recorder->rescue, cursor.position);
-  ring_take_drops(recorder->rescue); // The main ring has counted these already.
+  struct ring_cursor cursor = ring_cursor(recorder->overflow);
+  if (cursor.position != cursor.end) cycle_scale_update(&recorder->normalizer->scale);
+  for (struct ring_entry entry; ring_next(&cursor, &entry);) normalize_overflow(recorder->normalizer, &entry, &cursor);
+  ring_release(recorder->overflow, cursor.position);
+  ring_take_drops(recorder->overflow); // The main ring has counted these already.
 }
 
 static void take(void *sink, const struct event *event) { ((struct sink *)sink)->type->take(sink, event); }
 
 static void deliver(struct recorder *recorder, struct request *request) {
-  struct timeline *timeline = &recorder->mender->timeline;
+  struct timeline *timeline = &recorder->normalizer->timeline;
   struct sink *sink = request->sink;
   timeline_advance(timeline, request->time);
   request->delivered = true;
@@ -100,17 +100,17 @@ static enum progress take_events(struct recorder *recorder) {
   if (request) cursor.end = request->position;
   pthread_mutex_unlock(&recorder->lock);
 
-  struct mender *mender = recorder->mender;
-  tick_scale_update(&mender->scale);
-  mender->patient = !request;
+  struct normalizer *normalizer = recorder->normalizer;
+  cycle_scale_update(&normalizer->scale);
+  normalizer->patient = !request;
   if (cursor.end - cursor.position >= BATCH_RECORDS) ring_prepare_ahead(recorder->ring, BUSY_SLEEP_RECORDS);
-  enum progress progress = mend_batch(recorder, cursor);
+  enum progress progress = normalize_batch(recorder, cursor);
   if (progress == PROGRESS_CAUGHT_UP) {
-    mend_gap(recorder);
+    normalize_gap(recorder);
     if (request) deliver(recorder, request);
-    if (!request) timeline_advance(&mender->timeline, settled);
+    if (!request) timeline_advance(&normalizer->timeline, settled);
   }
-  recorder->host_at_ease = recorder->host->watch(&mender->timeline, progress == PROGRESS_IN_DOUBT);
+  recorder->host_at_ease = recorder->host->watch(&normalizer->timeline, progress == PROGRESS_IN_DOUBT);
 
   pthread_mutex_lock(&recorder->lock);
   return progress;
@@ -118,7 +118,7 @@ static enum progress take_events(struct recorder *recorder) {
 
 // Called with the lock. Returns false, without it, if this thread was replaced while a sink worked.
 static bool let_sinks_work(struct recorder *recorder) {
-  int64_t now = recorder->mender->timeline.now;
+  int64_t now = recorder->normalizer->timeline.now;
   for (struct sink *sink = recorder->sinks, *next; sink; sink = next) {
     recorder->working = sink;
     recorder->working_since = monotonic_now();
@@ -159,7 +159,7 @@ static int64_t sleep_while_ruby_runs(const struct recorder *recorder) {
 // Returns how long to sleep next time, if nothing happens meanwhile.
 static int64_t sleep_for(struct recorder *recorder, int64_t duration) {
   // Sampling happens once a round, so rounds must not fall in step with a periodic workload.
-  int64_t jitter = duration * ((int64_t)(ticks_now() / 64 % 512) - 256) / 1024;
+  int64_t jitter = duration * ((int64_t)(cycles_now() / 64 % 512) - 256) / 1024;
   struct timespec deadline = condition_deadline(duration + jitter);
 
   atomic_store(&recorder->dozing, duration > EASY_SLEEP);
@@ -189,7 +189,7 @@ static void *drain(void *argument) {
     uint32_t position = ring_head_position(recorder->ring);
     uint32_t arrived = position - position_at_wake;
     position_at_wake = position;
-    if (arrived || recorder->mender->timeline.holder) next_sleep = sleep_while_ruby_runs(recorder);
+    if (arrived || recorder->normalizer->timeline.holder) next_sleep = sleep_while_ruby_runs(recorder);
     // A ring that fills in a few sleeps is small for its load.
     bool hurried = pressed || arrived > recorder->ring->capacity / 8;
     next_sleep = sleep_for(recorder, hurried ? HURRIED_SLEEP : next_sleep);
@@ -204,7 +204,7 @@ static void *drain(void *argument) {
 
 int drain_start(struct recorder *recorder) {
   pthread_t thread;
-  int error = quiet_thread_start(&thread, drain, recorder);
+  int error = signal_blocked_thread_start(&thread, drain, recorder);
   if (!error) recorder->drain_thread = thread;
   return error;
 }

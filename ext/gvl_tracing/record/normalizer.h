@@ -8,19 +8,19 @@
 //   3.3+   SUSPENDED, then at once its own READY         preempted: it never stopped wanting the GVL
 //   3.3+   SUSPENDED with no READY after it              the wait was already over: it kept running
 //
-// Most of these need the records that follow, so the mender looks ahead in the ring, and may ask to see a record again
-// later. Its patience is bounded; after that a record is taken at its word.
+// Most of these need the records that follow, so the normalizer looks ahead in the ring, and may ask to see a record
+// again later. Its patience is bounded; after that a record is taken at its word.
 //
-// A mender belongs to the drain thread.
+// A normalizer belongs to the drain thread.
 #pragma once
 
+#include "model/timeline.h"
 #include "record/payloads.h"
 #include "util/cycles.h"
-#include "model/timeline.h"
 
-#define MENDER_PATIENCE (20 * MILLISECOND)
+#define NORMALIZER_PATIENCE (20 * MILLISECOND)
 
-struct seat {
+struct thread_slot {
   uint32_t tid;
   bool ended;
   bool own;            // See RECORD_OWN.
@@ -28,32 +28,32 @@ struct seat {
   int64_t ticked_at;   // The last RECORD_TICK of the current hold, or 0.
 };
 
-struct mender {
+struct normalizer {
   bool silent_preemption; // Ruby 3.2's dialect.
-  bool patient;           // Whether mend may ask for more time. The caller sets it.
+  bool patient;           // Whether normalize may ask for more time. The caller sets it.
   event_handler *handler;
   void *context;
-  struct tick_scale scale;  // The caller keeps it up to date.
+  struct cycle_scale scale; // The caller keeps it up to date.
   struct timeline timeline; // All that has been passed on so far.
   struct payloads payloads;
-  const struct seat *holder_seat; // Of the last thread to take the main GVL.
+  const struct thread_slot *holder_slot; // Of the last thread to take the main GVL.
   struct {
     uint32_t position;
     int64_t seen_at;
   } release; // The last SUSPENDED of the main Ractor that could have been in doubt.
-  struct seat seats[THREAD_SEATS];
+  struct thread_slot slots[THREAD_SLOTS];
 };
 
 // Returns NULL when out of memory. Records stamped before this call are ignored.
-struct mender *mender_new(bool silent_preemption, event_handler *handler, void *context);
-void mender_free(struct mender *mender);
+struct normalizer *normalizer_new(bool silent_preemption, event_handler *handler, void *context);
+void normalizer_free(struct normalizer *normalizer);
 
 // Passes the entry's events to the handler. `ahead` stands just after the entry. Returns false, having passed on
 // nothing that would be repeated, when the meaning depends on records that have not come yet.
-bool mend(struct mender *mender, const struct ring_entry *entry, const struct ring_cursor *ahead);
+bool normalize(struct normalizer *normalizer, const struct ring_entry *entry, const struct ring_cursor *ahead);
 
-// Records were dropped after the last one mended.
-void mend_loss(struct mender *mender, uint64_t count);
+// Records were dropped after the last one normalized.
+void normalize_loss(struct normalizer *normalizer, uint64_t count);
 
-// Mends a RECORD_STARTED, RECORD_NAME or RECORD_EXITED that was saved from a gap, and leaves the state unknown.
-void mend_rescued(struct mender *mender, const struct ring_entry *entry, const struct ring_cursor *ahead);
+// Normalizes a RECORD_STARTED, RECORD_NAME or RECORD_EXITED that was saved from a gap, and leaves the state unknown.
+void normalize_overflow(struct normalizer *normalizer, const struct ring_entry *entry, const struct ring_cursor *ahead);

@@ -35,7 +35,7 @@ static bool decode_sample(struct payloads *payloads, uint8_t detail, struct text
     struct named frame = unpack_named(definition);
     payloads->stack[i] = (struct frame){frame.name, frame.rest, entry.line};
   }
-  *sample = (struct sample){(enum kind)(detail & DETAIL_WORD), (detail & SAMPLE_IS_LATE) != 0, head.interval,
+  *sample = (struct sample){(enum kind)(detail & DETAIL_ENUM), (detail & SAMPLE_IS_LATE) != 0, head.interval,
                             head.stall, (struct stack){payloads->stack, depth}};
   return true;
 }
@@ -51,9 +51,9 @@ bool payloads_decode(struct payloads *payloads, const struct ring *ring, const s
       event->type = EVENT_NAME;
       event->name = payload;
       return true;
-    case RECORD_NATIVE:
-      event->type = EVENT_NATIVE;
-      memcpy(&event->native_id, payload.bytes, sizeof event->native_id);
+    case RECORD_OS_THREAD:
+      event->type = EVENT_OS_THREAD;
+      memcpy(&event->os_thread_id, payload.bytes, sizeof event->os_thread_id);
       return true;
     case RECORD_SAMPLE:
       event->type = EVENT_SAMPLE;

@@ -1,12 +1,12 @@
-// What the hooks put in the ring: CRuby's raw events, before mending. A record fills one slot's header and stamp, and
-// some types add a payload.
+// What the hooks put in the ring: CRuby's raw events, before normalizing. A record fills one cell's header and stamp,
+// and some types add a payload.
 #pragma once
 
 #include "model/event.h"
 #include "record/ring.h"
 
 enum {
-  THREAD_SEATS = 1 << 16,         // Threads that can be alive at once.
+  THREAD_SLOTS = 1 << 16,         // Threads that can be alive at once.
   FRAME_IDS = 1 << 15,            // Frames that can be defined at once.
   RECORD_MAX_PAYLOAD = 16 * 1024, // Bytes.
 };
@@ -19,7 +19,7 @@ enum record_type {
   RECORD_EXITED,
   RECORD_GUESS,      // A thread that was there before the recording. Detail: the enum state that Ruby reports.
   RECORD_OWN,        // The thread is the gem's, so its waiting for the GVL is no contention.
-  RECORD_NATIVE,     // Payload: the uint32_t id of the OS thread.
+  RECORD_OS_THREAD,  // Payload: the uint32_t id of the OS thread.
   RECORD_NAME,       // Payload: the name.
   RECORD_FRAME,      // Defines or redefines a frame. Payload: a struct named_payload; the rest is the path.
   RECORD_SPAN_OPEN,  // Payload: a struct named_payload; the rest is attributes.
@@ -35,20 +35,20 @@ enum record_type {
 };
 
 enum {
-  DETAIL_WORD = 0x0F,
+  DETAIL_ENUM = 0x0F,
   SUSPENDED_IN_VM = 0x10, // Not for a native call: the VM may yet keep the thread running, or be preempting it.
   SAMPLE_IS_LATE = 0x10,
 };
 
 // Which GVL a thread uses. A hook can tell only when it runs on that thread, or on its creator.
-enum placement { PLACEMENT_UNKNOWN, PLACEMENT_MAIN, PLACEMENT_FOREIGN };
+enum ractor_kind { RACTOR_UNKNOWN, RACTOR_MAIN, RACTOR_OTHER };
 
 struct record {
   uint32_t tid;
-  uint16_t seat; // Unique among living threads, so a new tid in a seat means that the last one has ended.
+  uint16_t slot; // Unique among living threads, so a new tid in a slot means that the last one has ended.
   uint8_t detail;
   enum record_type type;
-  enum placement placement;
+  enum ractor_kind ractor_kind;
 };
 
 // Followed by the name, and then the rest.
@@ -62,13 +62,13 @@ struct sample_payload {
 };
 
 static inline uint64_t record_header(struct record record) {
-  return record.tid | (uint64_t)record.seat << 32 | (uint64_t)record.detail << 48 | (uint64_t)record.type << 56 |
-         (uint64_t)record.placement << 61;
+  return record.tid | (uint64_t)record.slot << 32 | (uint64_t)record.detail << 48 | (uint64_t)record.type << 56 |
+         (uint64_t)record.ractor_kind << 61;
 }
 
 static inline struct record record_of(uint64_t header) {
   return (struct record){(uint32_t)header, (uint16_t)(header >> 32), (uint8_t)(header >> 48),
-                         (enum record_type)(header >> 56 & 0x1F), (enum placement)(header >> 61 & 3)};
+                         (enum record_type)(header >> 56 & 0x1F), (enum ractor_kind)(header >> 61 & 3)};
 }
 
 static inline bool record_proves_holding(enum record_type type) { return type >= RECORD_HOLDING; }
@@ -76,5 +76,5 @@ static inline bool record_proves_holding(enum record_type type) { return type >=
 static inline uint8_t gc_label_detail(struct gc_label label) { return (uint8_t)(label.trigger | label.major << 4); }
 
 static inline struct gc_label gc_label_of(uint8_t detail) {
-  return (struct gc_label){(enum gc_trigger)(detail & DETAIL_WORD), (enum gc_major)(detail >> 4)};
+  return (struct gc_label){(enum gc_trigger)(detail & DETAIL_ENUM), (enum gc_major)(detail >> 4)};
 }

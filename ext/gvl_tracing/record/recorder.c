@@ -3,10 +3,10 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "util/condition.h"
 #include "record/drain.h"
+#include "util/condition.h"
 
-enum { RESCUE_RING_BYTES = 512 * 1024 };
+enum { OVERFLOW_RING_BYTES = 512 * 1024 };
 
 // Healthy work is over far sooner.
 #define STALLED_AFTER (10 * MILLISECOND)
@@ -21,11 +21,12 @@ void recorder_init(struct recorder *recorder, const struct recorder_host *host) 
 
 void recorder_free_rings(struct recorder *recorder) {
   ring_free(recorder->ring);
-  ring_free(recorder->rescue);
-  recorder->ring = recorder->rescue = NULL;
+  ring_free(recorder->overflow);
+  recorder->ring = recorder->overflow = NULL;
 }
 
-// A hook may yet write to a ring that was kept. Such a record is stamped before the new mender began, and is ignored.
+// A hook may yet write to a ring that was kept. Such a record is stamped before the new normalizer began, and is
+// ignored.
 static struct ring *empty_ring(struct ring *kept, size_t bytes) {
   uint32_t capacity = ring_capacity_for(bytes);
   if (!kept || kept->capacity != capacity) {
@@ -44,8 +45,8 @@ static struct ring *empty_ring(struct ring *kept, size_t bytes) {
 static void clear_up(struct recorder *recorder) {
   if (recorder->phase != RECORDER_ENDED) return;
   pthread_join(recorder->drain_thread, NULL);
-  mender_free(recorder->mender);
-  recorder->mender = NULL;
+  normalizer_free(recorder->normalizer);
+  recorder->normalizer = NULL;
   recorder->phase = RECORDER_IDLE;
 }
 
@@ -53,31 +54,31 @@ static int start(struct recorder *recorder, size_t ring_bytes) {
   struct ring *ring = empty_ring(recorder->ring, ring_bytes);
   if (!ring) return ENOMEM;
   recorder->ring = ring;
-  recorder->rescue = empty_ring(recorder->rescue, RESCUE_RING_BYTES);
-  if (!recorder->rescue) return ENOMEM;
+  recorder->overflow = empty_ring(recorder->overflow, OVERFLOW_RING_BYTES);
+  if (!recorder->overflow) return ENOMEM;
 
-  recorder->mender = mender_new(recorder->host->silent_preemption, drain_broadcast, recorder);
-  if (!recorder->mender) return ENOMEM;
+  recorder->normalizer = normalizer_new(recorder->host->silent_preemption, drain_broadcast, recorder);
+  if (!recorder->normalizer) return ENOMEM;
 
   int error = drain_start(recorder);
-  if (error) mender_free(recorder->mender);
+  if (error) normalizer_free(recorder->normalizer);
   if (!error) recorder->phase = RECORDER_RUNNING;
   return error;
 }
 
-int recorder_hold(struct recorder *recorder, size_t ring_bytes, bool *started) {
+int recorder_retain(struct recorder *recorder, size_t ring_bytes, bool *started) {
   pthread_mutex_lock(&recorder->lock);
   clear_up(recorder);
   *started = recorder->phase == RECORDER_IDLE;
   int error = *started ? start(recorder, ring_bytes) : 0;
-  if (!error) recorder->holds++;
+  if (!error) recorder->references++;
   pthread_mutex_unlock(&recorder->lock);
   return error;
 }
 
-void recorder_unhold(struct recorder *recorder) {
+void recorder_release(struct recorder *recorder) {
   pthread_mutex_lock(&recorder->lock);
-  recorder->holds--;
+  recorder->references--;
   if (drain_is_unneeded(recorder)) pthread_cond_signal(&recorder->wake);
   pthread_mutex_unlock(&recorder->lock);
 }
@@ -98,7 +99,7 @@ int recorder_request(struct recorder *recorder, enum request_type type, struct s
   if (!request) return ENOMEM;
 
   pthread_mutex_lock(&recorder->lock);
-  bool futile = type == REQUEST_ATTACH ? !recorder->holds : !sink->attached && !sink->unserved_requests;
+  bool futile = type == REQUEST_ATTACH ? !recorder->references : !sink->attached && !sink->unserved_requests;
   if (!futile) {
     *request = (struct request){type, sink, tid, ring_head_position(recorder->ring), monotonic_now()};
     struct request **link = &recorder->requests;

@@ -1,23 +1,23 @@
 // One process's recording: the ring that hooks fill, the thread that drains it, and the sinks that share the result.
 //
-// It runs from recorder_hold until it has neither a hold nor a sink. Then the drain thread disarms the hooks and ends
+// It runs from recorder_retain until it has neither a hold nor a sink. Then the drain thread disarms the hooks and ends
 // by itself, and recorder_reap clears up.
 //
-// Threads: recorder_hold, recorder_reap and recorder_free_rings must not overlap one another (the GVL sees to that).
+// Threads: recorder_retain, recorder_reap and recorder_free_rings must not overlap one another (the GVL sees to that).
 // Every other function is for any thread. `lock` is never held across a sink's callback, so no caller waits for I/O
 // except in recorder_await.
 #pragma once
 
 #include <pthread.h>
 
-#include "record/normalizer.h"
 #include "model/sink.h"
+#include "record/normalizer.h"
 
 // What the recorder needs from the virtual machine. The functions run on the drain thread.
 struct recorder_host {
-  bool silent_preemption; // See struct mender.
+  bool silent_preemption; // See struct normalizer.
 
-  // Once a round, with all that has been mended. `in_doubt`: the last holder may not have let go after all.
+  // Once a round, with all that has been normalized. `in_doubt`: the last holder may not have let go after all.
   // Returns whether it is at ease, and would lose little if the next round came a few times later than usual.
   bool (*watch)(const struct timeline *timeline, bool in_doubt);
 
@@ -43,19 +43,19 @@ struct request {
 
 struct recorder {
   struct ring *_Atomic ring;
-  struct ring *rescue; // Takes the starts, names and ends of threads while `ring` is dropping.
-  atomic_bool dozing;  // The drain thread is in a long sleep.
-  atomic_uint gaps;    // How many have ended. What is pushed after this has grown comes after the loss.
+  struct ring *overflow; // Takes the starts, names and ends of threads while `ring` is dropping.
+  atomic_bool dozing;    // The drain thread is in a long sleep.
+  atomic_uint gaps;      // How many have ended. What is pushed after this has grown comes after the loss.
 
   const struct recorder_host *host;
-  struct mender *mender; // The drain thread's.
-  bool host_at_ease;     // Likewise.
+  struct normalizer *normalizer; // The drain thread's.
+  bool host_at_ease;             // Likewise.
 
   pthread_mutex_t lock; // Guards all below. The drain thread alone changes `sinks`, and reads it without the lock...
   pthread_cond_t wake, served;
   enum { RECORDER_IDLE, RECORDER_RUNNING, RECORDER_ENDED } phase;
   pthread_t drain_thread;
-  unsigned holds;
+  unsigned references;
   struct request *requests;
   struct sink *sinks;
   struct sink *working; // ...but while this sink's `work` runs, recorder_abandon_stalled may take its place.
@@ -67,8 +67,8 @@ void recorder_init(struct recorder *recorder, const struct recorder_host *host);
 
 // Keeps the recorder running, and starts it if need be, with a ring of `ring_bytes`. Returns 0 or an errno.
 // `*started` tells whether this is a new recording; the caller then arms the hooks.
-int recorder_hold(struct recorder *recorder, size_t ring_bytes, bool *started);
-void recorder_unhold(struct recorder *recorder);
+int recorder_retain(struct recorder *recorder, size_t ring_bytes, bool *started);
+void recorder_release(struct recorder *recorder);
 
 // If nothing needs the recorder, waits a moment for the drain thread to end. Returns whether it is now idle.
 bool recorder_reap(struct recorder *recorder);
@@ -97,18 +97,18 @@ static inline void recorder_nudge(struct recorder *recorder) {
 
 // ---- For hooks. These return false when the record was dropped.
 
-static inline bool recorder_push(struct recorder *recorder, struct record record, uint64_t ticks) {
-  return ring_push(recorder->ring, record_header(record), ticks);
+static inline bool recorder_push(struct recorder *recorder, struct record record, uint64_t cycles) {
+  return ring_push(recorder->ring, record_header(record), cycles);
 }
 
-static inline bool recorder_push_payload(struct recorder *recorder, struct record record, uint64_t ticks,
+static inline bool recorder_push_payload(struct recorder *recorder, struct record record, uint64_t cycles,
                                          struct text payload) {
-  return ring_push_payload(recorder->ring, record_header(record), ticks, payload);
+  return ring_push_payload(recorder->ring, record_header(record), cycles, payload);
 }
 
 // For what no later record repeats: a thread's start, name and end.
-static inline void recorder_push_vital(struct recorder *recorder, struct record record, uint64_t ticks,
-                                       struct text payload) {
-  if (recorder_push_payload(recorder, record, ticks, payload)) return;
-  ring_push_payload(recorder->rescue, record_header(record), ticks, payload);
+static inline void recorder_push_lifecycle(struct recorder *recorder, struct record record, uint64_t cycles,
+                                           struct text payload) {
+  if (recorder_push_payload(recorder, record, cycles, payload)) return;
+  ring_push_payload(recorder->overflow, record_header(record), cycles, payload);
 }

@@ -15,7 +15,7 @@ enum { FLUSH_BYTES = 128 * 1024 };
 // With this much room left, it is measured again only at each FLUSH_INTERVAL.
 #define AMPLE_ROOM (UINT64_C(256) << 20)
 
-struct trace_file {
+struct file_sink {
   struct sink sink;
   struct output output;
   struct chrome_writer writer;
@@ -27,12 +27,12 @@ struct trace_file {
   bool ended, out_of_room;
 };
 
-static ASIDE void end_early(struct trace_file *file, const struct event *last) {
+static NEVER_INLINE void end_early(struct file_sink *file, const struct event *last) {
   chrome_writer_take(&file->writer, &(struct event){EVENT_END, last->tid, last->time});
   file->ended = true;
 }
 
-static ASIDE void end_for_lack_of_room(struct trace_file *file, const struct event *last) {
+static NEVER_INLINE void end_for_lack_of_room(struct file_sink *file, const struct event *last) {
   const struct track *track = file->writer.timeline.first_track;
   struct mark mark = {DISK_FULL_MARK};
   if (track) chrome_writer_take(&file->writer, &(struct event){EVENT_MARK, track->tid, last->time, .mark = mark});
@@ -41,7 +41,7 @@ static ASIDE void end_for_lack_of_room(struct trace_file *file, const struct eve
 }
 
 static void take(struct sink *sink, const struct event *event) {
-  struct trace_file *file = (struct trace_file *)sink;
+  struct file_sink *file = (struct file_sink *)sink;
   if (file->ended) return;
 
   chrome_writer_take(&file->writer, event);
@@ -52,7 +52,7 @@ static void take(struct sink *sink, const struct event *event) {
 }
 
 // Other processes fill the disk too, so the room is measured again and not only counted down.
-static void flush(struct trace_file *file, int64_t now) {
+static void flush(struct file_sink *file, int64_t now) {
   file->room -= file->output.pending.size;
   output_flush(&file->output);
   file->flushed_at = now;
@@ -63,7 +63,7 @@ static void flush(struct trace_file *file, int64_t now) {
 }
 
 static bool work(struct sink *sink, int64_t now) {
-  struct trace_file *file = (struct trace_file *)sink;
+  struct file_sink *file = (struct file_sink *)sink;
   if (!file->flushed_at) file->opening_slices = file->writer.slices;
 
   bool due = file->output.pending.size >= FLUSH_BYTES || now - file->flushed_at >= FLUSH_INTERVAL;
@@ -76,16 +76,16 @@ static bool work(struct sink *sink, int64_t now) {
 }
 
 static void destroy(struct sink *sink) {
-  struct trace_file *file = (struct trace_file *)sink;
+  struct file_sink *file = (struct file_sink *)sink;
   chrome_writer_free(&file->writer);
   output_close(&file->output);
   free(file);
 }
 
-int trace_file_new(int fd, const struct trace_file_options *options, struct sink **sink) {
+int file_sink_new(int fd, const struct file_sink_options *options, struct sink **sink) {
   static const struct sink_type type = {take, work, destroy};
 
-  struct trace_file *file = calloc(1, sizeof *file);
+  struct file_sink *file = calloc(1, sizeof *file);
   if (!file) return ENOMEM;
   int error = output_open(&file->output, fd, options->compressed);
   if (error) {
@@ -102,7 +102,7 @@ int trace_file_new(int fd, const struct trace_file_options *options, struct sink
   return 0;
 }
 
-struct trace_file_outcome trace_file_outcome(const struct sink *sink) {
-  const struct trace_file *file = (const struct trace_file *)sink;
-  return (struct trace_file_outcome){file->output.error, file->writer.timeline.lost};
+struct file_sink_outcome file_sink_outcome(const struct sink *sink) {
+  const struct file_sink *file = (const struct file_sink *)sink;
+  return (struct file_sink_outcome){file->output.error, file->writer.timeline.lost};
 }

@@ -2,23 +2,23 @@
 // reserve (output_room).
 #pragma once
 
-#include "model/sink.h"
 #include "formats/chrome/write/chrome_writer.h"
+#include "model/sink.h"
 
-struct trace_file_options {
+struct file_sink_options {
   struct chrome_options chrome;
   const char *path; // Absolute, or NULL.
   bool compressed;
   uint64_t max_events; // The file is completed after this many changes of state; 0 for no limit.
 };
 
-struct trace_file_outcome {
+struct file_sink_outcome {
   int error; // The errno that ended writing early, or 0.
   uint64_t lost_events;
 };
 
 // Writes to a duplicate of `fd`. Returns 0 and the sink's first reference, or an errno.
-int trace_file_new(int fd, const struct trace_file_options *options, struct sink **sink);
+int file_sink_new(int fd, const struct file_sink_options *options, struct sink **sink);
 
 // For a sink whose REQUEST_DETACH has been served, and that was not abandoned.
-struct trace_file_outcome trace_file_outcome(const struct sink *sink);
+struct file_sink_outcome file_sink_outcome(const struct sink *sink);

@@ -9,8 +9,8 @@
 #include <unistd.h>
 
 #include "sinks/flight/flight_recorder.h"
-#include "util/standard_error.h"
 #include "sinks/socket_sink.h"
+#include "util/standard_error.h"
 
 enum { REQUEST_BYTES = 128, ANSWER_ROOM = 256, MAX_DIGITS = 8 };
 #define ACCEPT_INTERVAL (40 * MILLISECOND)
@@ -32,9 +32,9 @@ struct client {
 
 struct listener {
   struct sink sink;
-  struct heading heading;
+  struct trace_header trace_header;
   struct recorder *recorder;
-  void (*want_stacks)(int change);
+  void (*count_stack_user)(int change);
   uid_t uid;
   struct output server;
   int64_t accepted_at;
@@ -52,7 +52,7 @@ static void answer(int socket, const char *status, const char *reason) {
 
 // The shutdown also frees a thread that is still writing a dump to a duplicate.
 static void drop(struct listener *listener, struct client *client) {
-  if (client->phase == CLIENT_STREAMING) listener->want_stacks(-1);
+  if (client->phase == CLIENT_STREAMING) listener->count_stack_user(-1);
   if (client->source) sink_release(client->source);
   if (client->dump) order_release(client->dump);
   shutdown(output_descriptor(&client->socket), SHUT_RDWR);
@@ -76,15 +76,16 @@ static bool refuse(const struct client *client, const char *reason) {
 static void pass_to(void *sink, const struct event *event) { ((struct sink *)sink)->type->take(sink, event); }
 
 static bool begin_stream(struct listener *listener, struct client *client, int64_t length, bool repeats) {
-  const struct heading *heading = &listener->heading;
-  struct chrome_options chrome = {heading->pid, .process_name = heading->process_name, .metadata = heading->metadata};
-  struct trace_stream_options options = {chrome, TEXT("ok\n"), length, repeats};
-  if (trace_stream_new(output_descriptor(&client->socket), &options, &client->source) != 0) {
+  const struct trace_header *trace_header = &listener->trace_header;
+  struct chrome_options chrome = {trace_header->pid, .process_name = trace_header->process_name,
+                                  .metadata = trace_header->metadata};
+  struct socket_sink_options options = {chrome, TEXT("ok\n"), length, repeats};
+  if (socket_sink_new(output_descriptor(&client->socket), &options, &client->source) != 0) {
     return refuse(client, "it has run out of memory or descriptors");
   }
   client->phase = CLIENT_STREAMING;
-  listener->want_stacks(+1);
-  timeline_replay(&listener->recorder->mender->timeline, 0, pass_to, client->source);
+  listener->count_stack_user(+1);
+  timeline_replay(&listener->recorder->normalizer->timeline, 0, pass_to, client->source);
   return true;
 }
 
@@ -205,7 +206,7 @@ static bool accept_clients(struct listener *listener, int64_t now) {
   int server = output_descriptor(&listener->server);
   if (server < 0) {
     standard_error_warn("process %" PRIu32 " has stopped listening: the program has closed the socket",
-                        listener->heading.pid);
+                        listener->trace_header.pid);
     return false;
   }
   for (int count = 0, socket; count < LISTENER_MAX_CLIENTS && (socket = accept_connection(server)) >= 0; count++) {
@@ -249,7 +250,7 @@ static void destroy(struct sink *sink) {
   struct listener *listener = (struct listener *)sink;
   drop_all(listener);
   output_close(&listener->server);
-  heading_free(&listener->heading);
+  trace_header_free(&listener->trace_header);
   free(listener);
 }
 
@@ -264,9 +265,9 @@ int listener_new(int socket, const struct listener_options *options, struct sink
     return error;
   }
   sink_init(&listener->sink, &type);
-  heading_init(&listener->heading, &options->chrome);
+  trace_header_init(&listener->trace_header, &options->chrome);
   listener->recorder = options->recorder;
-  listener->want_stacks = options->want_stacks;
+  listener->count_stack_user = options->count_stack_user;
   listener->uid = geteuid();
   *sink = &listener->sink;
   return 0;

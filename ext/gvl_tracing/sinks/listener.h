@@ -5,16 +5,16 @@
 // It never waits for a client, except for LISTENER_SHUTDOWN_TIMEOUT as it ends.
 #pragma once
 
-#include "record/recorder.h"
 #include "formats/chrome/write/chrome_writer.h"
+#include "record/recorder.h"
 
 enum { LISTENER_MAX_CLIENTS = 8 };
 #define LISTENER_SHUTDOWN_TIMEOUT (250 * MILLISECOND)
 
 struct listener_options {
-  struct chrome_options chrome;    // The origin is each trace's own.
-  struct recorder *recorder;       // The one that the sink will be attached to.
-  void (*want_stacks)(int change); // Counts a client that is being sent traces in (+1) or out (-1).
+  struct chrome_options chrome;         // The origin is each trace's own.
+  struct recorder *recorder;            // The one that the sink will be attached to.
+  void (*count_stack_user)(int change); // Counts a client that is being sent traces in (+1) or out (-1).
 };
 
 // Accepts on a duplicate of `socket`, which must be listening and non-blocking. Only the present effective user is

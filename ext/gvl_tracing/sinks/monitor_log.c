@@ -55,7 +55,7 @@ static int64_t find_worst(const struct summary *summary, const struct culprit *w
     if (within && memcmp(&general, within, sizeof general) != 0) continue;
 
     struct culprit key = within ? exact : general;
-    int64_t *sum = table_row(&sums, table_add(&sums, TABLE_KEY(key), PRIORITY_VITAL));
+    int64_t *sum = table_row(&sums, table_add(&sums, TABLE_KEY(key), PRIORITY_REQUIRED));
     *sum += ((const struct profile_row *)table_row(&summary->profile, row))->total.caused;
     if (*sum <= most) continue;
     most = *sum;
@@ -109,7 +109,7 @@ static void append_worst_culprit(struct buffer *line, const struct summary *summ
   struct culprit with_method = worst;
   find_worst(summary, &worst, &with_method);
   append_time(line, "top_caused_ms", caused);
-  append_quoted(line, "top_kind", kind_words[worst.kind]);
+  append_quoted(line, "top_kind", kind_names[worst.kind]);
   append_quoted(line, "top_location", word(summary, worst.location));
   append_quoted(line, "top_method", word(summary, with_method.method));
   append_quoted(line, "top_span", span_name(summary, worst.span));

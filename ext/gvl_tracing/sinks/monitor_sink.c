@@ -69,7 +69,7 @@ static int64_t interval_end_after(const struct monitor_sink *self, int64_t time)
   return self->period ? time - (time - self->origin) % self->period + self->period : NEVER;
 }
 
-static ASIDE void end_intervals_until(struct monitor_sink *self, int64_t time) {
+static NEVER_INLINE void end_intervals_until(struct monitor_sink *self, int64_t time) {
   while (self->next_cut <= time) self->next_cut = interval_end_after(self, end_interval(self) ? self->next_cut : time);
 }
 
@@ -82,7 +82,7 @@ static struct summary *copy_of_total(const struct monitor_sink *self) {
   return copy;
 }
 
-static ASIDE void answer_with_total(struct monitor_sink *self, int64_t time) {
+static NEVER_INLINE void answer_with_total(struct monitor_sink *self, int64_t time) {
   pthread_mutex_lock(&self->lock);
   bool is_due = self->total_asked_for <= time;
   if (is_due) self->total_asked_for = NEVER;
@@ -97,7 +97,7 @@ static ASIDE void answer_with_total(struct monitor_sink *self, int64_t time) {
   summary_free(untaken);
 }
 
-static ASIDE void publish_gauges(struct monitor_sink *self, const struct event *event) {
+static NEVER_INLINE void publish_gauges(struct monitor_sink *self, const struct event *event) {
   struct timeline *timeline = &self->aggregator.timeline;
   const struct track *track = timeline_track(timeline, event->tid);
   struct gauges gauges = {event->tid, timeline->waiters, timeline->waited,
@@ -107,7 +107,7 @@ static ASIDE void publish_gauges(struct monitor_sink *self, const struct event *
   pthread_mutex_unlock(&self->lock);
 }
 
-static ASIDE void end(struct monitor_sink *self, const struct event *event) {
+static NEVER_INLINE void end(struct monitor_sink *self, const struct event *event) {
   publish_gauges(self, event);
   add_piece(self);
   if (self->period) publish_interval(self, NULL);

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <sys/socket.h>
 
-#include "util/cycles.h"
 #include "formats/chrome/write/trace_header.h"
+#include "util/cycles.h"
 #include "util/output.h"
 
 enum { SEND_BYTES = 32 * 1024 };
@@ -17,9 +17,9 @@ struct turn {
   struct buffer rows;
 };
 
-struct stream_sink {
+struct socket_sink {
   struct sink sink;
-  struct heading heading;
+  struct trace_header trace_header;
   int64_t length;
   bool repeats;
 
@@ -33,19 +33,19 @@ struct stream_sink {
 
 static void write_event(void *writer, const struct event *event) { chrome_writer_take(writer, event); }
 
-static void collect_rows(struct stream_sink *stream, struct turn *turn) {
+static void collect_rows(struct socket_sink *stream, struct turn *turn) {
   buffer_append_text(&stream->output.pending, buffer_text(&turn->rows));
   if (turn->rows.failed) stream->output.pending.failed = true;
   turn->rows.size = 0;
 }
 
-static void begin_trace(struct stream_sink *stream, struct turn *turn, int64_t time) {
-  heading_begin_trace(&stream->heading, &turn->writer, &turn->rows, time);
+static void begin_trace(struct socket_sink *stream, struct turn *turn, int64_t time) {
+  trace_header_begin_trace(&stream->trace_header, &turn->writer, &turn->rows, time);
   stream->current = turn;
   stream->ends_at = time + stream->length;
 }
 
-static void end_trace(struct stream_sink *stream, int64_t time, bool last) {
+static void end_trace(struct socket_sink *stream, int64_t time, bool last) {
   struct turn *ending = stream->current;
   if (!ending) return;
 
@@ -61,14 +61,14 @@ static void end_trace(struct stream_sink *stream, int64_t time, bool last) {
 }
 
 // After a pause of the whole process, one long trace stands for all that were due.
-static void let_time_pass(struct stream_sink *stream, int64_t now) {
+static void let_time_pass(struct socket_sink *stream, int64_t now) {
   if (!stream->current || now < stream->ends_at) return;
   bool overslept = stream->repeats && now - stream->ends_at >= stream->length;
   end_trace(stream, overslept ? now : stream->ends_at, !stream->repeats);
 }
 
 static void take(struct sink *sink, const struct event *event) {
-  struct stream_sink *stream = (struct stream_sink *)sink;
+  struct socket_sink *stream = (struct socket_sink *)sink;
   if (event->type == EVENT_BEGIN) begin_trace(stream, &stream->turns[0], event->time);
   let_time_pass(stream, event->time);
 
@@ -76,10 +76,10 @@ static void take(struct sink *sink, const struct event *event) {
   if (stream->current) chrome_writer_take(&stream->current->writer, event);
 }
 
-static size_t backlog_of(const struct stream_sink *stream) { return stream->output.pending.size - stream->sent; }
+static size_t backlog_of(const struct socket_sink *stream) { return stream->output.pending.size - stream->sent; }
 
 // Returns false if the client is gone, or as good as gone. This thread has SIGPIPE blocked.
-static bool send_backlog(struct stream_sink *stream, int socket, int64_t now) {
+static bool send_backlog(struct socket_sink *stream, int socket, int64_t now) {
   struct buffer *pending = &stream->output.pending;
   while (backlog_of(stream)) {
     ssize_t sent = send(socket, pending->bytes + stream->sent, backlog_of(stream), MSG_DONTWAIT);
@@ -94,21 +94,21 @@ static bool send_backlog(struct stream_sink *stream, int socket, int64_t now) {
     stream->sent = 0;
   }
   if (!backlog_of(stream) || !stream->heard_at) stream->heard_at = now;
-  return now - stream->heard_at < STREAM_PATIENCE;
+  return now - stream->heard_at < SOCKET_SINK_TIMEOUT;
 }
 
 // A client has nothing to say after its request, so whatever comes is its wish to stop.
 static bool client_has_had_enough(int socket) { return recv(socket, &(char){0}, 1, MSG_DONTWAIT | MSG_PEEK) >= 0; }
 
 static bool work(struct sink *sink, int64_t now) {
-  struct stream_sink *stream = (struct stream_sink *)sink;
+  struct socket_sink *stream = (struct socket_sink *)sink;
   let_time_pass(stream, now);
   if (stream->current) collect_rows(stream, stream->current);
   if (stream->current && backlog_of(stream) < SEND_BYTES && now - stream->tried_at < SEND_INTERVAL) return true;
 
   stream->tried_at = now;
   int socket = output_descriptor(&stream->output);
-  if (backlog_of(stream) >= STREAM_MAX_BACKLOG || client_has_had_enough(socket)) end_trace(stream, now, true);
+  if (backlog_of(stream) >= SOCKET_SINK_MAX_BACKLOG || client_has_had_enough(socket)) end_trace(stream, now, true);
   bool connected = socket >= 0 && !stream->output.pending.failed && send_backlog(stream, socket, now);
   if (connected && (stream->current || backlog_of(stream))) return true;
 
@@ -118,18 +118,18 @@ static bool work(struct sink *sink, int64_t now) {
 }
 
 static void destroy(struct sink *sink) {
-  struct stream_sink *stream = (struct stream_sink *)sink;
+  struct socket_sink *stream = (struct socket_sink *)sink;
   if (stream->current) chrome_writer_free(&stream->current->writer);
   for (int i = 0; i < 2; i++) buffer_free(&stream->turns[i].rows);
   output_close(&stream->output);
-  heading_free(&stream->heading);
+  trace_header_free(&stream->trace_header);
   free(stream);
 }
 
-int trace_stream_new(int socket, const struct trace_stream_options *options, struct sink **sink) {
+int socket_sink_new(int socket, const struct socket_sink_options *options, struct sink **sink) {
   static const struct sink_type type = {take, work, destroy};
 
-  struct stream_sink *stream = calloc(1, sizeof *stream);
+  struct socket_sink *stream = calloc(1, sizeof *stream);
   if (!stream) return ENOMEM;
   int error = output_open(&stream->output, socket, false);
   if (error) {
@@ -137,7 +137,7 @@ int trace_stream_new(int socket, const struct trace_stream_options *options, str
     return error;
   }
   sink_init(&stream->sink, &type);
-  heading_init(&stream->heading, &options->chrome);
+  trace_header_init(&stream->trace_header, &options->chrome);
   buffer_append_text(&stream->output.pending, options->greeting);
   stream->length = options->length;
   stream->repeats = options->repeats;

@@ -2,17 +2,18 @@
 //
 // It sends one trace of a given length, or traces of that length one after another with nothing lost between them.
 // It completes the last trace early when the client shuts down its half of the socket, on EVENT_END, or when
-// the client is STREAM_MAX_BACKLOG behind. Once all is sent, or the client has read nothing for STREAM_PATIENCE, it
-// shuts the socket down. Unlike other sinks it may want `work` after EVENT_END, so only the listener drives it.
+// the client is SOCKET_SINK_MAX_BACKLOG behind. Once all is sent, or the client has read nothing for
+// SOCKET_SINK_TIMEOUT, it shuts the socket down. Unlike other sinks it may want `work` after EVENT_END, so only the
+// listener drives it.
 #pragma once
 
-#include "model/sink.h"
 #include "formats/chrome/write/chrome_writer.h"
+#include "model/sink.h"
 
-enum { STREAM_MAX_BACKLOG = 16 * 1024 * 1024 };
-#define STREAM_PATIENCE (10 * SECOND)
+enum { SOCKET_SINK_MAX_BACKLOG = 16 * 1024 * 1024 };
+#define SOCKET_SINK_TIMEOUT (10 * SECOND)
 
-struct trace_stream_options {
+struct socket_sink_options {
   struct chrome_options chrome; // The origin is each trace's own.
   struct text greeting;         // Sent first, and so only once the sink is attached.
   int64_t length;
@@ -20,4 +21,4 @@ struct trace_stream_options {
 };
 
 // Sends to a duplicate of `socket`. Returns 0 and the sink's first reference, or an errno.
-int trace_stream_new(int socket, const struct trace_stream_options *options, struct sink **sink);
+int socket_sink_new(int socket, const struct socket_sink_options *options, struct sink **sink);

@@ -3,9 +3,12 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "util/inlining.h"
+#include "util/text.h"
+
 enum { ANCHOR_ATTEMPTS = 3 };
 
-bool ticks_are_cycles;
+bool cycles_use_tsc;
 
 // Linux picks "tsc" only when the counter runs at a constant rate and agrees across cores.
 static bool kernel_trusts_cycles(void) {
@@ -22,46 +25,46 @@ static bool kernel_trusts_cycles(void) {
 #endif
 }
 
-ASIDE uint64_t ticks_of_monotonic_clock(void) { return (uint64_t)monotonic_now(); }
+NEVER_INLINE uint64_t cycles_of_monotonic_clock(void) { return (uint64_t)monotonic_now(); }
 
-void ticks_choose_source(void) {
+void cycles_choose_source(void) {
   static bool chosen;
-  if (!chosen) ticks_are_cycles = kernel_trusts_cycles();
+  if (!chosen) cycles_use_tsc = kernel_trusts_cycles();
   chosen = true;
 }
 
 // The tightest of a few readings, since the thread may be paused between the two clocks.
-static struct tick_anchor read_anchor(void) {
-  if (!ticks_are_cycles) {
+static struct cycle_anchor read_anchor(void) {
+  if (!cycles_use_tsc) {
     int64_t now = monotonic_now();
-    return (struct tick_anchor){(uint64_t)now, now};
+    return (struct cycle_anchor){(uint64_t)now, now};
   }
 
-  struct tick_anchor best = {0};
+  struct cycle_anchor best = {0};
   uint64_t best_width = UINT64_MAX;
   for (int i = 0; i < ANCHOR_ATTEMPTS; i++) {
-    uint64_t before = ticks_now();
+    uint64_t before = cycles_now();
     int64_t time = monotonic_now();
-    uint64_t width = ticks_now() - before;
+    uint64_t width = cycles_now() - before;
     if (width >= best_width) continue;
-    best = (struct tick_anchor){before + width / 2, time};
+    best = (struct cycle_anchor){before + width / 2, time};
     best_width = width;
   }
   return best;
 }
 
-void tick_scale_init(struct tick_scale *scale) {
-  struct tick_anchor now = read_anchor();
-  *scale = (struct tick_scale){now, now, now, 1.0};
+void cycle_scale_init(struct cycle_scale *scale) {
+  struct cycle_anchor now = read_anchor();
+  *scale = (struct cycle_scale){now, now, now, 1.0};
 }
 
-void tick_scale_update(struct tick_scale *scale) {
+void cycle_scale_update(struct cycle_scale *scale) {
   if (scale->latest.time - scale->next_base.time > SECOND) {
     scale->base = scale->next_base;
     scale->next_base = scale->latest;
   }
   scale->latest = read_anchor();
 
-  int64_t ticks = (int64_t)(scale->latest.ticks - scale->base.ticks);
-  if (ticks > 0) scale->nanoseconds_per_tick = (double)(scale->latest.time - scale->base.time) / (double)ticks;
+  int64_t cycles = (int64_t)(scale->latest.cycles - scale->base.cycles);
+  if (cycles > 0) scale->nanoseconds_per_cycle = (double)(scale->latest.time - scale->base.time) / (double)cycles;
 }

@@ -29,7 +29,7 @@ static uint64_t *probe(uint64_t *slots, uint32_t capacity, unsigned bucket) {
   }
 }
 
-static ASIDE void grow(struct distribution *distribution) {
+static NEVER_INLINE void grow(struct distribution *distribution) {
   uint32_t capacity = distribution->capacity ? distribution->capacity * 2 : FEWEST_SLOTS;
   uint64_t *slots = calloc(capacity, sizeof *slots);
   if (!slots) return;

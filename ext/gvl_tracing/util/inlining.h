@@ -1,11 +1,11 @@
-// Where the compiler's own choice was measured to be slower, on the way that every change of state takes.
+// For the hot path, which is the code that runs for every change of a thread's state. These override the compiler only
+// where its own choice was measured to be slower.
 #pragma once
 
-// Part of that way.
-#define HOT inline __attribute__((always_inline))
+#define FORCE_INLINE inline __attribute__((always_inline))
 
-// The loop that drives it, with all that it calls inlined, but for what is ASIDE.
-#define HOT_LOOP __attribute__((flatten, noinline))
+// For the loop that drives the hot path: inlines all that it calls, except what is NEVER_INLINE.
+#define INLINE_CALLEES __attribute__((flatten, noinline))
 
-// A branch off it, kept out of line so that the way saves no registers and guards no stack for it.
-#define ASIDE __attribute__((noinline))
+// For rare branches. Inlined, they would make the hot path save registers and check a stack canary.
+#define NEVER_INLINE __attribute__((noinline))

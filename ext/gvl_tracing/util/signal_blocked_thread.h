@@ -1,11 +1,11 @@
-// Native threads with every signal blocked. They never run a Ruby signal handler, nor die of SIGPIPE or SIGXFSZ.
+// OS threads with every signal blocked. They never run a Ruby signal handler, nor die of SIGPIPE or SIGXFSZ.
 #pragma once
 
 #include <pthread.h>
 #include <signal.h>
 
 // Returns 0 or an errno.
-static inline int quiet_thread_start(pthread_t *thread, void *(*run)(void *), void *argument) {
+static inline int signal_blocked_thread_start(pthread_t *thread, void *(*run)(void *), void *argument) {
   enum { STACK_BYTES = 1024 * 1024 };
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);

@@ -1,4 +1,4 @@
-// Lines on descriptor 2, from native threads, which cannot use Ruby's $stderr.
+// Lines on descriptor 2, from OS threads, which cannot use Ruby's $stderr.
 #pragma once
 
 #include "util/buffer.h"

@@ -18,7 +18,7 @@ void table_free(struct table *table) {
 }
 
 static bool admits(const struct table *table, enum priority priority) {
-  if (priority == PRIORITY_NONE || priority == PRIORITY_VITAL) return priority == PRIORITY_VITAL;
+  if (priority == PRIORITY_NONE || priority == PRIORITY_REQUIRED) return priority == PRIORITY_REQUIRED;
 
   size_t quarters = priority == PRIORITY_NOTABLE ? 5 : 4;
   return table->keys.count < table->row_limit * quarters / 4 &&

@@ -6,7 +6,7 @@
 
 // A quarter more than each limit is kept for notable keys, so that a late culprit is not folded with the crowd. The
 // caller bounds the vital ones.
-enum priority { PRIORITY_NONE, PRIORITY_ORDINARY, PRIORITY_NOTABLE, PRIORITY_VITAL };
+enum priority { PRIORITY_NONE, PRIORITY_ORDINARY, PRIORITY_NOTABLE, PRIORITY_REQUIRED };
 
 struct table {
   struct intern keys;

@@ -33,14 +33,14 @@ module GvlTracing
         ui = Viewer::UI.parse(@ui) or raise UsageError, "--ui #{@ui} is not an http or https address"
         Viewer::Trace.open(paths.fetch(0)) do |file, name|
           Viewer::Server.open(file, name:, origin: ui.origin, port: @port) do |server|
-            announce(ui.address_for(server.url))
+            record_name(ui.address_for(server.url))
             server.serve_once(@timeout) or raise Error, "the UI did not fetch the trace within #{format("%g", @timeout)} s"
           end
         end
       end
 
       # The address is printed in any case, since a browser that started may still not show up.
-      def announce(address)
+      def record_name(address)
         opened = @opens_browser && Viewer::Browser.open(address)
         Warnings.say(opened ? "opening this address in your browser:" : "open this address in a browser:")
         puts address

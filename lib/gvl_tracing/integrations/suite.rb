@@ -22,7 +22,7 @@ module GvlTracing
       @owner = Process.pid
       @starting = Mutex.new
       @forks = @trace = nil
-      @thread_births = TracePoint.new(:thread_begin) { charge_new_thread }
+      @thread_starts = TracePoint.new(:thread_begin) { charge_new_thread }
     end
 
     # `describe` returns the test's file, line and title.
@@ -46,7 +46,7 @@ module GvlTracing
     def finish
       return unless Process.pid == @owner
 
-      @thread_births.disable
+      @thread_starts.disable
       @trace&.stop_quietly
       Guard.protect("summing up the tests") do
         @files.conclude { |traces| Summary.new(Ranking.new(traces)).publish(@files.summary, $stdout) }
@@ -69,7 +69,7 @@ module GvlTracing
         next if @forks == Native.forks
 
         @trace = Trace.new(TraceFile.new(TracePath.new(@files.new_trace)), Recorder::Settings.new, fork: :ignore).start
-        @thread_births.enable unless @thread_births.enabled?
+        @thread_starts.enable unless @thread_starts.enabled?
       ensure
         @forks = Native.forks
       end

@@ -39,7 +39,7 @@ module GvlTracing
 
     def description = "the flight recorder"
 
-    def open_sink = Native::FlightRecorder.open(@folder, Metadata.heading.merge(@options.to_native))
+    def open_sink = Native::FlightRecorder.open(@folder, Metadata.trace_header.merge(@options.to_native))
 
     # Detaching begins the dump that a trigger has left pending.
     def detached(sink, ending)

@@ -27,7 +27,7 @@ module GvlTracing
 
     def description = "the trace"
 
-    def open_sink = @file.open { |descriptor| Native::TraceFile.open(descriptor, file_options) }
+    def open_sink = @file.open { |descriptor| Native::FileSink.open(descriptor, file_options) }
 
     def file_options
       origin = @origin ||= Clock.nanoseconds

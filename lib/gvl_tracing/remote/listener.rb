@@ -62,7 +62,7 @@ module GvlTracing
       server = Socket.new(:UNIX, :STREAM)
       server.bind(@folder.address_of(Process.pid))
       server.listen(BACKLOG)
-      Native::Listener.open(server.fileno, Metadata.heading)
+      Native::Listener.open(server.fileno, Metadata.trace_header)
     ensure
       server&.close
     end

@@ -64,7 +64,7 @@ module GvlTracing
       # Other tools' files do not say which Ractor a thread is in; there, several threads hold a GVL at once.
       def waited_in_ractors
         side_by_side = @data.processes.any? { |process| process.metadata.empty? } && time_in(:running, :gc) > 1.1 * @data.held
-        side_by_side ? @data.unattributed : @data.threads.select(&:foreign).sum(&:waited)
+        side_by_side ? @data.unattributed : @data.threads.select(&:other_ractor).sum(&:waited)
       end
 
       def unexplained_ractors? = matters?(waited_in_ractors) && longest_wait >= LONG_WAIT
@@ -100,7 +100,7 @@ module GvlTracing
 
       def mostly_unknown? = @data.lost.positive? && 10 * unknown_time > @data.threads.sum { |thread| thread.states.each_value.sum(&:sum) }
 
-      def main_threads = @data.threads.reject(&:foreign)
+      def main_threads = @data.threads.reject(&:other_ractor)
 
       def time_in(*states) = @data.threads.sum { |thread| thread.states.slice(*states).each_value.sum(&:sum) }
     end

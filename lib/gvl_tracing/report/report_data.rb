@@ -12,7 +12,7 @@ module GvlTracing
 
     ProcessRow = Data.define(:pid, :name, :metadata, :began, :ended, :held, :waited, :unattributed, :number)
     Run = Data.define(:began, :ended, :pids)
-    ThreadRow = Data.define(:process_number, :pid, :tid, :name, :foreign, :waited, :caused, :preemptions, :open_wait, :states, :lane)
+    ThreadRow = Data.define(:process_number, :pid, :tid, :name, :other_ractor, :waited, :caused, :preemptions, :open_wait, :states, :lane)
     Distribution = Data.define(:count, :sum, :min, :avg, :max, :p50, :p99, :histogram)
     Lane = Data.define(:running, :gc, :wants_gvl, :idle, :unknown)
 

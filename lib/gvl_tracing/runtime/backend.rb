@@ -37,8 +37,8 @@ module GvlTracing
 
       # Tries to patch. Returns why that failed, or nil. Nothing may be recording.
       def obstacle
-        errno = Native.patch_sites(true)
-        Native.patch_sites(false)
+        errno = Native.set_patch_points(true)
+        Native.set_patch_points(false)
         describe(errno) unless errno.zero?
       end
 

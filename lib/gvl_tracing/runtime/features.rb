@@ -1,9 +1,9 @@
 # frozen_string_literal: true
 
 module GvlTracing
-  # Keeps some of the hooks at work without a recording. A forked child inherits no wants, and so has none to give back.
-  class Wants
-    # `features` are of Native::WANT_*.
+  # Keeps some of the hooks at work without a recording. A forked child inherits no features, and so has none to give back.
+  class Features
+    # `features` are of Native::FEATURE_*.
     def initialize(*features)
       @features = features
       @forks = nil
@@ -14,8 +14,8 @@ module GvlTracing
     # The caller must defer interrupts.
     def take
       @forks = Native.forks
-      @features.each { |feature| Native.want(feature, +1) }
-      Census.take
+      @features.each { |feature| Native.count_feature(feature, +1) }
+      ThreadSnapshot.take
     end
 
     # It may be repeated.
@@ -23,8 +23,8 @@ module GvlTracing
       return unless taken?
 
       @forks = nil
-      @features.each { |feature| Native.want(feature, -1) }
+      @features.each { |feature| Native.count_feature(feature, -1) }
     end
   end
-  private_constant :Wants
+  private_constant :Features
 end

@@ -67,7 +67,7 @@ module GvlTracing
       def resume
         Interrupts.deferred do
           @forks = Native.forks
-          Native.settle
+          Native.sync_hooks
           participants.each(&:resume)
         end
       end

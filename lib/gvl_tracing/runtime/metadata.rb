@@ -18,7 +18,7 @@ module GvlTracing
       end
 
       # For native code that begins traces by itself, and gives each an origin of its own.
-      def heading = {process_name:, metadata: of_process(Clock.nanoseconds)}
+      def trace_header = {process_name:, metadata: of_process(Clock.nanoseconds)}
 
       def process_name
         timeslice = ENV["RUBY_THREAD_TIMESLICE"]

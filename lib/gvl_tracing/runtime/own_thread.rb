@@ -33,7 +33,7 @@ module GvlTracing
       # A new thread queues for the GVL before it can mark itself. On Ruby 3.2 the hooks meet it only once the OS runs it.
       def mark(thread)
         deadline = Clock.seconds + START_SECONDS
-        until Native.mark_own_thread(thread, Census.native_id_of(thread))
+        until Native.mark_own_thread(thread, ThreadSnapshot.os_thread_id_of(thread))
           break if !thread.alive? || !Native.recording? || Clock.seconds > deadline
         end
       end

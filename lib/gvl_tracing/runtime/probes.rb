@@ -12,7 +12,7 @@ module GvlTracing
         end
         Interrupts.deferred do
           Lifecycle.add(self)
-          want_hooks
+          enable_hooks
         end
         true
       end
@@ -26,17 +26,17 @@ module GvlTracing
 
       def before_exit(ending) = nil
 
-      def resume = want_hooks
+      def resume = enable_hooks
 
       private
 
-      # The census needs hooks that are awake.
-      def want_hooks
-        wants = Wants.new(Native::WANT_THREADS)
-        wants.take
+      # The thread snapshot needs hooks that are awake.
+      def enable_hooks
+        features = Features.new(Native::FEATURE_THREADS)
+        features.take
         Native.keep_probes(true)
       ensure
-        wants&.give_back
+        features&.give_back
       end
     end
   end

@@ -20,7 +20,7 @@ module GvlTracing
 
       # Takes on the values that the recording has, or will have. A forked child attaches its sinks anew, in any order:
       # the first brings these along, and the rest accept them.
-      def settle
+      def resolve
         @backend = Backend.choose(backend)
         @buffer_size = Native.ring_bytes || buffer_size || DEFAULT_BUFFER_SIZE
       end
@@ -50,11 +50,11 @@ module GvlTracing
       # Attaches the Native::Sink that the block makes, and returns it. The caller must `detach` it, and so must defer
       # interrupts until it has stored it.
       def attach(settings)
-        settings.settle
+        settings.resolve
         ThreadNames.follow_renaming
         forks = Native.forks
-        Native.hold(settings.buffer_size.to_i, settings.backend == :jmp) do |started|
-          Census.take if started
+        Native.with_recorder(settings.buffer_size.to_i, settings.backend == :jmp) do |started|
+          ThreadSnapshot.take if started
           Backend.warn_of_fallback
           yield.tap { |sink| attach_or_undo(sink, settings) if forks == Native.forks }
         end

@@ -27,7 +27,7 @@ module GvlTracing
 
     def initialize(callback)
       @callback = callback
-      @wants = Wants.new(Native::WANT_THREADS, Native::WANT_GC, Native::WANT_LEDGER)
+      @features = Features.new(Native::FEATURE_THREADS, Native::FEATURE_GC, Native::FEATURE_COUNTERS)
       @last_id_before = 0
       @warned = false
     end
@@ -36,7 +36,7 @@ module GvlTracing
       Recorder.check_ractor
       Interrupts.deferred do
         Lifecycle.add(self)
-        want_ledger
+        take_counters
         SpanSubscription.active.push(self)
       end
       self
@@ -48,7 +48,7 @@ module GvlTracing
         next unless SpanSubscription.active.delete(self)
 
         Lifecycle.remove(self)
-        @wants.give_back
+        @features.give_back
       end
     end
 
@@ -62,14 +62,14 @@ module GvlTracing
     def before_exit(ending) = nil
 
     def resume
-      want_ledger unless @wants.taken?
+      take_counters unless @features.taken?
     end
 
     private
 
-    def want_ledger
+    def take_counters
       Native.span_publisher = SpanSubscription
-      @wants.take
+      @features.take
       @last_id_before = Native.last_span_id
     end
   end

@@ -19,10 +19,10 @@ module GvlTracing
 
       Recorder.check_ractor
       Lifecycle.detect_fork
-      wants = Wants.new(Native::WANT_THREADS, Native::WANT_GC)
+      features = Features.new(Native::FEATURE_THREADS, Native::FEATURE_GC)
       watch = nil #: Native::StallWatch?
       Interrupts.deferred do
-        wants.take
+        features.take
         watch = Native::StallWatch.start
       end
       Thread.pass # A thread that has yet to run would get the watch's questions.
@@ -31,7 +31,7 @@ module GvlTracing
 
       value
     ensure
-      Interrupts.deferred { stop(watch, wants) } if wants
+      Interrupts.deferred { stop(watch, features) } if features
     end
 
     def stalled? = @longest >= @limit
@@ -49,10 +49,10 @@ module GvlTracing
 
     private
 
-    def stop(watch, wants)
+    def stop(watch, features)
       @longest, @stack = watch.stop if watch
     ensure
-      wants.give_back
+      features.give_back
     end
 
     def culprit

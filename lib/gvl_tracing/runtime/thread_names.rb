@@ -7,7 +7,7 @@ module GvlTracing
     module Renaming
       def name=(name)
         self.gvl_tracing_name = name
-        ThreadNames.announce(self) if Native.recording?
+        ThreadNames.record_name(self) if Native.recording?
         name
       end
     end
@@ -23,7 +23,7 @@ module GvlTracing
       def follow_renaming = Patches.install(Thread, Renaming)
 
       # A new thread calls this before its block. One that was killed at birth still gets its name.
-      def announce(thread)
+      def record_name(thread)
         Interrupts.deferred do
           label = label_of(thread)
           Native.name_thread(thread, label) if label

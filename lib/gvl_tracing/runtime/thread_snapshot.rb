@@ -3,28 +3,28 @@
 module GvlTracing
   # Introduces the threads that exist when a recording begins. The hooks are on by then, and what they report wins over
   # what Ruby says here, which is only a guess.
-  module Census
+  module ThreadSnapshot
     class << self
       def take
         threads = [Thread.current, *Thread.list.reject { |thread| Thread.current.equal?(thread) }]
         begin
-          threads.each { |thread| introduce(thread) }
-          threads.each { |thread| ThreadNames.announce(thread) }
+          threads.each { |thread| register(thread) }
+          threads.each { |thread| ThreadNames.record_name(thread) }
         ensure
-          Native.end_census(Ractor.count > 1)
+          Native.end_snapshot(Ractor.count > 1)
         end
         Thread.pass if threads.any? { |thread| may_be_queued?(thread) }
       end
 
-      def native_id_of(thread) = (ThreadNames.builtin(thread, :native_thread_id) if Thread.main.respond_to?(:native_thread_id))
+      def os_thread_id_of(thread) = (ThreadNames.builtin(thread, :native_thread_id) if Thread.main.respond_to?(:native_thread_id))
 
       private
 
       # Looks again if the GVL changed hands meanwhile, since the thread may have ended.
-      def introduce(thread)
+      def register(thread)
         hold = Native.current_hold
         state = state_of(thread) or return
-        introduce(thread) unless Native.introduce(thread, state, native_id_of(thread), hold)
+        register(thread) unless Native.register_thread(thread, state, os_thread_id_of(thread), hold)
       end
 
       # A thread that has woken from a timed sleep or from I/O still says "sleep" while it queues for the GVL. The queue
@@ -48,5 +48,5 @@ module GvlTracing
       end
     end
   end
-  private_constant :Census
+  private_constant :ThreadSnapshot
 end

@@ -7,7 +7,7 @@ require_relative "trace_source"
 module GvlTracing
   # Reads trace files into a ReportData. sig/gvl_tracing/report.rbs explains the options.
   class ReportLoader
-    # A piece is digested with the GVL held, and it may be gzipped.
+    # A piece is summarized with the GVL held, and it may be gzipped.
     PIECE_BYTES = 64 * 1024
     PIDS = (0...2**32)
     LATEST_SECOND = 9_000_000_000
@@ -25,13 +25,13 @@ module GvlTracing
       raise ArgumentError, "no trace was given" if paths.empty?
 
       sources = paths.map { |path| TraceSource.new(path, repeatedly: paths.size > 1 || !@glob.nil?) }
-      digest = Native::Digest.create(@by.sum { |dimension| 1 << SummaryRows::DIMENSIONS.index(dimension).to_i }, @pids, @glob, @from, @to)
-      complete = in_time_order(sources).map { |source, offset| read_file(digest, source, offset, progress) }.all?
-      tables = digest.rows
-      digest.release
+      summarizer = Native::Summarizer.create(@by.sum { |dimension| 1 << SummaryRows::DIMENSIONS.index(dimension).to_i }, @pids, @glob, @from, @to)
+      complete = in_time_order(sources).map { |source, offset| read_file(summarizer, source, offset, progress) }.all?
+      tables = summarizer.rows
+      summarizer.release
       SummaryRows.new(tables).to_data(complete:, by: @by)
     ensure
-      digest&.release
+      summarizer&.release
       sources&.each(&:close)
     end
 
@@ -53,22 +53,22 @@ module GvlTracing
     end
 
     # Returns whether the trace was complete.
-    def read_file(digest, source, offset, progress)
-      pass(digest, source, offset, progress, only_names: true) if @glob
-      pass(digest, source, offset, progress)
+    def read_file(summarizer, source, offset, progress)
+      pass(summarizer, source, offset, progress, only_names: true) if @glob
+      pass(summarizer, source, offset, progress)
     end
 
-    def pass(digest, source, offset, progress, only_names: false)
-      digest.open_file(only_names, offset)
+    def pass(summarizer, source, offset, progress, only_names: false)
+      summarizer.open_file(only_names, offset)
       source.open do |io, size|
         done = 0
         piece = String.new(capacity: PIECE_BYTES)
-        while io.read(PIECE_BYTES, piece) && digest.feed(piece)
+        while io.read(PIECE_BYTES, piece) && summarizer.feed(piece)
           done += piece.bytesize
           progress&.call(source.name, done, size)
         end
       end
-      error, complete, warnings = digest.close_file
+      error, complete, warnings = summarizer.close_file
       name = Terminal.printable(source.name)
       raise Error, "#{name}: #{error}" if error
 

@@ -59,7 +59,7 @@ module GvlTracing
       remember_name
       yield descriptor
     ensure
-      Native::TraceFile.close_descriptor(descriptor) if descriptor
+      Native::FileSink.close_descriptor(descriptor) if descriptor
     end
 
     # The program that takes this process over will ask for the same name.
@@ -72,12 +72,12 @@ module GvlTracing
     # Nil if the file is taken.
     def claim(name, replace: false)
       descriptor = IO.sysopen(name, FLAGS)
-      claimed = Native::TraceFile.claim(descriptor, replace)
+      claimed = Native::FileSink.claim(descriptor, replace)
       descriptor if claimed
     rescue Own[Errno::EACCES]
       raise if replace || !File.size?(name)
     ensure
-      Native::TraceFile.close_descriptor(descriptor) if descriptor && !claimed
+      Native::FileSink.close_descriptor(descriptor) if descriptor && !claimed
     end
 
     def claim_another

@@ -256,11 +256,11 @@ static void test_an_excerpt_clips_slices_and_keeps_late_names(void) {
                                  {EVENT_STATE, HOG, 90 * MILLISECOND, .state.to = STATE_DIED},
                                  {EVENT_NAME, HOG, 95 * MILLISECOND, .name = TEXT("hog")},
                                  {EVENT_END, 0, 100 * MILLISECOND}};
-  struct excerpt excerpt;
+  struct time_range_filter range_filter;
   start(&report_limits, 0);
-  excerpt_init(&excerpt, 20 * MILLISECOND, 50 * MILLISECOND, aggregator_take, &aggregator);
-  for (size_t i = 0; i < sizeof events / sizeof *events; i++) excerpt_take(&excerpt, &events[i]);
-  excerpt_free(&excerpt);
+  time_range_filter_init(&range_filter, 20 * MILLISECOND, 50 * MILLISECOND, aggregator_take, &aggregator);
+  for (size_t i = 0; i < sizeof events / sizeof *events; i++) time_range_filter_take(&range_filter, &events[i]);
+  time_range_filter_free(&range_filter);
   end(100);
 
   CHECK_EQ(30 * MILLISECOND, summary->ended - summary->began);

@@ -1,8 +1,8 @@
 // Whatever the stream and however tight the limits, every way of adding up a summary gives the same totals.
 #include "analysis/summary.h"
 
-#include "check.h"
 #include "analysis/aggregator.h"
+#include "check.h"
 
 enum { ROUNDS = 150, EVENTS = 1500, LIVE_THREADS = 5, SPAN_IDS = 12 };
 
@@ -40,7 +40,7 @@ static struct event random_event(int64_t *now, uint32_t *first_tid) {
     event = (struct event){EVENT_STATE, (*first_tid)++, *now, .state.to = STATE_DIED};
   } else if (dice < 199) {
     event.type = EVENT_RACTOR;
-    event.foreign = check_random(2);
+    event.other_ractor = check_random(2);
   } else {
     event = (struct event){EVENT_LOSS, 0, *now, .lost = 1};
   }

@@ -82,7 +82,7 @@ static void pause_span(struct timeline *timeline, int64_t time, uint64_t id) {
 static void test_only_a_sole_holder_is_charged_and_once_for_each_waiter(void) {
   struct witness witness;
   struct timeline *timeline = begin(&witness);
-  timeline_apply(timeline, &(struct event){EVENT_RACTOR, 5, .foreign = true});
+  timeline_apply(timeline, &(struct event){EVENT_RACTOR, 5, .other_ractor = true});
   enter(timeline, 0, 5, STATE_WANTS_GVL);
   enter(timeline, 0, 2, STATE_WANTS_GVL);
   enter(timeline, 1, 1, STATE_RUNNING);
@@ -150,12 +150,12 @@ static void test_paused_spans_are_bounded_in_bytes(void) {
 // It need make no sense, and may come from the past.
 static struct event any_event(int64_t now) {
   struct event event = {EVENT_STATE, 1 + (uint32_t)check_random(THREADS), now + (int64_t)check_random(1000) - 100};
-  uint64_t choice = check_random(50);
-  if (choice == 0) return (struct event){EVENT_LOSS, 0, event.time, .lost = 1};
-  if (choice < 3) return (struct event){EVENT_RACTOR, event.tid, event.time, .foreign = choice == 1};
-  if (choice < 5) return (struct event){EVENT_NAME, event.tid, event.time, .name = {"name", choice}};
-  if (choice < 25) {
-    event.type = choice < 15 ? EVENT_SPAN_OPEN : EVENT_SPAN_CLOSE;
+  uint64_t thread_filter = check_random(50);
+  if (thread_filter == 0) return (struct event){EVENT_LOSS, 0, event.time, .lost = 1};
+  if (thread_filter < 3) return (struct event){EVENT_RACTOR, event.tid, event.time, .other_ractor = thread_filter == 1};
+  if (thread_filter < 5) return (struct event){EVENT_NAME, event.tid, event.time, .name = {"name", thread_filter}};
+  if (thread_filter < 25) {
+    event.type = thread_filter < 15 ? EVENT_SPAN_OPEN : EVENT_SPAN_CLOSE;
     event.span =
         (struct span_change){check_random(SPAN_IDS), TEXT("job"), .end = (enum span_end)check_random(SPAN_END_COUNT)};
   } else {
@@ -176,7 +176,8 @@ static void check_replay(struct timeline *timeline) {
   for (const struct track *track = timeline->first_track; track; track = track->next) {
     const struct track *twin = timeline_track(&copy, track->tid);
     if (!twin) twin = &blank;
-    CHECK(track->state == twin->state && track->foreign == twin->foreign && text_equal(track->name, twin->name));
+    CHECK(track->state == twin->state && track->other_ractor == twin->other_ractor &&
+          text_equal(track->name, twin->name));
     CHECK_EQ(track->span_depth, twin->span_depth);
   }
   timeline_free(&copy);

@@ -7,25 +7,25 @@ enum { ROUNDS = 500, CUT_COPIES = 4 };
 
 static struct buffer trace;
 
-static void read_copy(struct trace_digest *digest, size_t size, int64_t offset) {
+static void read_copy(struct summarizer *summarizer, size_t size, int64_t offset) {
   struct trace_outcome outcome;
-  CHECK(trace_digest_open(digest, PASS_EVENTS, offset));
-  trace_digest_feed(digest, trace.bytes, size);
-  trace_digest_close(digest, &outcome);
+  CHECK(summarizer_open(summarizer, PASS_EVENTS, offset));
+  summarizer_feed(summarizer, trace.bytes, size);
+  summarizer_close(summarizer, &outcome);
 }
 
 // Reads some copies that were cut short, each placed anywhere as if the wall clock had stepped, and then the whole.
 static int64_t duration_after(int cut_copies) {
-  struct trace_digest *digest = trace_digest_new(&(struct digest_options){.from = INT64_MIN, .to = INT64_MAX});
+  struct summarizer *summarizer = summarizer_new(&(struct summarizer_options){.from = INT64_MIN, .to = INT64_MAX});
   for (int i = 0; i < cut_copies; i++)
-    read_copy(digest, check_random(trace.size), (int64_t)check_random(50 * MILLISECOND));
-  read_copy(digest, trace.size, (int64_t)check_random(50 * MILLISECOND));
+    read_copy(summarizer, check_random(trace.size), (int64_t)check_random(50 * MILLISECOND));
+  read_copy(summarizer, trace.size, (int64_t)check_random(50 * MILLISECOND));
 
   size_t count;
-  const struct process_row *processes = summary_processes(trace_digest_finish(digest), &count);
+  const struct process_row *processes = summary_processes(summarizer_finish(summarizer), &count);
   int64_t duration = 0;
   for (size_t i = 0; i < count; i++) duration += processes[i].ended - processes[i].began;
-  trace_digest_free(digest);
+  summarizer_free(summarizer);
   return duration;
 }
 

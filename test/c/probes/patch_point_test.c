@@ -9,10 +9,10 @@
 
 enum { CYCLES = 1000, RUNNERS = 2 };
 
-static __attribute__((noinline)) bool first_site(void) { return site_jumps(); }
+static __attribute__((noinline)) bool first_site(void) { return patch_point_jumps(); }
 
 // The sum is in a register as it crosses the site.
-static __attribute__((noinline)) int second_site(int number) { return site_jumps() ? number + 1 : number - 1; }
+static __attribute__((noinline)) int second_site(int number) { return patch_point_jumps() ? number + 1 : number - 1; }
 
 static void check_sites(bool jump) {
   CHECK_EQ(jump, first_site());
@@ -20,18 +20,18 @@ static void check_sites(bool jump) {
 }
 
 static void test_patching_changes_each_sites_code_and_its_way(void) {
-  CHECK_EQ(2, sites_count());
-  for (size_t i = 0; i < sites_count(); i++) {
+  CHECK_EQ(2, patch_points_count());
+  for (size_t i = 0; i < patch_points_count(); i++) {
     unsigned char at_rest[4];
-    memcpy(at_rest, site_code(i), sizeof at_rest);
+    memcpy(at_rest, patch_point_code(i), sizeof at_rest);
     check_sites(false);
 
-    CHECK_EQ(0, sites_patch(true));
-    CHECK(memcmp(at_rest, site_code(i), sizeof at_rest) != 0);
+    CHECK_EQ(0, patch_points_set(true));
+    CHECK(memcmp(at_rest, patch_point_code(i), sizeof at_rest) != 0);
     check_sites(true);
 
-    CHECK_EQ(0, sites_patch(false));
-    CHECK(memcmp(at_rest, site_code(i), sizeof at_rest) == 0);
+    CHECK_EQ(0, patch_points_set(false));
+    CHECK(memcmp(at_rest, patch_point_code(i), sizeof at_rest) == 0);
   }
 }
 
@@ -56,7 +56,7 @@ static void test_running_threads_follow_each_change_once_it_is_made(void) {
   }
   for (int change = 0; change < 2 * CYCLES; change++) {
     phase++;
-    CHECK_EQ(0, sites_patch(change % 2 == 0));
+    CHECK_EQ(0, patch_points_set(change % 2 == 0));
     phase++;
   }
   done = true;
@@ -71,20 +71,20 @@ static void check_in_child(bool (*holds)(void)) {
   CHECK_EQ(0, status);
 }
 
-static bool arms(void) { return sites_patch(true) == 0 && first_site(); }
-static bool disarms(void) { return first_site() && sites_patch(false) == 0 && !first_site(); }
+static bool arms(void) { return patch_points_set(true) == 0 && first_site(); }
+static bool disarms(void) { return first_site() && patch_points_set(false) == 0 && !first_site(); }
 
 static void test_a_child_patches_only_itself(void) {
   check_in_child(arms);
   check_sites(false);
-  CHECK_EQ(0, sites_patch(true));
+  CHECK_EQ(0, patch_points_set(true));
   check_in_child(disarms);
   check_sites(true);
-  CHECK_EQ(0, sites_patch(false));
+  CHECK_EQ(0, patch_points_set(false));
 }
 
 static void test_an_unsupported_system_refuses(void) {
-  CHECK_EQ(ENOTSUP, sites_patch(true));
+  CHECK_EQ(ENOTSUP, patch_points_set(true));
   check_sites(false);
 }
 

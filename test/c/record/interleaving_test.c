@@ -2,18 +2,18 @@
 #include <jansson.h>
 
 #include "check.h"
+#include "formats/chrome/write/chrome_writer.h"
 #include "model/attributes.h"
 #include "model/symbols.h"
-#include "formats/chrome/write/chrome_writer.h"
 #include "normalizing.h"
 
-enum { ROUNDS = 20, RECORDS = 800, SEATS = 6, FRAMES = 4, PID = 7, MAX_TID = RECORDS + SEATS };
+enum { ROUNDS = 20, RECORDS = 800, SLOTS = 6, FRAMES = 4, PID = 7, MAX_TID = RECORDS + SLOTS };
 
 struct run {
-  struct mending mending;
+  struct normalizing normalizing;
   struct chrome_writer writer;
   struct buffer file;
-  uint32_t tids[SEATS], last_tid;
+  uint32_t tids[SLOTS], last_tid;
   int64_t dropped, last_time;
 };
 
@@ -48,7 +48,7 @@ static uint64_t any_content(enum record_type type, struct buffer *payload) {
     case RECORD_SUSPENDED: return check_random(REASON_COUNT) | check_random(2) * SUSPENDED_IN_VM;
     case RECORD_GUESS: return check_random(2) ? STATE_WANTS_GVL : STATE_WAITING;
     case RECORD_GC_EXIT: return check_random(GC_TRIGGER_COUNT) | check_random(GC_MAJOR_COUNT) << 4;
-    case RECORD_NATIVE: buffer_append(payload, &(uint32_t){1000 + (uint32_t)check_random(3)}, 4); return 0;
+    case RECORD_OS_THREAD: buffer_append(payload, &(uint32_t){1000 + (uint32_t)check_random(3)}, 4); return 0;
     case RECORD_NAME: buffer_append_text(payload, any_text()); return 0;
     case RECORD_SAMPLE: append_sample(payload); return check_random(KIND_COUNT);
     case RECORD_FRAME:
@@ -65,19 +65,19 @@ static uint64_t any_content(enum record_type type, struct buffer *payload) {
   }
 }
 
-// Half of the records are the scheduler's. The last seat's threads are in another Ractor.
+// Half of the records are the scheduler's. The last slot's threads are in another Ractor.
 static void push_any_record(struct run *run) {
-  uint16_t seat = (uint16_t)check_random(SEATS);
-  if (!run->tids[seat] || check_random(20) == 0) run->tids[seat] = ++run->last_tid;
+  uint16_t slot = (uint16_t)check_random(SLOTS);
+  if (!run->tids[slot] || check_random(20) == 0) run->tids[slot] = ++run->last_tid;
   uint64_t type = check_random(2) ? RECORD_READY + check_random(3) : RECORD_STARTED + check_random(RECORD_MARK);
-  struct record record = {run->tids[seat], seat, .type = (enum record_type)type};
-  if (check_random(8)) record.placement = seat == SEATS - 1 ? PLACEMENT_FOREIGN : PLACEMENT_MAIN;
+  struct record record = {run->tids[slot], slot, .type = (enum record_type)type};
+  if (check_random(8)) record.ractor_kind = slot == SLOTS - 1 ? RACTOR_OTHER : RACTOR_MAIN;
 
   struct buffer payload = {0};
   record.detail = (uint8_t)any_content(record.type, &payload);
   // Hooks read the clock before they push, so stamps can be a little out of order.
-  run->mending.now += (int64_t)check_random(check_random(8) ? 10 * MICROSECOND : 5 * MILLISECOND) - 100;
-  run->dropped += !mending_push(&run->mending, record, buffer_text(&payload));
+  run->normalizing.now += (int64_t)check_random(check_random(8) ? 10 * MICROSECOND : 5 * MILLISECOND) - 100;
+  run->dropped += !normalizing_push(&run->normalizing, record, buffer_text(&payload));
   buffer_free(&payload);
 }
 
@@ -85,7 +85,7 @@ static void push_any_record(struct run *run) {
 struct lane {
   int slices, spans;
   double time;
-  bool holds, foreign;
+  bool holds, other_ractor;
 };
 
 static bool has(const json_t *row, const char *key, const char *word) {
@@ -126,7 +126,7 @@ static void check_rows(const json_t *rows, const struct run *run) {
     } else if (has(row, "cat", "span") && !has(row, "ph", "n")) {
       CHECK((lane_of(lanes, args)->spans += has(row, "ph", "b") ? 1 : -1) >= 0);
     } else if (has(row, "name", "thread_ractor")) {
-      lane_of(lanes, row)->foreign = json_is_false(json_object_get(args, "main"));
+      lane_of(lanes, row)->other_ractor = json_is_false(json_object_get(args, "main"));
     } else if (has(row, "name", "lost_events")) {
       lost += number_at(args, "count");
     } else {
@@ -135,7 +135,7 @@ static void check_rows(const json_t *rows, const struct run *run) {
     }
 
     int holders = 0;
-    for (uint32_t tid = 1; tid <= run->last_tid; tid++) holders += lanes[tid].holds && !lanes[tid].foreign;
+    for (uint32_t tid = 1; tid <= run->last_tid; tid++) holders += lanes[tid].holds && !lanes[tid].other_ractor;
     CHECK(holders <= 1);
   }
   for (uint32_t tid = 1; tid <= run->last_tid; tid++) CHECK(lanes[tid].slices == 0 && lanes[tid].spans == 0);
@@ -147,19 +147,19 @@ static void check_rows(const json_t *rows, const struct run *run) {
 // Returns how many records were dropped.
 static int64_t run_once(enum dialect dialect) {
   static struct run run;
-  run = (struct run){.mending = mending_begin(dialect, 32U << check_random(4), write_event, &run)};
-  struct chrome_options options = {PID, run.mending.began, TEXT("test"), .os_threads_view = check_random(2)};
+  run = (struct run){.normalizing = normalizing_begin(dialect, 32U << check_random(4), write_event, &run)};
+  struct chrome_options options = {PID, run.normalizing.began, TEXT("test"), .os_threads_view = check_random(2)};
   chrome_writer_init(&run.writer, &run.file, &options);
-  write_event(&run, &(struct event){EVENT_BEGIN, 0, run.mending.began});
+  write_event(&run, &(struct event){EVENT_BEGIN, 0, run.normalizing.began});
 
   for (int i = 0; i < RECORDS; i++) {
     push_any_record(&run);
-    if (check_random(16) == 0) mending_drain(&run.mending, true);
+    if (check_random(16) == 0) normalizing_drain(&run.normalizing, true);
   }
-  CHECK(mending_drain(&run.mending, false));
-  write_event(&run, &(struct event){EVENT_END, 0, run.mending.mender->timeline.now});
+  CHECK(normalizing_drain(&run.normalizing, false));
+  write_event(&run, &(struct event){EVENT_END, 0, run.normalizing.normalizer->timeline.now});
   chrome_writer_free(&run.writer);
-  mending_end(&run.mending);
+  normalizing_end(&run.normalizing);
 
   json_error_t error;
   json_t *rows = json_loadb(run.file.bytes, run.file.size, JSON_REJECT_DUPLICATES, &error);

@@ -3,7 +3,7 @@
 #include "check.h"
 #include "normalizing.h"
 
-static struct mending mending;
+static struct normalizing normalizing;
 
 // The events so far, as "MICROSECONDS:TID WORD(REASON)".
 static char story[1024];
@@ -13,36 +13,36 @@ static void tell(void *context, const struct event *event) {
   char *end = story + strlen(story);
   size_t room = sizeof story - strlen(story);
   const char *word = event->type == EVENT_LOSS ? "loss" : "other", *reason = "";
-  if (event->type == EVENT_RACTOR) word = event->foreign ? "foreign" : "main";
+  if (event->type == EVENT_RACTOR) word = event->other_ractor ? "other_ractor" : "main";
   if (event->type == EVENT_STATE) {
-    word = state_words[event->state.to].bytes;
-    reason = reason_words[event->state.reason].bytes;
+    word = state_names[event->state.to].bytes;
+    reason = reason_names[event->state.reason].bytes;
   }
   snprintf(end, room, "%s%" PRId64 ":%" PRIu32 " %s%s%s%s", *story ? ", " : "",
-           (event->time - mending.began) / MICROSECOND, event->tid, word, *reason ? "(" : "", reason,
+           (event->time - normalizing.began) / MICROSECOND, event->tid, word, *reason ? "(" : "", reason,
            *reason ? ")" : "");
 }
 
 static void push(int64_t microseconds, struct record record) {
-  mending.now = mending.began + microseconds * MICROSECOND;
-  mending_push(&mending, record, TEXT(""));
+  normalizing.now = normalizing.began + microseconds * MICROSECOND;
+  normalizing_push(&normalizing, record, TEXT(""));
 }
 
 static void at(int64_t microseconds, uint32_t tid, enum record_type type, int detail) {
-  push(microseconds, (struct record){tid, (uint16_t)tid, (uint8_t)detail, type, PLACEMENT_MAIN});
+  push(microseconds, (struct record){tid, (uint16_t)tid, (uint8_t)detail, type, RACTOR_MAIN});
 }
 
 // Thread 1 holds the GVL.
 static void begin(enum dialect dialect) {
-  mending = mending_begin(dialect, 8, tell, NULL);
+  normalizing = normalizing_begin(dialect, 8, tell, NULL);
   at(0, 1, RECORD_HOLDING, 0);
-  mending_drain(&mending, false);
+  normalizing_drain(&normalizing, false);
   *story = '\0';
 }
 
 static const char *finish(void) {
-  CHECK(mending_drain(&mending, false));
-  mending_end(&mending);
+  CHECK(normalizing_drain(&normalizing, false));
+  normalizing_end(&normalizing);
   return story;
 }
 
@@ -82,7 +82,7 @@ static void test_3_2_a_pass_with_no_taker_keeps_running(void) {
 static void test_3_2_a_first_resumed_is_a_handover_in_the_main_ractor(void) {
   begin(RUBY_3_2);
   push(10, (struct record){2, 2, .type = RECORD_RESUMED});
-  CHECK(!mending_drain(&mending, true));
+  CHECK(!normalizing_drain(&normalizing, true));
   at(12, 2, RECORD_HOLDING, 0);
   CHECK_STR_EQ("10:1 wants_gvl(passed), 10:2 running", finish());
 }
@@ -90,7 +90,7 @@ static void test_3_2_a_first_resumed_is_a_handover_in_the_main_ractor(void) {
 static void test_3_2_a_first_resumed_elsewhere_leaves_the_holder_alone(void) {
   begin(RUBY_3_2);
   push(10, (struct record){2, 2, .type = RECORD_RESUMED});
-  CHECK_STR_EQ("10:2 unknown, 10:2 foreign, 10:2 running", finish());
+  CHECK_STR_EQ("10:2 unknown, 10:2 other_ractor, 10:2 running", finish());
 }
 
 static void test_3_2_a_first_resumed_before_a_gap_is_unknown(void) {
@@ -149,7 +149,7 @@ static void test_3_3_a_sleep_just_after_a_tick_is_a_sleep_though_no_one_took_ove
 static void test_3_3_suspended_with_no_ready_keeps_running(void) {
   begin(RUBY_3_3);
   at(10, 1, RECORD_SUSPENDED, SUSPENDED_IN_VM | REASON_SLEEP);
-  CHECK(!mending_drain(&mending, true));
+  CHECK(!normalizing_drain(&normalizing, true));
   at(90, 1, RECORD_SUSPENDED, REASON_IO);
   CHECK_STR_EQ("90:1 waiting(io)", finish());
 }
@@ -157,27 +157,27 @@ static void test_3_3_suspended_with_no_ready_keeps_running(void) {
 static void test_patience_begins_when_a_release_is_first_seen_and_runs_out(void) {
   begin(RUBY_3_3);
   at(10, 1, RECORD_SUSPENDED, SUSPENDED_IN_VM | REASON_SLEEP);
-  mending.now += 5 * MENDER_PATIENCE;
-  CHECK(!mending_drain(&mending, true));
-  mending.now += MENDER_PATIENCE - 1;
-  CHECK(!mending_drain(&mending, true));
-  mending.now++;
-  CHECK(mending_drain(&mending, true));
+  normalizing.now += 5 * NORMALIZER_PATIENCE;
+  CHECK(!normalizing_drain(&normalizing, true));
+  normalizing.now += NORMALIZER_PATIENCE - 1;
+  CHECK(!normalizing_drain(&normalizing, true));
+  normalizing.now++;
+  CHECK(normalizing_drain(&normalizing, true));
   CHECK_STR_EQ("10:1 sleeping(sleep)", finish());
 }
 
 static void test_a_gap_leaves_threads_unknown_until_their_next_record(void) {
   begin(RUBY_3_3);
   for (int i = 1; i <= 11; i++) at(i, 1, RECORD_HOLDING, 0);
-  mending_drain(&mending, true);
-  CHECK_EQ(3, mending.mender->timeline.lost);
-  CHECK_EQ(STATE_UNKNOWN, timeline_track(&mending.mender->timeline, 1)->state);
+  normalizing_drain(&normalizing, true);
+  CHECK_EQ(3, normalizing.normalizer->timeline.lost);
+  CHECK_EQ(STATE_UNKNOWN, timeline_track(&normalizing.normalizer->timeline, 1)->state);
   *story = '\0';
   at(20, 1, RECORD_HOLDING, 0);
   CHECK_STR_EQ("20:1 running", finish());
 }
 
-static void test_a_new_thread_in_a_seat_ends_the_last_one(void) {
+static void test_a_new_thread_in_a_slot_ends_the_last_one(void) {
   begin(RUBY_3_3);
   push(10, (struct record){9, 1, .type = RECORD_STARTED});
   CHECK_STR_EQ("10:1 died, 10:9 started", finish());
@@ -206,7 +206,7 @@ int main(void) {
   RUN(test_3_3_suspended_with_no_ready_keeps_running);
   RUN(test_patience_begins_when_a_release_is_first_seen_and_runs_out);
   RUN(test_a_gap_leaves_threads_unknown_until_their_next_record);
-  RUN(test_a_new_thread_in_a_seat_ends_the_last_one);
+  RUN(test_a_new_thread_in_a_slot_ends_the_last_one);
   RUN(test_records_from_before_the_start_or_after_a_threads_end_are_ignored);
   return check_summary();
 }

@@ -72,24 +72,24 @@ static void stall(struct tally *tally) {
 
 static void begin(size_t ring_bytes) {
   bool started = false;
-  CHECK_EQ(0, recorder_hold(&recorder, ring_bytes, &started));
+  CHECK_EQ(0, recorder_retain(&recorder, ring_bytes, &started));
   CHECK(started);
   disarmings = 0;
 }
 
 static void finish(void) {
-  recorder_unhold(&recorder);
+  recorder_release(&recorder);
   CHECK(recorder_reap(&recorder));
   CHECK_EQ(1, disarmings);
 }
 
 static struct record record_about(uint32_t tid, enum record_type type) {
-  return (struct record){tid, (uint16_t)tid, .type = type, .placement = PLACEMENT_MAIN};
+  return (struct record){tid, (uint16_t)tid, .type = type, .ractor_kind = RACTOR_MAIN};
 }
 
 // Each call makes one change of state, if `step` counts up from 0.
 static bool push_change(uint32_t tid, int step) {
-  return recorder_push(&recorder, record_about(tid, step % 2 ? RECORD_SUSPENDED : RECORD_READY), ticks_now());
+  return recorder_push(&recorder, record_about(tid, step % 2 ? RECORD_SUSPENDED : RECORD_READY), cycles_now());
 }
 
 static void push_changes(int count) {
@@ -119,7 +119,7 @@ static void test_a_sink_keeps_the_recorder_running_without_a_hold(void) {
   struct tally tally;
   begin(LARGE_RING);
   attach(&tally);
-  recorder_unhold(&recorder);
+  recorder_release(&recorder);
   CHECK(!recorder_reap(&recorder));
   CHECK_EQ(0, disarmings);
   detach(&tally);
@@ -133,7 +133,7 @@ static void test_a_gap_is_counted_exactly_and_keeps_names(void) {
   attach(&tally);
   stall(&tally);
   for (int step = 0; step < 100; step++) push_change(1, step);
-  recorder_push_vital(&recorder, record_about(2, RECORD_NAME), ticks_now(), TEXT("born in the gap"));
+  recorder_push_lifecycle(&recorder, record_about(2, RECORD_NAME), cycles_now(), TEXT("born in the gap"));
   tally.stall = false;
   detach(&tally);
   finish();
@@ -212,7 +212,7 @@ static void test_a_stalled_sink_is_abandoned_and_the_others_miss_nothing(void) {
 static void test_a_late_record_never_reaches_the_next_recording(void) {
   begin(LARGE_RING);
   finish();
-  uint64_t stamp = ticks_now();
+  uint64_t stamp = cycles_now();
   push_changes(2);
   pause_briefly();
 

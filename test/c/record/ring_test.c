@@ -30,7 +30,7 @@ static int consume(struct ring *ring) {
 
 static bool is_all_zeroes(const struct ring *ring) {
   for (uint32_t i = 0; i < ring->capacity; i++) {
-    if (ring->slots[i].header || ring->slots[i].stamp) return false;
+    if (ring->cells[i].header || ring->cells[i].stamp) return false;
   }
   return true;
 }
@@ -192,12 +192,12 @@ static void test_racing_producers_are_read_in_order_or_counted(void) {
 enum { LARGE = 128 * 1024, CHUNK = 4096 };
 
 #ifdef __linux__ // Elsewhere the kernel takes pages back only when it needs them.
-static size_t resident_slots(const struct ring *ring) {
-  size_t slots_per_page = (size_t)sysconf(_SC_PAGESIZE) / sizeof(struct ring_slot), slots = 0;
+static size_t resident_cells(const struct ring *ring) {
+  size_t cells_per_page = (size_t)sysconf(_SC_PAGESIZE) / sizeof(struct ring_cell), cells = 0;
   unsigned char pages[LARGE / 256];
-  CHECK_EQ(0, mincore(ring->slots, LARGE * sizeof(struct ring_slot), pages));
-  for (size_t i = 0; i < LARGE / slots_per_page; i++) slots += (pages[i] & 1) * slots_per_page;
-  return slots;
+  CHECK_EQ(0, mincore(ring->cells, LARGE * sizeof(struct ring_cell), pages));
+  for (size_t i = 0; i < LARGE / cells_per_page; i++) cells += (pages[i] & 1) * cells_per_page;
+  return cells;
 }
 
 static void walk_a_lap(struct ring *ring, bool heavy_load) {
@@ -210,14 +210,14 @@ static void walk_a_lap(struct ring *ring, bool heavy_load) {
 
 static void test_a_large_ring_stays_resident_only_under_heavy_load(void) {
   struct ring *ring = ring_at(LARGE, UINT32_MAX - CHUNK + 1);
-  madvise(ring->slots, LARGE * sizeof(struct ring_slot), MADV_NOHUGEPAGE);
+  madvise(ring->cells, LARGE * sizeof(struct ring_cell), MADV_NOHUGEPAGE);
   walk_a_lap(ring, false);
-  CHECK(resident_slots(ring) <= CHUNK);
+  CHECK(resident_cells(ring) <= CHUNK);
   walk_a_lap(ring, true);
-  CHECK_EQ(LARGE, resident_slots(ring));
+  CHECK_EQ(LARGE, resident_cells(ring));
   walk_a_lap(ring, false);
   walk_a_lap(ring, false);
-  CHECK(resident_slots(ring) <= CHUNK);
+  CHECK(resident_cells(ring) <= CHUNK);
   ring_free(ring);
 }
 #endif

@@ -15,15 +15,15 @@
 static struct {
   unsigned count;
   int signal; // 0 while none is borrowed.
-  void (*on_tick)(uint32_t native_id);
+  void (*on_tick)(uint32_t os_thread_id);
 } timers;
 
-// Not native_thread(), whose first call allocates, which a signal handler must not.
-static uint32_t own_native_id(void) { return (uint32_t)syscall(SYS_gettid); }
+// Not os_thread(), whose first call allocates, which a signal handler must not.
+static uint32_t own_os_thread_id(void) { return (uint32_t)syscall(SYS_gettid); }
 
 static void on_signal(int signal) {
   int saved_errno = errno;
-  timers.on_tick(own_native_id());
+  timers.on_tick(own_os_thread_id());
   errno = saved_errno;
 }
 
@@ -50,13 +50,14 @@ static void return_signal(void) {
   timers.signal = 0;
 }
 
-int cpu_timer_start(void **timer, struct timed_thread thread, int64_t interval, void (*on_tick)(uint32_t native_id)) {
+int cpu_timer_start(void **timer, struct timed_thread thread, int64_t interval,
+                    void (*on_tick)(uint32_t os_thread_id)) {
   timers.on_tick = on_tick;
   borrow_signal();
   if (!timers.signal) return EBUSY;
 
   struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = timers.signal};
-  event.sigev_notify_thread_id = (pid_t)thread.native_id;
+  event.sigev_notify_thread_id = (pid_t)thread.os_thread_id;
   if (timer_create(thread.cpu_clock, &event, timer) != 0) {
     int error = errno;
     if (!timers.count) return_signal();
@@ -78,7 +79,8 @@ void cpu_timers_forget(void) {
   return_signal();
 }
 #else
-int cpu_timer_start(void **timer, struct timed_thread thread, int64_t interval, void (*on_tick)(uint32_t native_id)) {
+int cpu_timer_start(void **timer, struct timed_thread thread, int64_t interval,
+                    void (*on_tick)(uint32_t os_thread_id)) {
   return ENOTSUP;
 }
 void cpu_timer_stop(void *timer) {}

@@ -94,7 +94,7 @@ static VALUE path_of(VALUE frame) {
 }
 
 // Returns the frame's new id, or 0 when the definition could not be recorded.
-static ASIDE uint32_t define(const struct traced_thread *thread, VALUE frame) {
+static NEVER_INLINE uint32_t define(const struct traced_thread *thread, VALUE frame) {
   struct {
     struct named_payload head;
     char text[METHOD_LIMIT + PATH_LIMIT];
@@ -104,7 +104,7 @@ static ASIDE uint32_t define(const struct traced_thread *thread, VALUE frame) {
   definition.head = (struct named_payload){frames.last_id + 1, method_size};
 
   struct text payload = {(const char *)&definition, sizeof definition.head + method_size + path_size};
-  if (!tracer_record_payload(thread, RECORD_FRAME, 0, ticks_now(), payload)) return 0;
+  if (!tracer_record_payload(thread, RECORD_FRAME, 0, cycles_now(), payload)) return 0;
   frames.defined_bytes += payload.size;
   return ++frames.last_id;
 }
@@ -138,6 +138,6 @@ void frames_record_sample(const struct traced_thread *thread, const struct captu
     if (!payload.entries[i].frame_id) return;
   }
   size_t size = sizeof payload.head + (size_t)stack->depth * sizeof *payload.entries;
-  tracer_record_payload(thread, RECORD_SAMPLE, sample->kind | (sample->late ? SAMPLE_IS_LATE : 0), ticks_now(),
+  tracer_record_payload(thread, RECORD_SAMPLE, sample->kind | (sample->late ? SAMPLE_IS_LATE : 0), cycles_now(),
                         (struct text){(const char *)&payload, size});
 }

@@ -1,8 +1,8 @@
 #include "cruby/sampling/sampler.h"
 
-#include "cruby/sampling/frames.h"
 #include "cruby/gc_hooks.h"
 #include "cruby/holder.h"
+#include "cruby/sampling/frames.h"
 #include "cruby/spans.h"
 
 #define QUESTION_SPACING (3 * MILLISECOND)
@@ -69,7 +69,7 @@ static void question_holder(const struct timeline *timeline, bool in_doubt, int6
 
   const struct traced_thread *holder = holder_of(hold);
   if (!holder && in_doubt) interrupt_holder(); // If it is running after all, the job says so.
-  if (!holder || !tracer_wants(WANT_STACKS)) return;
+  if (!holder || !tracer_needs(FEATURE_STACKS)) return;
   if (!timeline->waiters && (!has_lasted || only_ticks_sample())) return;
 
   struct question *question = &sampler.question;
@@ -94,7 +94,7 @@ bool sampler_watch(const struct timeline *timeline, bool in_doubt) {
   if (holder && holder->state == STATE_RUNNING && now - holder->since >= LONG_HOLD) sampler.last_long_hold = now;
   bool answers_are_thinned = sampler.usual_depth >= DEEP_STACK && now - sampler.last_contention < LATELY &&
                              now - sampler.last_long_hold > LATELY;
-  return !in_doubt && (answers_are_thinned || !tracer_wants(WANT_STACKS));
+  return !in_doubt && (answers_are_thinned || !tracer_needs(FEATURE_STACKS));
 }
 
 // Takes the question, and returns the CPU time, less GC, since it was put; 0 if the answer came before it was timed.
@@ -163,7 +163,7 @@ static void take_sample(const struct traced_thread *thread, bool at_tick) {
 }
 
 void sampler_note_pause(int64_t pause) {
-  if (!tracer_is_armed() || !tracer_wants(WANT_STACKS)) return;
+  if (!tracer_is_armed() || !tracer_needs(FEATURE_STACKS)) return;
   sampler.unsampled_pauses += pause;
   if (sampler.unsampled_pauses < FEWEST_PAUSES_PER_SAMPLE) return;
   if (sampler.unsampled_pauses < sampler.usual_depth * PAUSES_PER_FRAME) return;
@@ -187,7 +187,7 @@ static void record_pause(const struct traced_thread *thread) {
 // Jobs belong to the whole VM, so any thread may run this, and long after it was asked for.
 static void run_job(void *unused) {
   struct traced_thread *thread = tracer_is_armed() ? holder_confirm() : NULL;
-  if (!thread || thread->placement != PLACEMENT_MAIN) return;
+  if (!thread || thread->ractor_kind != RACTOR_MAIN) return;
 
   spans_restate_after_loss(thread);
   if (sampler.paused_hold) record_pause(thread);
@@ -203,9 +203,9 @@ static void on_tick(rb_event_flag_t event, VALUE data, VALUE self, ID method, VA
   // Jobs run before ticks, so a question that still stands has gone astray: from Thread.new to the next switch, Ruby
   // sends requests to the new thread.
   bool no_job_comes = only_ticks_sample() || tracer.recorder.dozing || is_asked();
-  if (tracer_wants(WANT_STACKS) && no_job_comes) take_sample(thread, true);
+  if (tracer_needs(FEATURE_STACKS) && no_job_comes) take_sample(thread, true);
   recorder_nudge(&tracer.recorder);
-  tracer_record(thread, RECORD_TICK, 0, ticks_now());
+  tracer_record(thread, RECORD_TICK, 0, cycles_now());
 }
 
 void sampler_switch(bool recording) {

@@ -2,9 +2,9 @@
 
 #include <errno.h>
 
-#include "util/signal_blocked_thread.h"
 #include "cruby/gc_hooks.h"
 #include "cruby/holder.h"
+#include "util/signal_blocked_thread.h"
 
 #define SPACING MILLISECOND
 #define TAKING_OVER (200 * MICROSECOND)
@@ -77,10 +77,10 @@ static void *keep_asking(void *unused) {
 }
 
 // In a signal handler, on a watched thread, which may be computing without the GVL.
-static void on_timer(uint32_t native_id) {
+static void on_timer(uint32_t os_thread_id) {
   hold_id hold = holder_current();
   const struct traced_thread *holder = holder_of(hold);
-  if (!holder || holder->native_id != native_id || stalls.pause_began) return;
+  if (!holder || holder->os_thread_id != os_thread_id || stalls.pause_began) return;
 
   put_question(hold);
   request_job();
@@ -95,7 +95,7 @@ static VALUE describe_own_stack(void) {
 
 // Any thread may run a job, and long after it was asked for.
 static void answer(void *unused) {
-  if (!tracer_is_tracking() || placement_of_caller() != PLACEMENT_MAIN) return;
+  if (!tracer_hooks_active() || ractor_kind_of_caller() != RACTOR_MAIN) return;
   const struct traced_thread *thread = holder_confirm();
   if (!thread || stalls.hold != holder_current()) return;
 
@@ -112,18 +112,18 @@ static void answer(void *unused) {
 }
 
 void stall_watches_begin_pause(const struct traced_thread *collector) {
-  if (collector->placement == PLACEMENT_MAIN && stalls.open) stalls.pause_began = time_of(collector);
+  if (collector->ractor_kind == RACTOR_MAIN && stalls.open) stalls.pause_began = time_of(collector);
 }
 
 void stall_watches_end_pause(const struct traced_thread *collector) {
-  if (collector->placement != PLACEMENT_MAIN || !stalls.pause_began) return;
+  if (collector->ractor_kind != RACTOR_MAIN || !stalls.pause_began) return;
   stalls.gc += time_of(collector) - stalls.pause_began;
   stalls.pause_began = 0;
 }
 
 static int start_asking(void) {
   stalls.asking = true;
-  return quiet_thread_start(&stalls.asker, keep_asking, NULL);
+  return signal_blocked_thread_start(&stalls.asker, keep_asking, NULL);
 }
 
 static void stop_asking(void) {
@@ -148,7 +148,7 @@ static int start_timer(struct stall_watch *watch) {
 // M:N threads would leave their timers behind, and need none, since they start with the GVL. A watch that can have no
 // timer stays with the asker.
 static void change_to_timers(void *unused) {
-  if (!tracer_is_tracking() || placement_of_caller() != PLACEMENT_MAIN || description_mentions("+MN")) return;
+  if (!tracer_hooks_active() || ractor_kind_of_caller() != RACTOR_MAIN || description_mentions("+MN")) return;
   recover_from_fork();
   for (struct stall_watch *watch = stalls.open; watch; watch = watch->next) {
     if (watch->timed || start_timer(watch) != 0) continue;
@@ -165,13 +165,13 @@ void stall_watches_note_new_thread(void) {
 int stall_watch_open(struct stall_watch *watch) {
   recover_from_fork();
   const struct traced_thread *thread = holder_confirm();
-  if (!thread) return EAGAIN; // Every seat is taken.
+  if (!thread) return EAGAIN; // Every slot is taken.
 
   gc_hooks_revive();
   stalls.pause_began = 0;
   rough_gc();
   watch->timed = !tracer_can_interrupt_holder();
-  watch->native = (struct timed_thread){thread->native_id, thread->cpu_clock};
+  watch->native = (struct timed_thread){thread->os_thread_id, thread->cpu_clock};
   int error = 0;
   if (watch->timed) error = start_timer(watch);
   if (!watch->timed && !stalls.untimed_watches) error = start_asking();

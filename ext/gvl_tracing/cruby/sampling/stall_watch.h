@@ -1,14 +1,14 @@
 // Measures a thread's longest stall: the most CPU time, less GC, between being asked to check for interrupts and doing
-// so. It needs no recording, only the tracer's WANT_THREADS and WANT_GC.
+// so. It needs no recording, only the tracer's FEATURE_THREADS and FEATURE_GC.
 //
 // While any watch is open, the main Ractor's holder is asked every millisecond or so, by a postponed job. A late
 // question only shortens the measure, so a busy machine never makes a stall of code that has none.
 //
-// The questions come from one native thread. Where that may not ask (on 3.2; before 4.0 once Ractors are in use), each
+// The questions come from one OS thread. Where that may not ask (on 3.2; before 4.0 once Ractors are in use), each
 // watch has a timer on its thread's CPU clock instead. That sends a real-time signal which nobody else handles, and
 // only while the thread computes, so that it interrupts no sleep.
 //
-// Ruby sends a native thread's requests to the newest thread, from when that starts until the next switch. So open
+// Ruby sends an OS thread's requests to the newest thread, from when that starts until the next switch. So open
 // watches change to timers when a thread is created, and whoever opens a watch must then let the waiting threads run.
 //
 // Unless it says otherwise, a function is for the main Ractor's holder.

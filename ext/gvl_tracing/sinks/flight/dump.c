@@ -64,7 +64,7 @@ static void write_event(void *context, const struct event *event) {
 
 int dump_to_output(struct dump *dump, struct output *output) {
   struct writing writing = {dump, output};
-  heading_begin_trace(dump->heading, &writing.writer, &output->pending, dump->past.from);
+  trace_header_begin_trace(dump->trace_header, &writing.writer, &output->pending, dump->past.from);
   frozen_window_replay(&dump->past, write_event, &writing, &output->error);
   chrome_writer_free(&writing.writer);
   check_room(output);
@@ -81,7 +81,7 @@ int dump_to_path(struct dump *dump, const char *path) {
   char partial[PATH_MAX];
   int folder_size = (int)(strrchr(path, '/') - path);
   int size = snprintf(partial, sizeof partial, "%.*s/.gvl-%" PRIu32 "-%" PRId64 ".partial", folder_size, path,
-                      dump->heading->pid, monotonic_now());
+                      dump->trace_header->pid, monotonic_now());
   if (size >= (int)sizeof partial) return ENAMETOOLONG;
   int fd = open(partial, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
   if (fd < 0) return errno;

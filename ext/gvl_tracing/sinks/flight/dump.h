@@ -1,21 +1,21 @@
 // Writes a frozen window as a trace, with a mark that says why. All of it may block, so none is for the drain thread.
 #pragma once
 
+#include "formats/chrome/write/trace_header.h"
 #include "sinks/flight/triggers.h"
 #include "sinks/flight/window.h"
-#include "formats/chrome/write/trace_header.h"
 #include "util/output.h"
 
 struct dump {
   struct frozen_window past; // Writing uses it up.
-  const struct heading *heading;
+  const struct trace_header *trace_header;
   struct incident incident;   // Without a limit, the dump was asked for.
   _Atomic uint64_t *progress; // Grows with every write.
 };
 
 // The trigger's word, or "request".
 static inline const char *dump_cause(const struct dump *dump) {
-  return dump->incident.limit ? trigger_words[dump->incident.trigger] : "request";
+  return dump->incident.limit ? trigger_names[dump->incident.trigger] : "request";
 }
 
 // Finishes the output. Returns 0 or an errno.

@@ -7,7 +7,7 @@
 
 struct flight_recorder {
   struct sink sink;
-  struct heading heading;
+  struct trace_header trace_header;
   struct dump_folder folder;
 
   // The drain thread's.
@@ -37,7 +37,7 @@ static struct order *order_new(struct flight_recorder *flight, enum order_kind k
   order->references = 1;
   order->kind = kind;
   order->flight = flight;
-  order->dump = (struct dump){.heading = &flight->heading, .progress = &flight->progress};
+  order->dump = (struct dump){.trace_header = &flight->trace_header, .progress = &flight->progress};
   order->client.fd = -1;
   sink_retain(&flight->sink);
   return order;
@@ -74,7 +74,7 @@ static int start_dump(struct flight_recorder *flight, struct order *order, struc
   if (!window_freeze(&flight->window, incident.fired, &order->dump.past)) return ENOMEM;
 
   pthread_t thread;
-  int error = quiet_thread_start(&thread, write_dump, order);
+  int error = signal_blocked_thread_start(&thread, write_dump, order);
   if (!error) pthread_detach(thread);
   return error;
 }
@@ -148,7 +148,7 @@ static void destroy(struct sink *sink) {
   struct flight_recorder *flight = flight_of(sink);
   if (!flight->ended) window_free(&flight->window);
   dump_folder_free(&flight->folder);
-  heading_free(&flight->heading);
+  trace_header_free(&flight->trace_header);
   free(flight);
 }
 
@@ -165,7 +165,7 @@ int flight_recorder_new(const struct flight_options *options, struct sink **sink
     return error;
   }
   sink_init(&flight->sink, &type);
-  heading_init(&flight->heading, &options->chrome);
+  trace_header_init(&flight->trace_header, &options->chrome);
   window_init(&flight->window, options->window, options->max_bytes, sizeof(struct trigger_track));
   triggers_init(&flight->triggers, &flight->window.timeline, options->limits, options->cooldown);
   *sink = &flight->sink;

@@ -92,8 +92,8 @@ bool segment_append(struct segment *segment, const struct event *event) {
   switch (event->type) {
     case EVENT_STATE: at = put_state(at, &event->state); break;
     case EVENT_NAME: at = put_text(at, event->name); break;
-    case EVENT_RACTOR: at = put_number(at, event->foreign); break;
-    case EVENT_NATIVE: at = put_number(at, event->native_id); break;
+    case EVENT_RACTOR: at = put_number(at, event->other_ractor); break;
+    case EVENT_OS_THREAD: at = put_number(at, event->os_thread_id); break;
     case EVENT_SPAN_OPEN:
     case EVENT_SPAN_CLOSE: at = put_span(at, &event->span); break;
     case EVENT_MARK: at = put_text(put_text(at, event->mark.name), event->mark.attributes); break;
@@ -119,8 +119,8 @@ static void replay(const struct segment *segment, size_t from, size_t to, event_
     switch (event.type) {
       case EVENT_STATE: get_state(&at, &event.state); break;
       case EVENT_NAME: event.name = get_text(&at); break;
-      case EVENT_RACTOR: event.foreign = get_number(&at); break;
-      case EVENT_NATIVE: event.native_id = (uint32_t)get_number(&at); break;
+      case EVENT_RACTOR: event.other_ractor = get_number(&at); break;
+      case EVENT_OS_THREAD: event.os_thread_id = (uint32_t)get_number(&at); break;
       case EVENT_SPAN_OPEN:
       case EVENT_SPAN_CLOSE: get_span(&at, &event.span); break;
       case EVENT_MARK:

@@ -6,7 +6,7 @@
 // A scan visits every thread.
 #define SHORTEST_SCAN_SPACING (10 * MILLISECOND)
 
-const char *const trigger_words[TRIGGER_COUNT] = {"wait", "hold", "span"};
+const char *const trigger_names[TRIGGER_COUNT] = {"wait", "hold", "span"};
 
 static struct trigger_track *extra_of(struct track *track) { return (struct trigger_track *)(void *)track->extra; }
 
@@ -114,7 +114,8 @@ void triggers_poll(struct triggers *triggers) {
   if (now < triggers->next_scan) return;
 
   triggers->next_scan = now + SHORTEST_SCAN_SPACING;
-  bool waits = triggers->limits[TRIGGER_WAIT] && (triggers->timeline->waiters || triggers->timeline->foreign_waiters);
+  bool waits =
+      triggers->limits[TRIGGER_WAIT] && (triggers->timeline->waiters || triggers->timeline->other_ractor_waiters);
   if (!waits && !triggers->limits[TRIGGER_SPAN]) return;
 
   for (const struct track *track = triggers->timeline->first_track; track; track = track->next) {

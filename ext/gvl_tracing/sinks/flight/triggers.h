@@ -24,7 +24,7 @@ enum { WORSE_FACTOR = 2 };
 
 enum trigger { TRIGGER_WAIT, TRIGGER_HOLD, TRIGGER_SPAN, TRIGGER_COUNT };
 
-extern const char *const trigger_words[TRIGGER_COUNT];
+extern const char *const trigger_names[TRIGGER_COUNT];
 
 struct incident {
   enum trigger trigger;

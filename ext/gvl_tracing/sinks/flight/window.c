@@ -116,17 +116,17 @@ void window_free(struct window *window) {
 }
 
 void frozen_window_replay(struct frozen_window *frozen, event_handler *handler, void *context, const int *stop) {
-  struct excerpt excerpt;
-  excerpt_init(&excerpt, frozen->from, frozen->to, handler, context);
-  segment_replay_snapshot(frozen->segments[0], excerpt_take, &excerpt);
+  struct time_range_filter range_filter;
+  time_range_filter_init(&range_filter, frozen->from, frozen->to, handler, context);
+  segment_replay_snapshot(frozen->segments[0], time_range_filter_take, &range_filter);
   for (size_t i = 0; i < frozen->count && !*stop; i++) {
-    segment_replay_events(frozen->segments[i], excerpt_take, &excerpt);
+    segment_replay_events(frozen->segments[i], time_range_filter_take, &range_filter);
     segment_release(frozen->segments[i]);
     frozen->segments[i] = NULL;
   }
-  excerpt_enter(&excerpt); // Even a window of no length is a whole stream.
-  excerpt_take(&excerpt, &(struct event){EVENT_END, 0, frozen->to});
-  excerpt_free(&excerpt);
+  time_range_filter_enter(&range_filter); // Even a window of no length is a whole stream.
+  time_range_filter_take(&range_filter, &(struct event){EVENT_END, 0, frozen->to});
+  time_range_filter_free(&range_filter);
   frozen_window_free(frozen);
 }
 

@@ -49,12 +49,12 @@ module GvlTracing
 
         # Returns whether the trace is complete.
         def check(file, label)
-          survey = Native::Survey.create
+          header_scan = Native::HeaderScan.create
           piece = "".b
           Terminal::ProgressBar.show do |bar|
-            bar.update(file.pos, file.size) while file.read(PIECE_BYTES, piece) && survey.feed(piece)
+            bar.update(file.pos, file.size) while file.read(PIECE_BYTES, piece) && header_scan.feed(piece)
           end
-          error, complete, warnings = survey.finish
+          error, complete, warnings = header_scan.finish
           raise Error, "#{label}: #{error}" if error
 
           Warnings.say "#{label}: #{warnings.first}" unless complete

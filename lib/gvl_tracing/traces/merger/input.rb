@@ -30,10 +30,10 @@ module GvlTracing
         @name = Terminal.printable(name)
         @piece = io.read(PIECE_BYTES) || "".b
         @first = true
-        survey = Native::Survey.create
-        survey.feed(@piece)
-        survey.finish # What is wrong with the file shows when it is read for good.
-        @first_pid, @metadata = survey.first_process
+        header_scan = Native::HeaderScan.create
+        header_scan.feed(@piece)
+        header_scan.finish # What is wrong with the file shows when it is read for good.
+        @first_pid, @metadata = header_scan.first_process
       end
 
       def host = metadata[:host]&.to_s

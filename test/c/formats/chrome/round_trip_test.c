@@ -49,8 +49,8 @@ static void witness_free(struct witness *witness) {
 
 static void apply(void *timeline, const struct event *event) { timeline_apply(timeline, event); }
 
-static struct trace_stream open_timeline(void *timeline, const struct trace_process *process) {
-  return (struct trace_stream){apply, timeline};
+static struct event_consumer open_timeline(void *timeline, const struct trace_process *process) {
+  return (struct event_consumer){apply, timeline};
 }
 
 struct run {
@@ -152,14 +152,14 @@ static struct sample random_sample(struct frame frames[3]) {
 static void act_randomly(struct run *run, struct track *track, struct buffer *room) {
   struct frame frames[3];
   struct event event = {.tid = track->tid};
-  uint64_t choice = check_random(100);
-  if (choice < 55) {
+  uint64_t thread_filter = check_random(100);
+  if (thread_filter < 55) {
     event.type = EVENT_STATE;
     event.state = random_change(track->state);
-    if (choice < 2 && track->tid != THREADS)
+    if (thread_filter < 2 && track->tid != THREADS)
       event.state = (struct state_change){STATE_DIED, .ended_gc = event.state.ended_gc};
-  } else if (choice < 80) {
-    event.type = choice < 68 ? EVENT_SPAN_OPEN : EVENT_SPAN_CLOSE;
+  } else if (thread_filter < 80) {
+    event.type = thread_filter < 68 ? EVENT_SPAN_OPEN : EVENT_SPAN_CLOSE;
     event.span.id = track->tid * KNOWN_SPANS + check_random(KNOWN_SPANS);
     for (const struct span *open = track->span; open && event.type == EVENT_SPAN_OPEN; open = open->outer) {
       if (open->id == event.span.id) return;
@@ -167,15 +167,15 @@ static void act_randomly(struct run *run, struct track *track, struct buffer *ro
     if (check_random(2)) event.span.name = random_text();
     event.span.attributes = random_attributes(room);
     if (event.type == EVENT_SPAN_CLOSE) event.span.end = (enum span_end)check_random(SPAN_END_COUNT);
-  } else if (choice < 90) {
+  } else if (thread_filter < 90) {
     event = (struct event){EVENT_SAMPLE, track->tid, .sample = random_sample(frames)};
-  } else if (choice < 94) {
+  } else if (thread_filter < 94) {
     event = (struct event){EVENT_MARK, track->tid, .mark.name = random_text()};
     event.mark.attributes = random_attributes(room);
-  } else if (choice < 96) {
+  } else if (thread_filter < 96) {
     event = (struct event){EVENT_NAME, track->tid, .name = random_text()};
-  } else if (choice < 99) {
-    event = (struct event){EVENT_RACTOR, track->tid, .foreign = check_random(2)};
+  } else if (thread_filter < 99) {
+    event = (struct event){EVENT_RACTOR, track->tid, .other_ractor = check_random(2)};
   } else {
     event = (struct event){EVENT_LOSS, .lost = 1 + check_random(1000)};
   }
@@ -200,7 +200,7 @@ static void test_random_runs(void) {
       }
       *tid += THREADS;
       happen(&run, (struct event){EVENT_STATE, *tid, .state.to = STATE_STARTED});
-      chrome_writer_take(&run.writer, &(struct event){EVENT_NATIVE, *tid, run.now, .native_id = *tid % 3 + 1});
+      chrome_writer_take(&run.writer, &(struct event){EVENT_OS_THREAD, *tid, run.now, .os_thread_id = *tid % 3 + 1});
     }
     size_t piece = 1 + check_random(round % 3 ? 100000 : 40);
     end_run_and_compare(&run, piece, round % 5 ? TRACE_READER_WINDOW : (uint32_t)check_random(9));

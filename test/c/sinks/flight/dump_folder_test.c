@@ -12,14 +12,14 @@ static void write_dump(struct dump_folder *folder, int severity, char path[PATH_
   window_init(&window, SECOND, 1 << 20, 0);
   window_take(&window, &(struct event){EVENT_BEGIN});
 
-  struct heading heading;
-  heading_init(&heading, &(struct chrome_options){.pid = 7});
+  struct trace_header trace_header;
+  trace_header_init(&trace_header, &(struct chrome_options){.pid = 7});
   _Atomic uint64_t progress = 0;
   struct dump dump = {
-      .heading = &heading, .incident = {.limit = severity, .severity = severity}, .progress = &progress};
+      .trace_header = &trace_header, .incident = {.limit = severity, .severity = severity}, .progress = &progress};
   CHECK(window_freeze(&window, 0, &dump.past));
   CHECK_EQ(0, dump_folder_write(folder, &dump, path));
-  heading_free(&heading);
+  trace_header_free(&trace_header);
   window_free(&window);
 }
 

@@ -21,7 +21,7 @@ static uint64_t mix_sample(uint64_t hash, const struct sample *sample) {
 }
 
 // Folds every field of an event into a running hash.
-static void digest(void *context, const struct event *event) {
+static void summarizer(void *context, const struct event *event) {
   uint64_t hash = mix(mix(mix(*(uint64_t *)context, event->type), event->tid), (uint64_t)event->time);
   switch (event->type) {
     case EVENT_STATE:
@@ -29,8 +29,8 @@ static void digest(void *context, const struct event *event) {
       hash = mix(mix(hash, event->state.ended_gc.trigger), event->state.ended_gc.major);
       break;
     case EVENT_NAME: hash = mix_text(hash, event->name); break;
-    case EVENT_RACTOR: hash = mix(hash, event->foreign); break;
-    case EVENT_NATIVE: hash = mix(hash, event->native_id); break;
+    case EVENT_RACTOR: hash = mix(hash, event->other_ractor); break;
+    case EVENT_OS_THREAD: hash = mix(hash, event->os_thread_id); break;
     case EVENT_SPAN_OPEN:
     case EVENT_SPAN_CLOSE:
       hash =
@@ -79,26 +79,26 @@ static struct event next_event(struct source *source) {
   (void)snprintf(source->name, NAME_ROOM, "name %" PRIu32, below(source, 500));
   struct text name = text_of(source->name);
 
-  uint32_t choice = below(source, 200);
-  if (choice < 130) {
+  uint32_t thread_filter = below(source, 200);
+  if (thread_filter < 130) {
     event.state = any_change(source);
-  } else if (choice < 170) {
+  } else if (thread_filter < 170) {
     uint64_t *id = &source->spans[thread];
     event.type = *id ? EVENT_SPAN_CLOSE : EVENT_SPAN_OPEN;
     event.span =
         (struct span_change){*id ? *id : source->random, name, TEXT("packed"), *id ? SPAN_RAISED : SPAN_RETURNED};
     *id = *id ? 0 : event.span.id;
-  } else if (choice < 185) {
+  } else if (thread_filter < 185) {
     event.type = EVENT_SAMPLE;
     event.sample = any_sample(source, name);
-  } else if (choice < 190) {
+  } else if (thread_filter < 190) {
     event = (struct event){EVENT_NAME, event.tid, event.time, .name = name};
-  } else if (choice < 194) {
+  } else if (thread_filter < 194) {
     event = (struct event){EVENT_MARK, event.tid, event.time, .mark = {name, TEXT("packed")}};
-  } else if (choice < 197) {
-    event = (struct event){EVENT_NATIVE, event.tid, event.time, .native_id = UINT32_MAX - thread};
-  } else if (choice < 199) {
-    event = (struct event){EVENT_RACTOR, event.tid, event.time, .foreign = thread % 2};
+  } else if (thread_filter < 197) {
+    event = (struct event){EVENT_OS_THREAD, event.tid, event.time, .os_thread_id = UINT32_MAX - thread};
+  } else if (thread_filter < 199) {
+    event = (struct event){EVENT_RACTOR, event.tid, event.time, .other_ractor = thread % 2};
   } else {
     event = (struct event){EVENT_LOSS, 0, event.time, .lost = UINT64_C(1) << 40};
   }
@@ -106,7 +106,7 @@ static struct event next_event(struct source *source) {
 }
 
 // What a sink would have taken that was attached at `from`.
-static uint64_t digest_since(struct source source, int steps, int64_t from, int64_t to) {
+static uint64_t summarize_since(struct source source, int steps, int64_t from, int64_t to) {
   uint64_t hash = 0;
   struct timeline timeline;
   timeline_init(&timeline, NULL);
@@ -114,9 +114,9 @@ static uint64_t digest_since(struct source source, int steps, int64_t from, int6
   struct event event = next_event(&source);
   for (; step < steps && event.time <= from; step++, event = next_event(&source)) timeline_apply(&timeline, &event);
   timeline_advance(&timeline, from);
-  timeline_replay(&timeline, 0, digest, &hash);
-  for (; step < steps; step++, event = next_event(&source)) digest(&hash, &event);
-  digest(&hash, &(struct event){EVENT_END, 0, to});
+  timeline_replay(&timeline, 0, summarizer, &hash);
+  for (; step < steps; step++, event = next_event(&source)) summarizer(&hash, &event);
+  summarizer(&hash, &(struct event){EVENT_END, 0, to});
   timeline_free(&timeline);
   return hash;
 }
@@ -144,8 +144,8 @@ static void check_window(int64_t length, size_t max_bytes) {
   CHECK(frozen.from > first.time);
   CHECK(frozen.to - frozen.from <= length);
   CHECK(frozen.to - frozen.from == length || footprint > max_bytes / 2);
-  uint64_t expected = digest_since(first, frozen_at, frozen.from, frozen.to), replayed = 0;
-  frozen_window_replay(&frozen, digest, &replayed, &(int){0});
+  uint64_t expected = summarize_since(first, frozen_at, frozen.from, frozen.to), replayed = 0;
+  frozen_window_replay(&frozen, summarizer, &replayed, &(int){0});
   CHECK_EQ(expected, replayed);
 }
 

@@ -4,8 +4,8 @@
 // the latest 4 MiB of each. It keeps two generations of that size, and drops the older when the newer is full.
 #pragma once
 
-#include "util/map.h"
 #include "formats/chrome/read/row.h"
+#include "util/map.h"
 
 struct generation {
   struct map offsets;

@@ -4,7 +4,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-_Static_assert(ODDITY_COUNT + 1 <= TRACE_MAX_WARNINGS, "every oddity and the cut need room for a warning");
+_Static_assert(WARNING_COUNT + 1 <= TRACE_MAX_WARNINGS, "every warning and the cut need room for a warning");
 
 // jansson's messages quote the file, whose bytes may be anything.
 static void keep_printable(char *message) {
@@ -13,10 +13,10 @@ static void keep_printable(char *message) {
   }
 }
 
-bool problems_fail(struct problems *problems, const struct place *place, const char *format, ...) {
-  if (problems_failed(problems)) return false;
+bool diagnostics_fail(struct diagnostics *diagnostics, const struct place *place, const char *format, ...) {
+  if (diagnostics_failed(diagnostics)) return false;
 
-  char *message = problems->outcome.error;
+  char *message = diagnostics->outcome.error;
   if (place) snprintf(message, TRACE_MESSAGE_ROOM, "line %" PRIu64 ", byte %" PRIu64 ": ", place->line, place->byte);
   size_t used = strlen(message);
   va_list arguments;
@@ -27,18 +27,20 @@ bool problems_fail(struct problems *problems, const struct place *place, const c
   return false;
 }
 
-bool problems_out_of_memory(struct problems *problems) { return problems_fail(problems, NULL, "out of memory"); }
+bool diagnostics_out_of_memory(struct diagnostics *diagnostics) {
+  return diagnostics_fail(diagnostics, NULL, "out of memory");
+}
 
-void problems_conclude(struct problems *problems, const struct place *cut_at) {
-  static const char *const descriptions[ODDITY_COUNT] = {
-      [ODDITY_FOREIGN_SLICE] = "slices left out because they are not thread states",
-      [ODDITY_OVERLAP] = "states that were ended early because their thread's next state overlaps them",
-      [ODDITY_UNDEFINED_STACK] = "samples left out because their stack is not defined",
-      [ODDITY_DISK_FULL] = "processes whose trace ends early because the disk was nearly full",
+void diagnostics_conclude(struct diagnostics *diagnostics, const struct place *cut_at) {
+  static const char *const descriptions[WARNING_COUNT] = {
+      [WARNING_UNKNOWN_SLICE] = "slices left out because they are not thread states",
+      [WARNING_OVERLAP] = "states that were ended early because their thread's next state overlaps them",
+      [WARNING_UNDEFINED_STACK] = "samples left out because their stack is not defined",
+      [WARNING_DISK_FULL] = "processes whose trace ends early because the disk was nearly full",
   };
 
-  struct trace_outcome *outcome = &problems->outcome;
-  if (problems_failed(problems)) return;
+  struct trace_outcome *outcome = &diagnostics->outcome;
+  if (diagnostics_failed(diagnostics)) return;
 
   outcome->complete = !cut_at;
   if (cut_at) {
@@ -46,9 +48,9 @@ void problems_conclude(struct problems *problems, const struct place *cut_at) {
              "the file was cut short at line %" PRIu64 ", so it is incomplete; all before the cut was read",
              cut_at->line);
   }
-  for (int oddity = 0; oddity < ODDITY_COUNT; oddity++) {
-    if (!problems->oddities[oddity]) continue;
-    snprintf(outcome->warnings[outcome->warning_count++], TRACE_MESSAGE_ROOM, "%s: %" PRIu64, descriptions[oddity],
-             problems->oddities[oddity]);
+  for (int warning = 0; warning < WARNING_COUNT; warning++) {
+    if (!diagnostics->warning_counts[warning]) continue;
+    snprintf(outcome->warnings[outcome->warning_count++], TRACE_MESSAGE_ROOM, "%s: %" PRIu64, descriptions[warning],
+             diagnostics->warning_counts[warning]);
   }
 }

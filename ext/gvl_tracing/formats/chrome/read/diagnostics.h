@@ -1,4 +1,5 @@
-// What goes wrong while a trace is read: the first error, which ends the reading, and oddities, which are counted.
+// What goes wrong while a trace is read: the first error, which ends the reading, and warning_counts, which are
+// counted.
 #pragma once
 
 #include "formats/chrome/read/trace_reader.h"
@@ -8,21 +9,21 @@ struct place {
   uint64_t line, byte;
 };
 
-enum oddity { ODDITY_FOREIGN_SLICE, ODDITY_OVERLAP, ODDITY_UNDEFINED_STACK, ODDITY_DISK_FULL, ODDITY_COUNT };
+enum warning { WARNING_UNKNOWN_SLICE, WARNING_OVERLAP, WARNING_UNDEFINED_STACK, WARNING_DISK_FULL, WARNING_COUNT };
 
 // All zeroes is a clean slate.
-struct problems {
+struct diagnostics {
   struct trace_outcome outcome;
-  uint64_t oddities[ODDITY_COUNT];
+  uint64_t warning_counts[WARNING_COUNT];
 };
 
-static inline bool problems_failed(const struct problems *problems) { return problems->outcome.error[0]; }
+static inline bool diagnostics_failed(const struct diagnostics *diagnostics) { return diagnostics->outcome.error[0]; }
 
 // Keeps the first error only. `place` may be NULL. Returns false, for the caller to pass on.
-__attribute__((format(printf, 3, 4))) bool problems_fail(struct problems *problems, const struct place *place,
-                                                         const char *format, ...);
+__attribute__((format(printf, 3, 4))) bool diagnostics_fail(struct diagnostics *diagnostics, const struct place *place,
+                                                            const char *format, ...);
 
-bool problems_out_of_memory(struct problems *problems);
+bool diagnostics_out_of_memory(struct diagnostics *diagnostics);
 
 // Fills in `complete` and the warnings. `cut_at` is NULL for a whole file.
-void problems_conclude(struct problems *problems, const struct place *cut_at);
+void diagnostics_conclude(struct diagnostics *diagnostics, const struct place *cut_at);

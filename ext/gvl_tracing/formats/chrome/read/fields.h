@@ -1,8 +1,8 @@
 // The parts of one JSON row that mean something to the reader, and the two ways to get them.
 #pragma once
 
-#include "model/attributes.h"
 #include "formats/chrome/read/diagnostics.h"
+#include "model/attributes.h"
 
 // clang-format off
 #define ROW_FIELD_TABLE(X) \
@@ -15,7 +15,7 @@
   X(ARG_STALL, "stall_ns") X(ARG_LATE, "late") X(ARG_COUNT, "count") X(ARG_MAIN, "main") X(ARG_METHOD, "method") \
   X(ARG_PATH, "path") X(ARG_FORMAT, "format")
 
-enum field { ROW_FIELD_TABLE(WORD_AS_CONSTANT) ARG_FIELD_TABLE(WORD_AS_CONSTANT) FIELD_COUNT };
+enum field { ROW_FIELD_TABLE(ENUM_AS_CONSTANT) ARG_FIELD_TABLE(ENUM_AS_CONSTANT) FIELD_COUNT };
 // clang-format on
 
 enum { FIRST_ARG = ARG_REASON, FIELDS_PADDING = 32 };

@@ -3,8 +3,8 @@
 
 #include "formats/chrome/read/fields.h"
 
-#define WORD_AS_KEY(constant, word) word,
-const char *const field_keys[FIELD_COUNT] = {ROW_FIELD_TABLE(WORD_AS_KEY) ARG_FIELD_TABLE(WORD_AS_KEY)};
+#define ENUM_AS_KEY(constant, word) word,
+const char *const field_keys[FIELD_COUNT] = {ROW_FIELD_TABLE(ENUM_AS_KEY) ARG_FIELD_TABLE(ENUM_AS_KEY)};
 
 enum { REPLACEMENT_CHARACTER_SIZE = 3 };
 

@@ -16,13 +16,13 @@ static size_t piece_size(const struct text *input) {
   return input->size < INFLATER_PIECE ? input->size : INFLATER_PIECE;
 }
 
-static void recognise(struct inflater *inflater, const struct text *input, struct problems *problems) {
+static void recognise(struct inflater *inflater, const struct text *input, struct diagnostics *diagnostics) {
   if (input->bytes[0] != GZIP_FIRST_BYTE) {
     inflater->stage = INFLATER_PLAIN;
   } else if (inflateInit2(&inflater->stream, GZIP_ONLY) == Z_OK) {
     inflater->stage = INFLATER_IN_MEMBER;
   } else {
-    problems_out_of_memory(problems);
+    diagnostics_out_of_memory(diagnostics);
   }
 }
 
@@ -34,7 +34,7 @@ static void seek_member(struct inflater *inflater, struct text *input) {
   inflater->stage = INFLATER_IN_MEMBER;
 }
 
-static size_t inflate_piece(struct inflater *inflater, struct text *input, struct problems *problems) {
+static size_t inflate_piece(struct inflater *inflater, struct text *input, struct diagnostics *diagnostics) {
   z_stream *stream = &inflater->stream;
   size_t offered = piece_size(input);
   stream->next_in = (Bytef *)input->bytes;
@@ -47,22 +47,22 @@ static size_t inflate_piece(struct inflater *inflater, struct text *input, struc
   if (status == Z_STREAM_END) {
     inflater->stage = INFLATER_BETWEEN_MEMBERS;
   } else if (status != Z_OK && status != Z_BUF_ERROR) {
-    problems_fail(problems, NULL, "byte %" PRIu64 ": damaged gzip data (%s)", inflater->taken,
-                  stream->msg ? stream->msg : zError(status));
+    diagnostics_fail(diagnostics, NULL, "byte %" PRIu64 ": damaged gzip data (%s)", inflater->taken,
+                     stream->msg ? stream->msg : zError(status));
     return 0;
   }
   return INFLATER_PIECE - stream->avail_out;
 }
 
-struct text inflater_next(struct inflater *inflater, struct text *input, struct problems *problems) {
-  if (inflater->stage == INFLATER_NEW && input->size) recognise(inflater, input, problems);
+struct text inflater_next(struct inflater *inflater, struct text *input, struct diagnostics *diagnostics) {
+  if (inflater->stage == INFLATER_NEW && input->size) recognise(inflater, input, diagnostics);
   if (inflater->stage == INFLATER_PLAIN) return take(inflater, input, piece_size(input));
 
   size_t size = 0;
   do {
     if (inflater->stage == INFLATER_BETWEEN_MEMBERS) seek_member(inflater, input);
-    if (inflater->stage == INFLATER_IN_MEMBER) size = inflate_piece(inflater, input, problems);
-  } while (!size && input->size && !problems_failed(problems));
+    if (inflater->stage == INFLATER_IN_MEMBER) size = inflate_piece(inflater, input, diagnostics);
+  } while (!size && input->size && !diagnostics_failed(diagnostics));
   return (struct text){inflater->piece, size};
 }
 

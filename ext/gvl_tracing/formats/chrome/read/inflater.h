@@ -17,7 +17,7 @@ struct inflater {
 
 // Takes bytes off `input` and returns the next piece of text, valid until the next call or as long as the input.
 // Returns an empty one when it needs more input, and on an error.
-struct text inflater_next(struct inflater *inflater, struct text *input, struct problems *problems);
+struct text inflater_next(struct inflater *inflater, struct text *input, struct diagnostics *diagnostics);
 
 static inline bool inflater_is_cut(const struct inflater *inflater) { return inflater->stage == INFLATER_IN_MEMBER; }
 

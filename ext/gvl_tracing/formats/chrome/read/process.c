@@ -14,11 +14,13 @@ struct thread {
   int64_t until;         // When the open slice will end, if it came from an X row.
   uint64_t other_slices; // Open inside it.
   struct gc_label label; // Of the slice that is ending.
-  bool foreign;
+  bool other_ractor;
   struct thread *previous_ending, *next_ending;
 };
 
-static inline struct problems *problems_of(const struct process *process) { return &process->surroundings->problems; }
+static inline struct diagnostics *diagnostics_of(const struct process *process) {
+  return &process->surroundings->diagnostics;
+}
 static inline bool is_ours(const struct process *process) { return process->metadata.size; }
 
 static inline void emit(const struct process *process, struct event event) {
@@ -35,13 +37,13 @@ static inline struct thread *find_thread(struct process *process, uint32_t tid) 
 
 static struct thread *add_thread(struct process *process, const struct row *row) {
   if (process->surroundings->live_threads == MAX_LIVE_THREADS) {
-    problems_fail(problems_of(process), &row->place, "more than %d threads are alive at once", MAX_LIVE_THREADS);
+    diagnostics_fail(diagnostics_of(process), &row->place, "more than %d threads are alive at once", MAX_LIVE_THREADS);
     return NULL;
   }
   struct thread *thread = calloc(1, sizeof *thread);
   if (!thread || !map_put(&process->threads, row->tid, thread)) {
     free(thread);
-    problems_out_of_memory(problems_of(process));
+    diagnostics_out_of_memory(diagnostics_of(process));
     return NULL;
   }
   thread->tid = row->tid;
@@ -67,7 +69,7 @@ static inline void change_state(struct process *process, struct thread *thread, 
     *(thread->previous_ending ? &thread->previous_ending->next_ending : &process->first_ending) = thread->next_ending;
     if (thread->next_ending) thread->next_ending->previous_ending = thread->previous_ending;
   }
-  *thread = (struct thread){thread->tid, .foreign = thread->foreign};
+  *thread = (struct thread){thread->tid, .other_ractor = thread->other_ractor};
 }
 
 static inline void end_slice(struct process *process, const struct row *row) {
@@ -92,7 +94,7 @@ static inline bool begin_slice(struct process *process, const struct row *row, e
 
   // Rounding makes neighbouring X rows overlap by a hair.
   if (thread->slice == SLICE_OPEN && (thread->until == NO_TIME || thread->until - row->time > MICROSECOND)) {
-    problems_of(process)->oddities[ODDITY_OVERLAP]++;
+    diagnostics_of(process)->warning_counts[WARNING_OVERLAP]++;
   }
   change_state(process, thread, state, row->qualifier);
   thread->slice = SLICE_OPEN;
@@ -117,9 +119,10 @@ static bool start_or_stop(struct process *process, const struct row *row) {
 
 // The writer labels a nameless thread after its last slice, for Perfetto's sake.
 static bool is_label(const struct process *process, const struct thread *thread, struct text name) {
-  struct snippet room;
+  struct fixed_string room;
   return is_ours(process) && thread->slice == SLICE_ENDING &&
-         text_equal(name, track_label(&(struct track){.tid = thread->tid, .foreign = thread->foreign}, &room));
+         text_equal(name,
+                    track_label(&(struct track){.tid = thread->tid, .other_ractor = thread->other_ractor}, &room));
 }
 
 static bool name_thread(struct process *process, const struct row *row) {
@@ -140,7 +143,7 @@ static bool begin(struct process *process, uint32_t starter_tid) {
   const struct trace_listener *listener = &process->surroundings->listener;
   process->stream =
       listener->open(listener->context, &(struct trace_process){process->pid, process->name, process->metadata});
-  if (!process->stream.handler) return problems_out_of_memory(problems_of(process));
+  if (!process->stream.handler) return diagnostics_out_of_memory(diagnostics_of(process));
 
   process->stage = PROCESS_BEGUN;
   emit(process, (struct event){EVENT_BEGIN, starter_tid});
@@ -169,17 +172,19 @@ static void end(struct process *process) {
 static bool advance(struct process *process, const struct row *row) {
   int64_t elapsed = row->time - process->now, thread_time;
   if (elapsed < 0) {
-    return problems_fail(problems_of(process), &row->place,
-                         "the row is too far out of order to be sorted (%" PRId64 " us behind); sort the rows by `ts`",
-                         (MICROSECOND - 1 - elapsed) / MICROSECOND);
+    return diagnostics_fail(diagnostics_of(process), &row->place,
+                            "the row is too far out of order to be sorted (%" PRId64
+                            " us behind); sort the rows by `ts`",
+                            (MICROSECOND - 1 - elapsed) / MICROSECOND);
   }
   if (process->stage == PROCESS_ENDED) {
-    return problems_fail(problems_of(process), &row->place, "the row comes after its process's `trace_end`");
+    return diagnostics_fail(diagnostics_of(process), &row->place, "the row comes after its process's `trace_end`");
   }
   if (process->stage == PROCESS_BEGUN) {
     if (__builtin_mul_overflow(elapsed, (int64_t)process->threads.count + 1, &thread_time) ||
         thread_time > MAX_THREAD_TIME - process->thread_time) {
-      return problems_fail(problems_of(process), &row->place, "`ts` lies implausibly far after the rows before it");
+      return diagnostics_fail(diagnostics_of(process), &row->place,
+                              "`ts` lies implausibly far after the rows before it");
     }
     process->thread_time += thread_time;
   }
@@ -196,7 +201,7 @@ static void take_sample(struct process *process, const struct row *row) {
   if (sample.stack.depth) {
     emit(process, (struct event){EVENT_SAMPLE, row->tid, .sample = sample});
   } else {
-    problems_of(process)->oddities[ODDITY_UNDEFINED_STACK]++;
+    diagnostics_of(process)->warning_counts[WARNING_UNDEFINED_STACK]++;
   }
 }
 
@@ -206,8 +211,8 @@ static bool take_annotation(struct process *process, const struct row *row) {
   if (!thread) return false;
 
   if (row->type == ROW_RACTOR) {
-    thread->foreign = row->word;
-    emit(process, (struct event){EVENT_RACTOR, row->tid, .foreign = thread->foreign});
+    thread->other_ractor = row->word;
+    emit(process, (struct event){EVENT_RACTOR, row->tid, .other_ractor = thread->other_ractor});
   } else if (row->type == ROW_SAMPLE) {
     take_sample(process, row);
   } else if (row->type == ROW_MARK) {
@@ -229,7 +234,7 @@ static inline bool take_timed(struct process *process, const struct row *row) {
     return true;
   }
   if (row->type == ROW_OTHER_SLICE) {
-    problems_of(process)->oddities[ODDITY_FOREIGN_SLICE]++;
+    diagnostics_of(process)->warning_counts[WARNING_UNKNOWN_SLICE]++;
     skip_slice(process, row);
     return true;
   }
@@ -249,7 +254,8 @@ bool process_take(struct process *process, const struct row *row) {
   switch (row->type) {
     case ROW_THREAD_NAME: return name_thread(process, row);
     case ROW_FRAME:
-    case ROW_STACK: return definitions_add(&process->definitions, row) || problems_out_of_memory(problems_of(process));
+    case ROW_STACK:
+      return definitions_add(&process->definitions, row) || diagnostics_out_of_memory(diagnostics_of(process));
     default: return take_timed(process, row);
   }
 }
@@ -260,17 +266,17 @@ bool process_describe(struct process *process, const struct row *row) {
     return true;
   }
   if (is_ours(process)) {
-    return problems_fail(problems_of(process), &row->place,
-                         "a second trace of pid %" PRIu32 " begins; to join traces, use `gvl-tracing merge`",
-                         process->pid);
+    return diagnostics_fail(diagnostics_of(process), &row->place,
+                            "a second trace of pid %" PRIu32 " begins; to join traces, use `gvl-tracing merge`",
+                            process->pid);
   }
   text_assign(&process->metadata, row->details->data);
-  return is_ours(process) || problems_out_of_memory(problems_of(process));
+  return is_ours(process) || diagnostics_out_of_memory(diagnostics_of(process));
 }
 
 bool process_finish(struct process *process) {
   bool cut_before_any_event = process->stage == PROCESS_NEW && is_ours(process);
-  if (cut_before_any_event && !problems_failed(problems_of(process))) begin(process, 0);
+  if (cut_before_any_event && !diagnostics_failed(diagnostics_of(process))) begin(process, 0);
   if (process->stage == PROCESS_BEGUN) end(process);
   return process->stage == PROCESS_ENDED;
 }

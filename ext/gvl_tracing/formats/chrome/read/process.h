@@ -11,7 +11,7 @@ enum { MAX_LIVE_THREADS = 100000 }; // In all of a file's processes together.
 // What all of a file's processes share.
 struct process_surroundings {
   struct trace_listener listener;
-  struct problems problems;
+  struct diagnostics diagnostics;
   uint32_t live_threads;
 };
 
@@ -25,7 +25,7 @@ struct process {
   enum { PROCESS_NEW, PROCESS_BEGUN, PROCESS_ENDED } stage;
   struct text name, metadata;
   struct buffer early_names; // Packed, each with its tid as the number.
-  struct trace_stream stream;
+  struct event_consumer stream;
   int64_t now, thread_time;
   uint32_t stopper_tid;
   struct map threads;

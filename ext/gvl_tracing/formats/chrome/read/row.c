@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "model/symbols.h"
 #include "formats/chrome/write/chrome_writer.h"
+#include "model/symbols.h"
 
 enum { OS_VIEW_PID = 0 };
 
@@ -15,14 +15,14 @@ enum { OS_VIEW_PID = 0 };
 struct decoder {
   struct row *row;
   const struct fields *fields;
-  struct problems *problems;
+  struct diagnostics *diagnostics;
   bool valid;
 };
 
 static void refuse(struct decoder *decoder, enum field field, const char *expected) {
-  decoder->valid = problems_fail(decoder->problems, &decoder->row->place, "`%s%s` %s %s",
-                                 (int)field >= FIRST_ARG ? "args." : "", field_keys[field],
-                                 fields_have(decoder->fields, field) ? "must be" : "is missing; it must be", expected);
+  decoder->valid = diagnostics_fail(
+      decoder->diagnostics, &decoder->row->place, "`%s%s` %s %s", (int)field >= FIRST_ARG ? "args." : "",
+      field_keys[field], fields_have(decoder->fields, field) ? "must be" : "is missing; it must be", expected);
 }
 
 // Tools that hold every number as a double may write 7 as 7.0.
@@ -65,7 +65,7 @@ static bool is_true(const struct fields *fields, enum field field) {
 static inline uint8_t word(const struct fields *fields, enum field field, const struct text *words, int count,
                            int unknown) {
   if (!fields_have(fields, field)) return 0;
-  int index = word_index(words, count, fields_text(fields, field));
+  int index = enum_index(words, count, fields_text(fields, field));
   return (uint8_t)(index ? index : unknown);
 }
 
@@ -86,7 +86,7 @@ static void describe(struct decoder *decoder, enum row_type type, struct row_det
   details.size = sizeof details + details.data.size + details.name.size;
   struct row_details *copy = malloc(details.size);
   if (!copy || decoder->fields->attributes.failed || decoder->fields->frames.failed) {
-    decoder->valid = problems_out_of_memory(decoder->problems);
+    decoder->valid = diagnostics_out_of_memory(decoder->diagnostics);
     free(copy);
     return;
   }
@@ -107,19 +107,19 @@ static inline void take_tid(struct decoder *decoder) {
 }
 
 static inline void take_gc_label(struct row *row, const struct fields *fields) {
-  row->word = word(fields, ARG_GC_BY, gc_trigger_words, GC_TRIGGER_COUNT, GC_TRIGGER_OTHER);
-  row->qualifier = word(fields, ARG_MAJOR_BY, gc_major_words, GC_MAJOR_COUNT, GC_MAJOR_OTHER);
+  row->word = word(fields, ARG_GC_BY, gc_trigger_names, GC_TRIGGER_COUNT, GC_TRIGGER_OTHER);
+  row->qualifier = word(fields, ARG_MAJOR_BY, gc_major_names, GC_MAJOR_COUNT, GC_MAJOR_OTHER);
 }
 
 // The last four are the words of the gvl-tracing gem's first releases.
 static inline enum state state_named(struct text name) {
-#define WORD_AS_TEST(constant, word)                                                                                   \
+#define ENUM_AS_TEST(constant, word)                                                                                   \
   if (text_equal(name, TEXT(word))) return constant;
-  STATE_TABLE(WORD_AS_TEST)
-  WORD_AS_TEST(STATE_WANTS_GVL, "ready")
-  WORD_AS_TEST(STATE_RUNNING, "resumed")
-  WORD_AS_TEST(STATE_WAITING, "suspended")
-  WORD_AS_TEST(STATE_DIED, "exited")
+  STATE_TABLE(ENUM_AS_TEST)
+  ENUM_AS_TEST(STATE_WANTS_GVL, "ready")
+  ENUM_AS_TEST(STATE_RUNNING, "resumed")
+  ENUM_AS_TEST(STATE_WAITING, "suspended")
+  ENUM_AS_TEST(STATE_DIED, "exited")
   return STATE_ABSENT;
 }
 
@@ -129,7 +129,7 @@ static inline void decode_slice(struct decoder *decoder) {
   take_tid(decoder);
   struct text name = string(decoder, FIELD_NAME);
   row->word = (uint8_t)state_named(name);
-  row->qualifier = word(decoder->fields, ARG_REASON, reason_words, REASON_COUNT, REASON_NONE);
+  row->qualifier = word(decoder->fields, ARG_REASON, reason_names, REASON_COUNT, REASON_NONE);
   if (row->word) {
     row->type = ROW_STATE;
   } else if (text_equal(name, TEXT("started_tracing"))) {
@@ -157,7 +157,7 @@ static void decode_span(struct decoder *decoder, bool opens) {
   const struct fields *fields = decoder->fields;
   take_time(decoder);
   decoder->row->tid = id(decoder, ARG_TID);
-  decoder->row->word = word(fields, ARG_END, span_end_words, SPAN_END_COUNT, SPAN_RETURNED);
+  decoder->row->word = word(fields, ARG_END, span_end_names, SPAN_END_COUNT, SPAN_RETURNED);
   describe(decoder, opens ? ROW_SPAN_OPEN : ROW_SPAN_CLOSE,
            (struct row_details){.id = integer(decoder, ARG_ID, INT64_MIN, INT64_MAX, "a whole number"),
                                 .name = opens ? string(decoder, FIELD_NAME) : fields_text(fields, ARG_NAME),
@@ -167,7 +167,7 @@ static void decode_span(struct decoder *decoder, bool opens) {
 static void decode_sample(struct decoder *decoder) {
   take_time(decoder);
   decoder->row->tid = id(decoder, ARG_TID);
-  decoder->row->word = word(decoder->fields, ARG_KIND, kind_words, KIND_COUNT, KIND_UNKNOWN);
+  decoder->row->word = word(decoder->fields, ARG_KIND, kind_names, KIND_COUNT, KIND_UNKNOWN);
   decoder->row->qualifier = is_true(decoder->fields, ARG_LATE);
   struct row_details details = {.id = id(decoder, ARG_STACK)};
   details.interval = amount(decoder, ARG_INTERVAL);
@@ -180,7 +180,8 @@ static void decode_instant(struct decoder *decoder, struct text category) {
     take_time(decoder);
     decoder->row->tid = id(decoder, ARG_TID);
     struct text attributes = buffer_text(&decoder->fields->attributes);
-    if (text_equal(string(decoder, FIELD_NAME), DISK_FULL_MARK)) decoder->problems->oddities[ODDITY_DISK_FULL]++;
+    if (text_equal(string(decoder, FIELD_NAME), DISK_FULL_MARK))
+      decoder->diagnostics->warning_counts[WARNING_DISK_FULL]++;
     describe(decoder, ROW_MARK, (struct row_details){.name = string(decoder, FIELD_NAME), .data = attributes});
   } else if (text_equal(category, TEXT("loss"))) {
     take_time(decoder);
@@ -191,10 +192,11 @@ static void decode_instant(struct decoder *decoder, struct text category) {
 static void decode_format(struct decoder *decoder) {
   int64_t format = integer(decoder, ARG_FORMAT, 1, INT64_MAX, "a whole number from 1");
   if (format > CHROME_FORMAT_VERSION) {
-    decoder->valid = problems_fail(decoder->problems, &decoder->row->place,
-                                   "the trace is in format %" PRId64 ", and this gvl-timeline reads up to format %d; "
-                                   "upgrade the gem",
-                                   format, CHROME_FORMAT_VERSION);
+    decoder->valid =
+        diagnostics_fail(decoder->diagnostics, &decoder->row->place,
+                         "the trace is in format %" PRId64 ", and this gvl-timeline reads up to format %d; "
+                         "upgrade the gem",
+                         format, CHROME_FORMAT_VERSION);
   }
   describe(decoder, ROW_METADATA, (struct row_details){.data = buffer_text(&decoder->fields->attributes)});
 }
@@ -202,8 +204,8 @@ static void decode_format(struct decoder *decoder) {
 static void decode_stack(struct decoder *decoder) {
   struct text entries = buffer_text(&decoder->fields->frames);
   if (!entries.size || entries.size % sizeof(struct stack_entry)) {
-    decoder->valid = problems_fail(decoder->problems, &decoder->row->place,
-                                   "`args.frames` must be pairs of a frame's id and a line");
+    decoder->valid = diagnostics_fail(decoder->diagnostics, &decoder->row->place,
+                                      "`args.frames` must be pairs of a frame's id and a line");
   }
   size_t most = STACK_MAX_DEPTH * sizeof(struct stack_entry);
   if (entries.size > most) entries.size = most;
@@ -257,11 +259,11 @@ static inline void decode_phase(struct decoder *decoder, char phase) {
   }
 }
 
-bool row_decode(struct row *row, const struct fields *fields, struct problems *problems) {
+bool row_decode(struct row *row, const struct fields *fields, struct diagnostics *diagnostics) {
   *row = (struct row){.time = NO_TIME, .until = NO_TIME, .place = row->place};
   if (!fields->present) return true; // Some tools end with `{}`, to follow the last comma.
 
-  struct decoder decoder = {row, fields, problems, true};
+  struct decoder decoder = {row, fields, diagnostics, true};
   struct text phase = string(&decoder, FIELD_PH);
   if (fields_have(fields, FIELD_PID)) row->pid = id(&decoder, FIELD_PID);
   if (phase.size == 1 && row->pid != OS_VIEW_PID) decode_phase(&decoder, phase.bytes[0]);
@@ -269,20 +271,20 @@ bool row_decode(struct row *row, const struct fields *fields, struct problems *p
   return decoder.valid;
 }
 
-bool row_decode_os_view(struct row *row, const struct fields *fields, struct problems *problems) {
+bool row_decode_os_view(struct row *row, const struct fields *fields, struct diagnostics *diagnostics) {
   if (!fields->present || !fields_have(fields, FIELD_PID) || row->pid != OS_VIEW_PID) return true;
   bool begins = text_equal(fields_text(fields, FIELD_PH), TEXT("B"));
   if (!begins && !text_equal(fields_text(fields, FIELD_PH), TEXT("E"))) return true;
 
   // No figure depends on these rows, so a malformed one is only left out.
-  struct problems ignored = {0};
+  struct diagnostics ignored = {0};
   struct decoder decoder = {row, fields, &ignored, true};
   take_time(&decoder);
   row->tid = id(&decoder, FIELD_TID);
   if (!decoder.valid) return true;
 
   row->type = ROW_OS_VIEW;
-  decoder.problems = problems;
+  decoder.diagnostics = diagnostics;
   if (begins) describe(&decoder, ROW_OS_VIEW, (struct row_details){.name = fields_text(fields, FIELD_NAME)});
   return decoder.valid;
 }

@@ -22,7 +22,7 @@ enum row_type {
   ROW_STOPPED_TRACING,
   ROW_OTHER_SLICE,
   ROW_SLICE_END,  // `word` and `qualifier` are a GC label. `until` is as for ROW_STATE.
-  ROW_RACTOR,     // `word`: whether it is foreign.
+  ROW_RACTOR,     // `word`: whether it is other_ractor.
   ROW_SPAN_OPEN,  // `details`: `id`, `name`, and attributes in `data`.
   ROW_SPAN_CLOSE, // The same, and `word` is how it ended.
   ROW_MARK,       // `details`: `name` and attributes.
@@ -30,7 +30,7 @@ enum row_type {
   ROW_LOSS,       // `details->id` is the count.
   ROW_TRACE_END,
 
-  // Of the OS threads view. `tid` is the native thread. With `details`, a slice of that `name` begins; else one ends.
+  // Of the OS threads view. `tid` is the OS thread. With `details`, a slice of that `name` begins; else one ends.
   ROW_OS_VIEW,
 };
 
@@ -52,10 +52,10 @@ struct row {
 };
 
 // Fills in `row`, whose `place` must be set. Returns false on an error.
-bool row_decode(struct row *row, const struct fields *fields, struct problems *problems);
+bool row_decode(struct row *row, const struct fields *fields, struct diagnostics *diagnostics);
 
 // For a row that row_decode skipped: makes it a ROW_OS_VIEW if it is a well-formed one. Returns false on an error.
-bool row_decode_os_view(struct row *row, const struct fields *fields, struct problems *problems);
+bool row_decode_os_view(struct row *row, const struct fields *fields, struct diagnostics *diagnostics);
 
 // The row that ends the slice of an X row.
 struct row row_ending(const struct row *row, const struct fields *fields);

@@ -13,7 +13,7 @@ struct nesting {
 };
 
 // All zeroes is ready for a file's first piece.
-struct framer {
+struct splitter {
   enum { FRAMER_START, FRAMER_WRAPPER, FRAMER_BEFORE_ROWS, FRAMER_ROWS, FRAMER_DONE } stage;
   bool wrapped, found_rows;
   struct buffer text;
@@ -24,12 +24,14 @@ struct framer {
   struct nesting wrapper, row;
 };
 
-bool framer_append(struct framer *framer, struct text piece, struct problems *problems);
+bool splitter_append(struct splitter *splitter, struct text piece, struct diagnostics *diagnostics);
 
 // Reads the next row, which is valid until the next call. Returns false when it needs more text, and on an error.
-bool framer_next(struct framer *framer, struct fields *fields, struct place *place, struct problems *problems);
+bool splitter_next(struct splitter *splitter, struct fields *fields, struct place *place,
+                   struct diagnostics *diagnostics);
 
 // For the end of the file: tells a cut from damage. Returns whether the file is whole, and sets `end`.
-bool framer_finish(struct framer *framer, struct fields *fields, struct place *end, struct problems *problems);
+bool splitter_finish(struct splitter *splitter, struct fields *fields, struct place *end,
+                     struct diagnostics *diagnostics);
 
-void framer_free(struct framer *framer);
+void splitter_free(struct splitter *splitter);

@@ -1,26 +1,28 @@
-// bytes -> inflater -> framer -> fields -> row -> queue -> process -> events
+// bytes -> inflater -> splitter -> fields -> row -> queue -> process -> events
 #include "formats/chrome/read/trace_reader.h"
 
 #include <stdlib.h>
 
-#include "formats/chrome/read/splitter.h"
 #include "formats/chrome/read/inflater.h"
 #include "formats/chrome/read/process.h"
 #include "formats/chrome/read/row_queue.h"
+#include "formats/chrome/read/splitter.h"
 
 enum { MAX_PROCESSES = 16384 };
 
 struct trace_reader {
   struct process_surroundings surroundings;
   struct inflater inflater;
-  struct framer framer;
+  struct splitter splitter;
   struct fields fields;
   struct row_queue queue;
   struct map processes;
   struct process *first_process, *last_process, *recent_process;
 };
 
-static inline struct problems *problems_of(struct trace_reader *reader) { return &reader->surroundings.problems; }
+static inline struct diagnostics *diagnostics_of(struct trace_reader *reader) {
+  return &reader->surroundings.diagnostics;
+}
 
 static inline struct process *find_process(struct trace_reader *reader, uint32_t pid) {
   if (!reader->recent_process || reader->recent_process->pid != pid) {
@@ -32,13 +34,13 @@ static inline struct process *find_process(struct trace_reader *reader, uint32_t
 // Returns NULL on an error.
 static struct process *add_process(struct trace_reader *reader, const struct row *row) {
   if (reader->processes.count == MAX_PROCESSES) {
-    problems_fail(problems_of(reader), &row->place, "the trace has more than %d processes", MAX_PROCESSES);
+    diagnostics_fail(diagnostics_of(reader), &row->place, "the trace has more than %d processes", MAX_PROCESSES);
     return NULL;
   }
   struct process *process = process_new(row->pid, &reader->surroundings);
   if (!process || !map_put(&reader->processes, row->pid, process)) {
     if (process) process_free(process);
-    problems_out_of_memory(problems_of(reader));
+    diagnostics_out_of_memory(diagnostics_of(reader));
     return NULL;
   }
   *(reader->last_process ? &reader->last_process->next : &reader->first_process) = process;
@@ -73,10 +75,10 @@ static inline bool deliver_overflow(struct trace_reader *reader) {
 static inline bool enqueue(struct trace_reader *reader, struct process *process, struct row *row) {
   if (row->time == NO_TIME) row->time = process->newest_read;
   if (row->time > process->newest_read) process->newest_read = row->time;
-  if (!row_queue_push(&reader->queue, row)) return problems_out_of_memory(problems_of(reader));
+  if (!row_queue_push(&reader->queue, row)) return diagnostics_out_of_memory(diagnostics_of(reader));
   if (row->until != NO_TIME) {
     struct row ending = row_ending(row, &reader->fields);
-    if (!row_queue_push(&reader->queue, &ending)) return problems_out_of_memory(problems_of(reader));
+    if (!row_queue_push(&reader->queue, &ending)) return diagnostics_out_of_memory(diagnostics_of(reader));
   }
   return deliver_overflow(reader);
 }
@@ -94,50 +96,51 @@ static inline bool take_row(struct trace_reader *reader, struct row *row) {
 
 static bool take_skipped_row(struct trace_reader *reader, struct row *row) {
   if (!reader->surroundings.listener.os_view) return true;
-  if (!row_decode_os_view(row, &reader->fields, problems_of(reader))) return false;
+  if (!row_decode_os_view(row, &reader->fields, diagnostics_of(reader))) return false;
   if (row->type != ROW_OS_VIEW) return true;
-  if (!row_queue_push(&reader->queue, row)) return problems_out_of_memory(problems_of(reader));
+  if (!row_queue_push(&reader->queue, row)) return diagnostics_out_of_memory(diagnostics_of(reader));
   return deliver_overflow(reader);
 }
 
 static void read_rows(struct trace_reader *reader) {
   struct row row;
-  while (framer_next(&reader->framer, &reader->fields, &row.place, problems_of(reader))) {
-    if (!row_decode(&row, &reader->fields, problems_of(reader))) return;
+  while (splitter_next(&reader->splitter, &reader->fields, &row.place, diagnostics_of(reader))) {
+    if (!row_decode(&row, &reader->fields, diagnostics_of(reader))) return;
     bool taken = row.type == ROW_SKIPPED ? take_skipped_row(reader, &row) : take_row(reader, &row);
     if (!taken) return;
   }
 }
 
 bool trace_reader_feed(struct trace_reader *reader, const void *bytes, size_t size) {
-  struct problems *problems = problems_of(reader);
+  struct diagnostics *diagnostics = diagnostics_of(reader);
   struct text input = {bytes, size};
-  while (!problems_failed(problems)) {
-    struct text piece = inflater_next(&reader->inflater, &input, problems);
+  while (!diagnostics_failed(diagnostics)) {
+    struct text piece = inflater_next(&reader->inflater, &input, diagnostics);
     if (!piece.size) break;
-    if (framer_append(&reader->framer, piece, problems)) read_rows(reader);
+    if (splitter_append(&reader->splitter, piece, diagnostics)) read_rows(reader);
   }
-  return !problems_failed(problems);
+  return !diagnostics_failed(diagnostics);
 }
 
 const struct trace_outcome *trace_reader_finish(struct trace_reader *reader) {
-  struct problems *problems = problems_of(reader);
+  struct diagnostics *diagnostics = diagnostics_of(reader);
   struct place end = {0};
-  bool whole = !problems_failed(problems) && framer_finish(&reader->framer, &reader->fields, &end, problems) &&
+  bool whole = !diagnostics_failed(diagnostics) &&
+               splitter_finish(&reader->splitter, &reader->fields, &end, diagnostics) &&
                !inflater_is_cut(&reader->inflater);
-  while (!problems_failed(problems) && deliver_earliest(reader)) continue;
+  while (!diagnostics_failed(diagnostics) && deliver_earliest(reader)) continue;
 
   bool any_stream = false;
   for (struct process *process = reader->first_process; process; process = process->next) {
     any_stream |= process_finish(process);
   }
   if (!any_stream) {
-    problems_fail(problems, NULL, "%s",
-                  whole ? "not a trace of the GVL: no row gives a thread's state"
-                        : "the file was cut short before any row gave a thread's state");
+    diagnostics_fail(diagnostics, NULL, "%s",
+                     whole ? "not a trace of the GVL: no row gives a thread's state"
+                           : "the file was cut short before any row gave a thread's state");
   }
-  problems_conclude(problems, whole ? NULL : &end);
-  return &problems->outcome;
+  diagnostics_conclude(diagnostics, whole ? NULL : &end);
+  return &diagnostics->outcome;
 }
 
 struct trace_reader *trace_reader_new(const struct trace_listener *listener, uint32_t window) {
@@ -159,7 +162,7 @@ void trace_reader_free(struct trace_reader *reader) {
   map_free(&reader->processes);
   row_queue_free(&reader->queue);
   fields_free(&reader->fields);
-  framer_free(&reader->framer);
+  splitter_free(&reader->splitter);
   inflater_free(&reader->inflater);
   free(reader);
 }

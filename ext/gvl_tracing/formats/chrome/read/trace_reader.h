@@ -11,7 +11,7 @@
 // Times are nanoseconds from the file's origin. The streams of several processes interleave. Beyond what a live
 // stream has, those of the gvl-tracing gem's files may have a thread whose tid is 0, an EVENT_NAME before the thread's
 // first state or after STATE_DIED, and a tid that starts again after STATE_DIED. A thread that never had a name gets
-// no EVENT_NAME. There is no EVENT_NATIVE and no EVENT_CHECKPOINT.
+// no EVENT_NAME. There is no EVENT_OS_THREAD and no EVENT_CHECKPOINT.
 #pragma once
 
 #include "model/event.h"
@@ -29,22 +29,22 @@ struct trace_process {
   struct text metadata; // Packed (model/attributes.h), from its `gvl_timeline` row. Empty in other tools' files.
 };
 
-struct trace_stream {
+struct event_consumer {
   event_handler *handler; // NULL stops the reading, as being out of memory.
   void *context;
 };
 
-// A change on one native thread's row of the OS threads view. Its text is borrowed for the length of the call.
+// A change on one OS thread's row of the OS threads view. Its text is borrowed for the length of the call.
 struct os_view_change {
   int64_t time;
-  uint32_t native_id;
+  uint32_t os_thread_id;
   bool begins; // Otherwise the row's slice ends.
   struct text name;
 };
 
 struct trace_listener {
   // Called once for each pid, just before its EVENT_BEGIN. Neither it nor a handler may call the reader or jump out.
-  struct trace_stream (*open)(void *context, const struct trace_process *process);
+  struct event_consumer (*open)(void *context, const struct trace_process *process);
   void *context;
   // May be NULL. Called in time order with the streams' events, under the same rules.
   void (*os_view)(void *context, const struct os_view_change *change);

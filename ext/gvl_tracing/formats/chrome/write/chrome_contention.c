@@ -11,7 +11,7 @@ static void begin_hold(struct chrome_contention *contention, struct chrome_rows 
   contention->lane_titled = true;
   contention->current = (struct contended_hold){holder->tid, now, now};
 
-  struct snippet room;
+  struct fixed_string room;
   rows_open_in_lane(rows, 'b', now, LANE, 0);
   rows_literal(rows, ",\"name\":");
   rows_name(rows, track_label(holder, &room));
@@ -58,13 +58,13 @@ void contention_write_note(const struct chrome_contention *contention, struct ch
     if (overlap(hold, waiter->since) > overlap(longest, waiter->since)) longest = hold;
   }
   int64_t held = overlap(longest, waiter->since);
-  if (waiter->foreign || !longest->tid || held <= 0) return;
+  if (waiter->other_ractor || !longest->tid || held <= 0) return;
 
   rows_literal(rows, ",\"args\":{\"holder_tid\":");
   rows_number(rows, longest->tid);
   const struct track *holder = timeline_track(timeline, longest->tid);
   if (holder) {
-    struct snippet room;
+    struct fixed_string room;
     rows_literal(rows, ",\"holder\":");
     rows_name(rows, track_label(holder, &room));
   }

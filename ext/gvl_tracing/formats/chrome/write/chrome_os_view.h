@@ -1,11 +1,11 @@
-// The optional "OS threads view": a second process, with pid 0, where each native thread's row shows which Ruby thread
+// The optional "OS threads view": a second process, with pid 0, where each OS thread's row shows which Ruby thread
 // held a GVL on it. All zeroes is an empty view.
 #pragma once
 
 #include "formats/chrome/write/chrome_rows.h"
 
 struct chrome_os_view {
-  struct map occupants; // From a native thread's id to the `shown_on` of the track whose slice is open there.
+  struct map occupants; // From an OS thread's id to the `shown_on` of the track whose slice is open there.
 };
 
 void os_view_write_title(struct chrome_rows *rows);

@@ -6,12 +6,12 @@
 
 enum { NUMBER_ROOM = 20 };
 
-void snippet_format(struct snippet *snippet, const char *format, ...) {
+void fixed_string_format(struct fixed_string *fixed_string, const char *format, ...) {
   va_list arguments;
   va_start(arguments, format);
-  int size = vsnprintf(snippet->bytes, sizeof snippet->bytes, format, arguments);
+  int size = vsnprintf(fixed_string->bytes, sizeof fixed_string->bytes, format, arguments);
   va_end(arguments);
-  snippet->size = size < 0 ? 0 : strlen(snippet->bytes);
+  fixed_string->size = size < 0 ? 0 : strlen(fixed_string->bytes);
 }
 
 static char *write_digits(char *at, uint64_t number) {
@@ -37,7 +37,7 @@ static char *write_digits(char *at, uint64_t number) {
 const char three_digits[1000][4] = {HUNDRED("0"), HUNDRED("1"), HUNDRED("2"), HUNDRED("3"), HUNDRED("4"),
                                     HUNDRED("5"), HUNDRED("6"), HUNDRED("7"), HUNDRED("8"), HUNDRED("9")};
 
-ASIDE char *rows_write_any_time(struct chrome_rows *rows, char *at, int64_t time) {
+NEVER_INLINE char *rows_write_any_time(struct chrome_rows *rows, char *at, int64_t time) {
   int64_t elapsed = time > rows->origin ? time - rows->origin : 0;
   if (elapsed < MILLISECOND) { // JSON allows no leading zeroes.
     at = write_digits(at, (uint64_t)(elapsed / MICROSECOND));
@@ -69,18 +69,18 @@ void rows_word(struct chrome_rows *rows, struct text word) {
   rows_literal(rows, "\"");
 }
 
-struct text track_label(const struct track *track, struct snippet *room) {
+struct text track_label(const struct track *track, struct fixed_string *room) {
   if (track->name.size) return track->name;
-  snippet_format(room, "Thread %" PRIu32 "%s", track->tid, track->foreign ? " in a Ractor" : "");
+  fixed_string_format(room, "Thread %" PRIu32 "%s", track->tid, track->other_ractor ? " in a Ractor" : "");
   return (struct text){room->bytes, room->size};
 }
 
 void rows_open(struct chrome_rows *rows, char phase) {
-  if (!rows->opening.size) snippet_format(&rows->opening, "{\"ph\":\"?\",\"pid\":%" PRIu32, rows->pid);
-  char *row = buffer_reserve(rows->out, SNIPPET_ROOM);
+  if (!rows->opening.size) fixed_string_format(&rows->opening, "{\"ph\":\"?\",\"pid\":%" PRIu32, rows->pid);
+  char *row = buffer_reserve(rows->out, FIXED_STRING_ROOM);
   if (!row) return;
 
-  rows->out->size = (size_t)(snippet_copy(row, &rows->opening) - rows->out->bytes);
+  rows->out->size = (size_t)(fixed_string_copy(row, &rows->opening) - rows->out->bytes);
   row[PHASE_OFFSET] = phase;
 }
 
@@ -107,7 +107,7 @@ void rows_title_lane(struct chrome_rows *rows, int64_t time, struct text categor
 }
 
 void rows_open_thread_args(struct chrome_rows *rows, const struct track *track) {
-  struct snippet room;
+  struct fixed_string room;
   rows_literal(rows, ",\"args\":{\"tid\":");
   rows_number(rows, track->tid);
   rows_literal(rows, ",\"thread\":");

@@ -2,15 +2,15 @@
 // Every row but the file's last ends in a comma and a newline.
 #pragma once
 
-#include "model/timeline.h"
 #include "formats/chrome/write/json_text.h"
+#include "model/timeline.h"
 
 #define ROW_END "},\n"
 
 // Short text that is copied whole, whatever its size, because a copy of fixed length is a few instructions.
-enum { SNIPPET_ROOM = 64, PHASE_OFFSET = sizeof "{\"ph\":\"" - 1 };
-struct snippet {
-  char bytes[SNIPPET_ROOM];
+enum { FIXED_STRING_ROOM = 64, PHASE_OFFSET = sizeof "{\"ph\":\"" - 1 };
+struct fixed_string {
+  char bytes[FIXED_STRING_ROOM];
   size_t size;
 };
 
@@ -19,7 +19,7 @@ struct chrome_rows {
   uint32_t pid;
   int64_t origin;
   struct json_text_cache names, attributes;
-  struct snippet opening; // {"ph":"?","pid":PID
+  struct fixed_string opening; // {"ph":"?","pid":PID
   struct {
     int64_t from, length; // The length is 0 until there has been one.
     char digits[16];
@@ -27,12 +27,13 @@ struct chrome_rows {
   } millisecond; // That of the last timestamp, which the next mostly shares.
 };
 
-__attribute__((format(printf, 2, 3))) void snippet_format(struct snippet *snippet, const char *format, ...);
+__attribute__((format(printf, 2, 3))) void fixed_string_format(struct fixed_string *fixed_string, const char *format,
+                                                               ...);
 
-// `at` must have SNIPPET_ROOM to spare. Returns the end of the text.
-static inline char *snippet_copy(char *at, const struct snippet *snippet) {
-  memcpy(at, snippet->bytes, SNIPPET_ROOM);
-  return at + snippet->size;
+// `at` must have FIXED_STRING_ROOM to spare. Returns the end of the text.
+static inline char *fixed_string_copy(char *at, const struct fixed_string *fixed_string) {
+  memcpy(at, fixed_string->bytes, FIXED_STRING_ROOM);
+  return at + fixed_string->size;
 }
 
 enum { TIME_ROOM = 32 };
@@ -43,7 +44,7 @@ extern const char three_digits[1000][4];
 // The two halves of rows_write_time.
 char *rows_write_any_time(struct chrome_rows *rows, char *at, int64_t time);
 
-static HOT char *rows_write_time_in_millisecond(const struct chrome_rows *rows, char *at, int64_t time) {
+static FORCE_INLINE char *rows_write_time_in_millisecond(const struct chrome_rows *rows, char *at, int64_t time) {
   uint32_t nanoseconds = (uint32_t)(time - rows->millisecond.from);
   size_t size = rows->millisecond.size;
   memcpy(at, rows->millisecond.digits, sizeof rows->millisecond.digits);
@@ -54,7 +55,7 @@ static HOT char *rows_write_time_in_millisecond(const struct chrome_rows *rows, 
 }
 
 // Writes microseconds since the origin, with three decimals. `at` must have TIME_ROOM to spare.
-static HOT char *rows_write_time(struct chrome_rows *rows, char *at, int64_t time) {
+static FORCE_INLINE char *rows_write_time(struct chrome_rows *rows, char *at, int64_t time) {
   bool in_millisecond = (uint64_t)time - (uint64_t)rows->millisecond.from < (uint64_t)rows->millisecond.length;
   return in_millisecond ? rows_write_time_in_millisecond(rows, at, time) : rows_write_any_time(rows, at, time);
 }
@@ -77,7 +78,7 @@ static inline void rows_attributes(struct chrome_rows *rows, struct text packed)
 }
 
 // The thread's name, or "Thread 7" when it has none. `room` backs the latter.
-struct text track_label(const struct track *track, struct snippet *room);
+struct text track_label(const struct track *track, struct fixed_string *room);
 
 // {"ph":PHASE,"pid":PID
 void rows_open(struct chrome_rows *rows, char phase);

@@ -80,7 +80,7 @@ void samples_write(struct chrome_samples *samples, struct chrome_rows *rows, con
   rows_literal(rows, ",\"stack\":");
   rows_number(rows, id);
   rows_literal(rows, ",\"kind\":");
-  rows_word(rows, kind_words[sample->kind]);
+  rows_word(rows, kind_names[sample->kind]);
   rows_literal(rows, ",\"interval_ns\":");
   rows_number(rows, sample->interval);
   rows_literal(rows, ",\"stall_ns\":");
@@ -95,8 +95,8 @@ static void describe_frame(struct buffer *text, const struct frame *frame) {
   buffer_append_text(text, frame->path);
   if (!frame->line) return;
 
-  struct snippet line;
-  snippet_format(&line, ":%" PRIu32, frame->line);
+  struct fixed_string line;
+  fixed_string_format(&line, ":%" PRIu32, frame->line);
   buffer_append(text, line.bytes, line.size);
 }
 

@@ -1,8 +1,8 @@
 // The rows for samples, and the definitions of the frames and stacks that they use.
 #pragma once
 
-#include "model/symbols.h"
 #include "formats/chrome/write/chrome_rows.h"
+#include "model/symbols.h"
 
 struct chrome_samples {
   struct symbols symbols;

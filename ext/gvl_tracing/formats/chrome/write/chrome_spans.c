@@ -6,8 +6,8 @@
 
 // Lanes with one title merge, so it includes the tid.
 static void title_lane(struct chrome_rows *rows, const struct track *track, int64_t time) {
-  struct snippet room, tid;
-  snippet_format(&tid, " %" PRIu32, track->tid);
+  struct fixed_string room, tid;
+  fixed_string_format(&tid, " %" PRIu32, track->tid);
   struct buffer title = {0};
   buffer_append_text(&title, TEXT("Spans of "));
   buffer_append_text(&title, track_label(track, &room));
@@ -46,7 +46,7 @@ void spans_write_close(struct chrome_rows *rows, const struct track *track, cons
   rows_number(rows, (int64_t)track->span->id);
   if (event->span.end != SPAN_RETURNED) {
     rows_literal(rows, ",\"end\":");
-    rows_word(rows, span_end_words[event->span.end]);
+    rows_word(rows, span_end_names[event->span.end]);
   }
   if (event->span.name.size) {
     rows_literal(rows, ",\"name\":");

@@ -2,31 +2,31 @@
 
 #include <inttypes.h>
 
-#include "model/attributes.h"
 #include "formats/chrome/write/chrome_spans.h"
+#include "model/attributes.h"
 
 // A wait of this length gets a note that leads to the holder.
 #define LONG_WAIT MILLISECOND
 
-// Room for an E row and a B row of the fixed shape, including what snippet_copy may scribble past their end.
-enum { STATE_ROWS_ROOM = 8 * SNIPPET_ROOM };
+// Room for an E row and a B row of the fixed shape, including what fixed_string_copy may scribble past their end.
+enum { STATE_ROWS_ROOM = 8 * FIXED_STRING_ROOM };
 
 // The writer's part of a track.
 struct track_rows {
-  struct snippet row_start; // {"ph":"E","pid":PID,"tid":TID,"ts":
+  struct fixed_string row_start; // {"ph":"E","pid":PID,"tid":TID,"ts":
   struct leading_sample leading;
-  uint32_t shown_on_native;
+  uint32_t shown_on_os_thread;
   bool spans_titled;
 };
 
 static struct track_rows *rows_of(struct track *track) { return (struct track_rows *)(void *)track->extra; }
 
-static void format_row_start(const struct chrome_writer *writer, struct snippet *start, uint32_t tid) {
-  snippet_format(start, "{\"ph\":\"E\",\"pid\":%" PRIu32 ",\"tid\":%" PRIu32 ",\"ts\":", writer->rows.pid, tid);
+static void format_row_start(const struct chrome_writer *writer, struct fixed_string *start, uint32_t tid) {
+  fixed_string_format(start, "{\"ph\":\"E\",\"pid\":%" PRIu32 ",\"tid\":%" PRIu32 ",\"ts\":", writer->rows.pid, tid);
 }
 
-static void open_state_row(struct chrome_writer *writer, const struct snippet *start, char phase) {
-  struct snippet copy = *start;
+static void open_state_row(struct chrome_writer *writer, const struct fixed_string *start, char phase) {
+  struct fixed_string copy = *start;
   copy.bytes[PHASE_OFFSET] = phase;
   buffer_append(writer->rows.out, copy.bytes, copy.size);
   rows_time(&writer->rows, writer->timeline.now);
@@ -35,7 +35,7 @@ static void open_state_row(struct chrome_writer *writer, const struct snippet *s
 // A slice of no length, which is how the files of the gvl-tracing gem mark these moments.
 static void write_moment(struct chrome_writer *writer, uint32_t tid, struct text name) {
   struct chrome_rows *rows = &writer->rows;
-  struct snippet start;
+  struct fixed_string start;
   format_row_start(writer, &start, tid);
   open_state_row(writer, &start, 'B');
   rows_literal(rows, ",\"name\":");
@@ -52,7 +52,7 @@ static void open_thread_metadata(struct chrome_rows *rows, const struct track *t
 }
 
 static void write_thread_name(struct chrome_rows *rows, const struct track *track) {
-  struct snippet room;
+  struct fixed_string room;
   open_thread_metadata(rows, track);
   rows_literal(rows, ",\"name\":\"thread_name\",\"args\":{\"name\":");
   rows_name(rows, track_label(track, &room));
@@ -64,7 +64,7 @@ static void write_ractor(struct chrome_rows *rows, const struct track *track, in
   rows_literal(rows, ",\"ts\":");
   rows_time(rows, time);
   rows_literal(rows, ",\"name\":\"thread_ractor\",\"args\":{\"main\":");
-  buffer_append_text(rows->out, track->foreign ? TEXT("false") : TEXT("true"));
+  buffer_append_text(rows->out, track->other_ractor ? TEXT("false") : TEXT("true"));
   rows_literal(rows, "}" ROW_END);
 }
 
@@ -72,10 +72,10 @@ static void write_gc_label(struct chrome_rows *rows, struct gc_label label) {
   rows_literal(rows, ",\"args\":{\"gc\":");
   rows_word(rows, label.major ? TEXT("major") : TEXT("minor"));
   rows_literal(rows, ",\"gc_by\":");
-  rows_word(rows, gc_trigger_words[label.trigger]);
+  rows_word(rows, gc_trigger_names[label.trigger]);
   if (label.major) {
     rows_literal(rows, ",\"major_by\":");
-    rows_word(rows, gc_major_words[label.major]);
+    rows_word(rows, gc_major_names[label.major]);
   }
   rows_literal(rows, "}");
 }
@@ -99,7 +99,8 @@ static void end_slice(struct chrome_writer *writer, struct track *track, const s
   own->leading = (struct leading_sample){0};
 }
 
-static ASIDE void write_any_change(struct chrome_writer *writer, struct track *track, const struct event *event) {
+static NEVER_INLINE void write_any_change(struct chrome_writer *writer, struct track *track,
+                                          const struct event *event) {
   struct track_rows *own = rows_of(track);
   enum state to = event->state.to;
   if (track->state == STATE_ABSENT) {
@@ -109,13 +110,13 @@ static ASIDE void write_any_change(struct chrome_writer *writer, struct track *t
   }
 
   if (!state_ends_thread(to)) {
-    const struct snippet *ending = &writer->row_endings[to][event->state.reason];
+    const struct fixed_string *ending = &writer->row_endings[to][event->state.reason];
     open_state_row(writer, &own->row_start, 'B');
     buffer_append(writer->rows.out, ending->bytes, ending->size);
     writer->slices++;
   } else if (track->state != STATE_ABSENT) {
     if (!track->name.size) write_thread_name(&writer->rows, track);
-    if (to == STATE_DIED) write_moment(writer, track->tid, state_words[STATE_DIED]);
+    if (to == STATE_DIED) write_moment(writer, track->tid, state_names[STATE_DIED]);
   }
 }
 
@@ -127,12 +128,12 @@ static inline void write_plain_change(struct chrome_writer *writer, const struct
   if (!row) return;
 
   // The second row's time is formatted again, since copying bytes that were just stored one by one is slower.
-  char *at = rows_write_time(&writer->rows, snippet_copy(row, &own->row_start), event->time);
+  char *at = rows_write_time(&writer->rows, fixed_string_copy(row, &own->row_start), event->time);
   memcpy(at, ROW_END, sizeof ROW_END);
   row = at + sizeof ROW_END - 1;
-  at = rows_write_time(&writer->rows, snippet_copy(row, &own->row_start), event->time);
+  at = rows_write_time(&writer->rows, fixed_string_copy(row, &own->row_start), event->time);
   row[PHASE_OFFSET] = 'B';
-  at = snippet_copy(at, &writer->row_endings[event->state.to][event->state.reason]);
+  at = fixed_string_copy(at, &writer->row_endings[event->state.to][event->state.reason]);
   out->size = (size_t)(at - out->bytes);
   writer->slices++;
 }
@@ -146,7 +147,7 @@ static inline void write_change(struct chrome_writer *writer, struct track *trac
   } else {
     write_any_change(writer, track, event);
   }
-  if (writer->os_threads_view) os_view_follow(&writer->os_view, &writer->rows, track, event, &own->shown_on_native);
+  if (writer->os_threads_view) os_view_follow(&writer->os_view, &writer->rows, track, event, &own->shown_on_os_thread);
 }
 
 static void write_loss(struct chrome_rows *rows, const struct event *event) {
@@ -166,7 +167,7 @@ static void write_end(struct chrome_writer *writer) {
   buffer_append_text(rows->out, writer->rows_only ? TEXT(ROW_END) : TEXT("}\n]\n"));
 }
 
-static ASIDE void write_other(struct chrome_writer *writer, struct track *track, const struct event *event) {
+static NEVER_INLINE void write_other(struct chrome_writer *writer, struct track *track, const struct event *event) {
   struct chrome_rows *rows = &writer->rows;
   switch (event->type) {
     case EVENT_NAME:
@@ -187,7 +188,7 @@ static ASIDE void write_other(struct chrome_writer *writer, struct track *track,
       break;
     case EVENT_END: write_end(writer); break;
     case EVENT_STATE:
-    case EVENT_NATIVE:
+    case EVENT_OS_THREAD:
     case EVENT_CHECKPOINT: break;
   }
 }
@@ -200,7 +201,7 @@ static void observe(void *writer, struct track *track, const struct event *event
   }
 }
 
-static ASIDE void note_stopper(struct chrome_writer *writer, uint32_t tid) {
+static NEVER_INLINE void note_stopper(struct chrome_writer *writer, uint32_t tid) {
   const struct track *stopper = timeline_track(&writer->timeline, tid);
   if (!stopper) stopper = writer->timeline.first_track;
   writer->stopper_tid = stopper ? stopper->tid : 0;
@@ -214,11 +215,11 @@ void chrome_writer_take(struct chrome_writer *writer, const struct event *event)
 
 static void format_row_endings(struct chrome_writer *writer) {
   for (int state = 0; state < STATE_COUNT; state++) {
-    const char *name = state_words[state].bytes;
-    snippet_format(&writer->row_endings[state][REASON_NONE], ",\"name\":\"%s\"" ROW_END, name);
+    const char *name = state_names[state].bytes;
+    fixed_string_format(&writer->row_endings[state][REASON_NONE], ",\"name\":\"%s\"" ROW_END, name);
     for (int reason = REASON_NONE + 1; reason < REASON_COUNT; reason++) {
-      snippet_format(&writer->row_endings[state][reason], ",\"name\":\"%s\",\"args\":{\"reason\":\"%s\"}" ROW_END, name,
-                     reason_words[reason].bytes);
+      fixed_string_format(&writer->row_endings[state][reason], ",\"name\":\"%s\",\"args\":{\"reason\":\"%s\"}" ROW_END,
+                          name, reason_names[reason].bytes);
     }
   }
 }

@@ -31,7 +31,7 @@ struct chrome_writer {
   struct chrome_os_view os_view;
   bool os_threads_view, rows_only;
   uint32_t stopper_tid;
-  struct snippet row_endings[STATE_COUNT][REASON_COUNT];
+  struct fixed_string row_endings[STATE_COUNT][REASON_COUNT];
 };
 
 // Writes the file's opening rows. The writer must then stay where it is, and `out` must outlive it.

@@ -4,7 +4,7 @@
 #include "util/intern.h"
 
 // jansson seeds its hash function at first use, and other callers spin until that is done: for ever, in a child that
-// was forked meanwhile. So call this where no fork can overlap it, before a native thread may write JSON.
+// was forked meanwhile. So call this where no fork can overlap it, before an OS thread may write JSON.
 void json_text_prepare(void);
 
 void json_text_append_string(struct buffer *out, struct text string);

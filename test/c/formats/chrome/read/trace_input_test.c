@@ -2,8 +2,8 @@
 #include <jansson.h>
 #include <zlib.h>
 
-#include "formats/chrome/read/splitter.h"
 #include "formats/chrome/read/process.h"
+#include "formats/chrome/read/splitter.h"
 #include "reading.h"
 
 #define ROW "{'ph':'B','pid':1,'tid':1,'ts':1,'name':'gc'}"
@@ -172,8 +172,8 @@ static void test_a_newer_format_is_refused(void) {
 }
 
 static void ignore(void *context, const struct event *event) {}
-static struct trace_stream open_ignoring(void *context, const struct trace_process *process) {
-  return (struct trace_stream){ignore};
+static struct event_consumer open_ignoring(void *context, const struct trace_process *process) {
+  return (struct event_consumer){ignore};
 }
 
 // Feeds `opening`, and then `before` NUMBER `after` with ever higher numbers, until the reader refuses.

@@ -28,7 +28,7 @@ static void test_every_row_of_format_1(void) {
                "25000000 t100 sleeping sleep\n"
                "25100000 t101 running\n"
                "25500000 t102 started\n"
-               "25500000 t102 foreign\n"
+               "25500000 t102 other_ractor\n"
                "25600000 t102 waiting ractor\n"
                "26000000 t101 died\n"
                "27000000 t0 lost 3\n"

@@ -19,20 +19,20 @@ int refuse_open(const char *path, int flags, ...) {
 int refuse_open64(const char *path, int flags, ...) { return refuse_open(path, flags); }
 
 static void test_a_later_trace_does_not_have_to_seed_jansson(void) {
-  struct heading heading;
-  heading_init(&heading, &(struct chrome_options){.pid = 7, .process_name = TEXT("app")});
+  struct trace_header trace_header;
+  trace_header_init(&trace_header, &(struct chrome_options){.pid = 7, .process_name = TEXT("app")});
   int opened_before = files_opened;
 
   struct buffer out = {0};
   struct chrome_writer writer;
-  heading_begin_trace(&heading, &writer, &out, 5);
+  trace_header_begin_trace(&trace_header, &writer, &out, 5);
   CHECK_EQ(opened_before, files_opened);
   buffer_append(&out, "", 1);
   CHECK(strstr(out.bytes, "\"origin_monotonic_ns\":5,"));
 
   chrome_writer_free(&writer);
   buffer_free(&out);
-  heading_free(&heading);
+  trace_header_free(&trace_header);
 }
 
 int main(void) {

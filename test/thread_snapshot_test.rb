@@ -3,7 +3,7 @@
 require_relative "test_helper"
 
 # Threads that are there before `start`.
-class CensusTest < GvlTest
+class ThreadSnapshotTest < GvlTest
   def test_threads_appear_at_once_in_the_state_that_ruby_reports
     trace = scenario(<<~RUBY).trace
       lock = Mutex.new
