@@ -10,11 +10,11 @@
 
 static VALUE open_file_sink(VALUE klass, VALUE fd, VALUE options) {
   struct trace_header_room room;
-  struct file_sink_options file = {.chrome = native_chrome_options(&room, options),
+  struct file_sink_options file = {.writer = native_writer_options(&room, options),
                                    .compressed = RTEST(native_option(options, "compressed")),
                                    .max_events = NUM2ULL(native_option(options, "max_events"))};
-  file.chrome.origin = NUM2LL(native_option(options, "origin"));
-  file.chrome.os_threads_view = RTEST(native_option(options, "os_threads_view"));
+  file.writer.origin = NUM2LL(native_option(options, "origin"));
+  file.writer.os_threads_view = RTEST(native_option(options, "os_threads_view"));
 
   VALUE self = native_sink_allocate(klass);
   VALUE path = native_option(options, "path");

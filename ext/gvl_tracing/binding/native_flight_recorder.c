@@ -20,7 +20,7 @@ static const rb_data_type_t order_type = {
 
 static VALUE open_flight_recorder(VALUE klass, VALUE folder, VALUE options) {
   struct trace_header_room room;
-  struct flight_options flight = {.chrome = native_chrome_options(&room, options),
+  struct flight_options flight = {.writer = native_writer_options(&room, options),
                                   .window = NUM2LL(native_option(options, "window")),
                                   .cooldown = NUM2LL(native_option(options, "cooldown")),
                                   .max_bytes = NUM2SIZET(native_option(options, "max_bytes")),

@@ -10,7 +10,7 @@ static void count_stack_user(int change) { tracer.features[FEATURE_STACKS] += (u
 
 static VALUE open_listener(VALUE klass, VALUE fd, VALUE options) {
   struct trace_header_room room;
-  struct listener_options listener = {native_chrome_options(&room, options), &tracer.recorder, count_stack_user};
+  struct listener_options listener = {native_writer_options(&room, options), &tracer.recorder, count_stack_user};
   VALUE self = native_sink_allocate(klass);
   struct sink *sink;
   int error = listener_new(NUM2INT(fd), &listener, &sink);

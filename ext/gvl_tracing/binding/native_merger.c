@@ -3,6 +3,7 @@
 
 #include "binding/ruby_trace.h"
 #include "cruby/ruby_text.h"
+#include "formats/chrome/write/chrome_writer.h"
 #include "offline/trace_merger.h"
 
 static void free_merger(void *merger) { trace_merger_free(merger); }
@@ -26,7 +27,7 @@ static VALUE create(VALUE klass, VALUE inputs, VALUE from, VALUE to) {
                                        ruby_text_copy(texts + i * KEY_LIMIT, KEY_LIMIT, rb_ary_entry(input, 2))};
   }
   DATA_PTR(self) =
-      trace_merger_new(entries, count, NIL_P(from) ? -1 : NUM2LL(from), NIL_P(to) ? INT64_MAX : NUM2LL(to));
+      trace_merger_new(&chrome_format, entries, count, NIL_P(from) ? -1 : NUM2LL(from), NIL_P(to) ? INT64_MAX : NUM2LL(to));
   ALLOCV_END(entries_store);
   ALLOCV_END(texts_store);
   if (!DATA_PTR(self)) rb_memerror();
@@ -68,7 +69,7 @@ static VALUE take_output(VALUE self) {
   return string;
 }
 
-static VALUE has_rows(VALUE self) { return trace_merger_has_rows(merger_of(self)) ? Qtrue : Qfalse; }
+static VALUE has_output(VALUE self) { return trace_merger_has_output(merger_of(self)) ? Qtrue : Qfalse; }
 
 void define_native_merger(VALUE native) {
   VALUE klass = rb_define_class_under(native, "Merger", rb_cObject);
@@ -78,5 +79,5 @@ void define_native_merger(VALUE native) {
   rb_define_method(klass, "feed", feed, 1);
   rb_define_method(klass, "finish", finish, 0);
   rb_define_method(klass, "take_output", take_output, 0);
-  rb_define_method(klass, "rows?", has_rows, 0);
+  rb_define_method(klass, "rows?", has_output, 0);
 }

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "binding/native.h"
+#include "formats/chrome/write/chrome_writer.h"
 
 struct aggregator_options native_aggregator_options(struct trace_header_room *room, VALUE process_name,
                                                     VALUE metadata) {
@@ -11,8 +12,8 @@ struct aggregator_options native_aggregator_options(struct trace_header_room *ro
                                      .metadata = ruby_text_pack_attributes(room->metadata, metadata)};
 }
 
-struct chrome_options native_chrome_options(struct trace_header_room *room, VALUE options) {
+struct writer_options native_writer_options(struct trace_header_room *room, VALUE options) {
   struct aggregator_options process =
       native_aggregator_options(room, native_option(options, "process_name"), native_option(options, "metadata"));
-  return (struct chrome_options){.pid = process.pid, .process_name = process.name, .metadata = process.metadata};
+  return (struct writer_options){&chrome_format, .pid = process.pid, .process_name = process.name, .metadata = process.metadata};
 }

@@ -3,13 +3,13 @@
 
 #include "analysis/aggregator.h"
 #include "cruby/ruby_text.h"
-#include "formats/chrome/write/chrome_writer.h"
+#include "model/writer.h"
 
 struct trace_header_room {
   char name[TEXT_LIMIT], metadata[ATTRIBUTES_LIMIT];
 };
 
 // From a Hash with the keys `process_name` and `metadata`.
-struct chrome_options native_chrome_options(struct trace_header_room *room, VALUE options);
+struct writer_options native_writer_options(struct trace_header_room *room, VALUE options);
 
 struct aggregator_options native_aggregator_options(struct trace_header_room *room, VALUE process_name, VALUE metadata);

@@ -8,6 +8,7 @@
 #include <stdint.h>
 
 #include "model/enums.h"
+#include "util/buffer.h"
 #include "util/cycles.h"
 
 enum { STACK_MAX_DEPTH = 256 };
@@ -47,6 +48,9 @@ struct mark {
   struct text name, attributes;
 };
 
+// The name of the last mark of a trace that ended to leave the disk its reserve.
+#define DISK_FULL_MARK TEXT("trace ended: the disk is nearly full")
+
 // What the holder was executing. Which time a sample explains depends on its kind:
 //  - KIND_C_CALL: the thread's running time since its last sample in this hold and span. That is exact.
 //  - KIND_GC: the thread's pauses since its last sample of this kind in this hold. That is exact too.
@@ -63,8 +67,9 @@ struct sample {
 
 // clang-format off
 
-// Every type of event: X(constant, name, fields). The table makes the enum, `event_descriptions` and the flight
-// recorder's encoding. No switch over the types has a `default`, so the compiler lists what else a new type needs.
+// Every type of event: X(constant, name, fields). The table makes the enum, `event_descriptions` and the compact
+// encoding. No switch over the types has a `default`, so the compiler lists what else a new type needs.
+// A type that is about one thread goes before EVENT_LOSS.
 #define EVENT_TABLE(X) \
   X(EVENT_BEGIN, "begin", NO_FIELDS)                /* `tid` is the thread that asked for the recording, or 0. */ \
   X(EVENT_STATE, "state", STATE_FIELDS) \
@@ -129,6 +134,19 @@ struct event {
 
 typedef void event_handler(void *context, const struct event *event);
 
+// The other events are about the whole stream, and their `tid` may be 0.
+static inline bool event_is_about_a_thread(const struct event *event) {
+  return event->type != EVENT_BEGIN && event->type < EVENT_LOSS;
+}
+
+// A change in one OS thread's lane of the OS threads view, which is part of a file but of no process's stream.
+struct os_view_change {
+  int64_t time;
+  uint32_t os_thread_id;
+  bool begins; // Otherwise the lane's slice ends.
+  struct text name;
+};
+
 enum field_type {
   FIELD_BOOL,
   FIELD_UINT32,
@@ -158,3 +176,13 @@ extern const struct event_description event_descriptions[EVENT_TYPE_COUNT];
 static inline const void *event_field_value(const struct event *event, const struct event_field *field) {
   return (const char *)event + field->offset;
 }
+
+struct symbols;
+
+// Appends a compact copy, of about 6 bytes for a change of state, and adds its stack to `symbols`. The nearer
+// `base_time` lies before the event, the shorter the copy. Returns false without memory.
+bool event_encode(struct buffer *out, const struct event *event, int64_t base_time, struct symbols *symbols);
+
+// Reads what event_encode wrote at `at`, and returns its end. The event points into those bytes, `symbols` and `room`.
+const char *event_decode(const char *at, struct event *event, int64_t base_time, const struct symbols *symbols,
+                         struct frame room[STACK_MAX_DEPTH]);

@@ -2,7 +2,9 @@
 
 #include <stdlib.h>
 
-#include "model/timeline_spans.h"
+static inline void notify(struct timeline *timeline, struct track *track, const struct event *event) {
+  if (timeline->observer.observe) timeline->observer.observe(timeline->observer.context, track, event);
+}
 
 void timeline_init(struct timeline *timeline, const struct timeline_observer *observer) {
   *timeline = (struct timeline){0};
@@ -40,6 +42,138 @@ struct totals timeline_track_totals(const struct timeline *timeline, const struc
   return totals;
 }
 
+// ---- Spans
+
+struct totals timeline_span_totals(const struct timeline *timeline, const struct track *track,
+                                   const struct span *span) {
+  struct totals sum = span->earlier;
+  if (track) totals_add_growth(&sum, span->track_at_open, timeline_track_totals(timeline, track));
+  return sum;
+}
+
+static void revise_and_notify(struct timeline *timeline, struct track *track, enum event_type type,
+                     const struct span_change *change) {
+  struct span *span = track->span;
+  if (change->name.size) text_assign(&span->name, change->name);
+  if (change->attributes.size && span->attributes.size + change->attributes.size <= SPAN_MAX_ATTRIBUTES) {
+    buffer_append_text(&span->attributes, change->attributes);
+  }
+  notify(timeline, track, &(struct event){type, track->tid, timeline->now, .span = *change});
+}
+
+static void push(struct timeline *timeline, struct track *track, struct span *span, const struct span_change *change) {
+  span->tid = track->tid;
+  span->outer = track->span;
+  span->track_at_open = timeline_track_totals(timeline, track);
+  track->span = span;
+  track->span_depth++;
+  revise_and_notify(timeline, track, EVENT_SPAN_OPEN, change);
+}
+
+// The sum stays the same while the span is paused, so `paused_bytes` loses what it gained.
+static size_t text_bytes_of(const struct span *span) { return span->name.size + span->attributes.capacity; }
+
+static bool park(struct timeline *timeline, struct span *span) {
+  if (map_get(&timeline->paused, span->id) || !map_put(&timeline->paused, span->id, span)) return false;
+
+  span->older = timeline->newest_paused;
+  span->newer = NULL;
+  *(span->older ? &span->older->newer : &timeline->oldest_paused) = span;
+  timeline->newest_paused = span;
+  return true;
+}
+
+static struct span *unpark(struct timeline *timeline, uint64_t id) {
+  struct span *span = map_remove(&timeline->paused, id);
+  if (!span) return NULL;
+
+  *(span->older ? &span->older->newer : &timeline->oldest_paused) = span->newer;
+  *(span->newer ? &span->newer->older : &timeline->newest_paused) = span->older;
+  timeline->paused_bytes -= text_bytes_of(span);
+  span->resumed = true;
+  return span;
+}
+
+static void pop(struct timeline *timeline, struct track *track, struct span_change change) {
+  struct span *span = track->span;
+  change.id = span->id;
+  if (change.end == SPAN_PAUSED && !park(timeline, span)) change.end = SPAN_CUT;
+  revise_and_notify(timeline, track, EVENT_SPAN_CLOSE, &change);
+
+  span->earlier = timeline_span_totals(timeline, track, span);
+  track->span = span->outer;
+  track->span_depth--;
+  if (change.end == SPAN_PAUSED) {
+    timeline->paused_bytes += text_bytes_of(span);
+    return;
+  }
+
+  text_free(&span->name);
+  buffer_free(&span->attributes);
+  free(span);
+}
+
+// A paused span opens for an instant in order to end, so that observers see only balanced pairs.
+static void end_paused(struct timeline *timeline, struct track *track, const struct span_change *change) {
+  struct span *span = unpark(timeline, change->id);
+  if (!span) return;
+
+  push(timeline, track, span, &(struct span_change){.id = change->id, .name = change->name});
+  pop(timeline, track, *change);
+}
+
+// A span's track outlives it, so the look-up cannot fail.
+static void limit_paused(struct timeline *timeline) {
+  while (timeline->paused.count > SPAN_MAX_PAUSED || timeline->paused_bytes > SPAN_MAX_PAUSED_BYTES) {
+    const struct span *oldest = timeline->oldest_paused;
+    end_paused(timeline, timeline_track(timeline, oldest->tid), &(struct span_change){oldest->id, .end = SPAN_CUT});
+  }
+}
+
+static void open_span(struct timeline *timeline, struct track *track, const struct span_change *change) {
+  if (track->span_depth >= SPAN_MAX_DEPTH) return;
+
+  struct span *span = unpark(timeline, change->id);
+  if (!span) {
+    span = calloc(1, sizeof *span + timeline->observer.span_extra);
+    if (!span) return;
+    span->id = change->id;
+    span->began = timeline->now;
+  }
+  if (!change->name.size) text_assign(&span->name, TEXT(""));
+  push(timeline, track, span, change);
+}
+
+static void close_span(struct timeline *timeline, struct track *track, const struct span_change *change) {
+  const struct span *open = track->span;
+  while (open && open->id != change->id) open = open->outer;
+
+  if (open) {
+    while (track->span != open) pop(timeline, track, (struct span_change){.end = SPAN_PAUSED});
+    pop(timeline, track, *change);
+    limit_paused(timeline);
+  } else if (change->end != SPAN_PAUSED) {
+    end_paused(timeline, track, change);
+  }
+}
+
+static void pause_spans(struct timeline *timeline, struct track *track) {
+  while (track->span) pop(timeline, track, (struct span_change){.end = SPAN_PAUSED});
+  limit_paused(timeline);
+}
+
+// Cuts the track's spans, open or paused.
+static void cut_spans(struct timeline *timeline, struct track *track) {
+  while (track->span) pop(timeline, track, (struct span_change){.end = SPAN_CUT});
+
+  for (const struct span *span = timeline->oldest_paused, *newer; span; span = newer) {
+    newer = span->newer;
+    if (span->tid == track->tid) end_paused(timeline, track, &(struct span_change){span->id, .end = SPAN_CUT});
+  }
+}
+
+// ---- Threads
+
 static struct track *add_track(struct timeline *timeline, uint32_t tid) {
   struct track *track = calloc(1, sizeof *track + timeline->observer.track_extra);
   if (!track || !map_put(&timeline->tracks, tid, track)) {
@@ -65,7 +199,7 @@ static void remove_track(struct timeline *timeline, struct track *track) {
 
 // Counts the track in (+1) or out (-1) of the holders and waiters. While one holder is left, the XOR of all holders'
 // addresses is that one's.
-static FORCE_INLINE void tally(struct timeline *timeline, const struct track *track, int change) {
+static FORCE_INLINE void count_contender(struct timeline *timeline, const struct track *track, int change) {
   if (track->state == STATE_WANTS_GVL) {
     *(track->other_ractor ? &timeline->other_ractor_waiters : &timeline->waiters) += (uint32_t)change;
   } else if (state_holds_gvl(track->state) && !track->other_ractor) {
@@ -76,20 +210,20 @@ static FORCE_INLINE void tally(struct timeline *timeline, const struct track *tr
 }
 
 static FORCE_INLINE void begin_slice(struct timeline *timeline, struct track *track, const struct event *event) {
-  timeline_notify(timeline, track, event);
+  notify(timeline, track, event);
   add_open_slice(&track->closed, timeline, track);
-  tally(timeline, track, -1);
+  count_contender(timeline, track, -1);
   track->state = event->state.to;
   track->reason = event->state.reason;
   track->since = timeline->now;
-  tally(timeline, track, +1);
+  count_contender(timeline, track, +1);
 }
 
 static void change_state(struct timeline *timeline, struct track *track, const struct event *event) {
   if (event->state.to == track->state && track->state != STATE_ABSENT) return;
 
   bool ends = state_ends_thread(event->state.to);
-  if (ends) timeline_cut_spans(timeline, track);
+  if (ends) cut_spans(timeline, track);
   begin_slice(timeline, track, event);
   if (ends) remove_track(timeline, track);
 }
@@ -105,56 +239,57 @@ static void end_all_tracks(struct timeline *timeline) {
 static void apply_to_track(struct timeline *timeline, struct track *track, const struct event *event) {
   switch (event->type) {
     case EVENT_STATE: change_state(timeline, track, event); return;
-    case EVENT_SPAN_OPEN: timeline_open_span(timeline, track, &event->span); return;
-    case EVENT_SPAN_CLOSE: timeline_close_span(timeline, track, &event->span); return;
+    case EVENT_SPAN_OPEN: open_span(timeline, track, &event->span); return;
+    case EVENT_SPAN_CLOSE: close_span(timeline, track, &event->span); return;
     case EVENT_NAME:
       if (text_equal(track->name, event->name)) return;
       text_assign(&track->name, event->name);
       break;
     case EVENT_RACTOR:
-      tally(timeline, track, -1);
+      count_contender(timeline, track, -1);
       track->other_ractor = event->other_ractor;
-      tally(timeline, track, +1);
+      count_contender(timeline, track, +1);
       break;
     case EVENT_OS_THREAD: track->os_thread_id = event->os_thread_id; break;
-    default: break;
+    case EVENT_MARK:
+    case EVENT_SAMPLE:
+    case EVENT_BEGIN:
+    case EVENT_LOSS:
+    case EVENT_CHECKPOINT:
+    case EVENT_END: break;
   }
-  timeline_notify(timeline, track, event);
+  notify(timeline, track, event);
 }
 
 static void apply_loss(struct timeline *timeline, const struct event *event) {
   timeline->lost += event->lost;
-  timeline_notify(timeline, NULL, event);
+  notify(timeline, NULL, event);
   for (struct track *track = timeline->first_track, *next; track; track = next) {
     next = track->next;
-    timeline_pause_spans(timeline, track);
+    pause_spans(timeline, track);
     impose_state(timeline, track, STATE_UNKNOWN);
   }
 }
 
 static NEVER_INLINE void apply_any(struct timeline *timeline, const struct event *event) {
-  struct event punctual;
+  struct event clamped;
   if (event->type == EVENT_BEGIN) timeline->began = timeline->now = event->time;
   if (event->time < timeline->now) {
-    punctual = *event;
-    punctual.time = timeline->now;
-    event = &punctual;
+    clamped = *event;
+    clamped.time = timeline->now;
+    event = &clamped;
   }
   timeline_advance(timeline, event->time);
 
-  switch (event->type) {
-    case EVENT_LOSS: apply_loss(timeline, event); break;
-    case EVENT_END:
-      end_all_tracks(timeline);
-      timeline_notify(timeline, NULL, event);
-      break;
-    case EVENT_BEGIN:
-    case EVENT_CHECKPOINT: timeline_notify(timeline, NULL, event); break;
-    default: {
-      struct track *track = timeline_track(timeline, event->tid);
-      if (!track) track = add_track(timeline, event->tid);
-      if (track) apply_to_track(timeline, track, event);
-    }
+  if (event_is_about_a_thread(event)) {
+    struct track *track = timeline_track(timeline, event->tid);
+    if (!track) track = add_track(timeline, event->tid);
+    if (track) apply_to_track(timeline, track, event);
+  } else if (event->type == EVENT_LOSS) {
+    apply_loss(timeline, event);
+  } else {
+    if (event->type == EVENT_END) end_all_tracks(timeline);
+    notify(timeline, NULL, event);
   }
 }
 

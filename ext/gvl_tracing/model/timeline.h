@@ -21,7 +21,7 @@
 enum {
   SPAN_MAX_DEPTH = 128,            // Deeper spans are skipped.
   SPAN_MAX_PAUSED = 16384,         // Beyond this, the span that has been paused longest is cut.
-  SPAN_MAX_PAUSED_BYTES = 8 << 20, // Likewise, for the names and attributes of all paused spans.
+  SPAN_MAX_PAUSED_BYTES = 8 << 20, // It is also cut when paused spans' names and attributes exceed this.
   SPAN_MAX_ATTRIBUTES = 16 * 1024, // Bytes kept for a span; later attributes are left out.
 };
 

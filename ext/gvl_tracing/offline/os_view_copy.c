@@ -1,35 +1,22 @@
 #include "offline/os_view_copy.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
-
-#include "formats/chrome/write/chrome_os_view.h"
 
 // Beyond this many OS threads in one input, further ones are left out, so that memory stays bounded.
 enum { MAX_LANES = 100000, MAX_TID_DIGITS = 9 };
 
 struct os_lane {
-  uint32_t new_id; // 0 until its first row.
+  uint32_t new_id; // 0 until its first slice is written.
   enum { SLICE_NONE, SLICE_NOTED, SLICE_WRITTEN } slice;
   struct text name;
 };
 
-static void open_row(struct os_view_copy *copy, char phase, const struct os_lane *lane, int64_t time) {
-  struct fixed_string start, moment;
-  fixed_string_format(&start, "{\"ph\":\"%c\",\"pid\":0,\"tid\":%" PRIu32, phase, lane->new_id);
-  fixed_string_format(&moment, ",\"ts\":%" PRId64 ".%03d", time / MICROSECOND, (int)(time % MICROSECOND));
-  buffer_append(copy->rows, start.bytes, start.size);
-  buffer_append(copy->rows, moment.bytes, moment.size);
-}
-
 static void end_slice(struct os_view_copy *copy, struct os_lane *lane, int64_t time) {
-  if (lane->slice == SLICE_WRITTEN) {
-    open_row(copy, 'E', lane, time);
-    buffer_append_text(copy->rows, TEXT(ROW_END));
-  }
+  if (lane->slice == SLICE_WRITTEN) copy->write(copy->context, &(struct os_view_change){time, lane->new_id});
   lane->slice = SLICE_NONE;
   text_free(&lane->name);
-  lane->name = (struct text){0};
 }
 
 // Takes the tid off a name such as "worker [7]", and returns it. Returns 0 for any other name.
@@ -48,21 +35,17 @@ static uint32_t take_tid(struct text *name) {
   return tid;
 }
 
-static void write_name(struct os_view_copy *copy, struct text name) {
-  struct text label = name;
-  uint32_t tid = take_tid(&label), new_tid = tid ? copy->new_tid(copy->context, tid) : 0;
-  if (!new_tid) {
-    json_text_append_string(copy->rows, name);
-    return;
-  }
-  struct fixed_string suffix;
-  fixed_string_format(&suffix, "[%" PRIu32 "]", new_tid);
-  struct buffer renamed = {0};
-  buffer_append_text(&renamed, label);
-  buffer_append(&renamed, suffix.bytes, suffix.size);
-  json_text_append_string(copy->rows, buffer_text(&renamed));
-  copy->rows->failed |= renamed.failed;
-  buffer_free(&renamed);
+static void begin_slice(struct os_view_copy *copy, const struct os_lane *lane, int64_t time) {
+  struct text label = lane->name;
+  uint32_t tid = take_tid(&label), new_tid = tid ? copy->known_tid(copy->context, tid) : 0;
+  struct buffer name = {0};
+  buffer_append_text(&name, new_tid ? label : lane->name);
+  char suffix[sizeof "[4294967295]"];
+  if (new_tid) buffer_append(&name, suffix, (size_t)snprintf(suffix, sizeof suffix, "[%" PRIu32 "]", new_tid));
+
+  copy->write(copy->context, &(struct os_view_change){time, lane->new_id, true, buffer_text(&name)});
+  copy->failed |= name.failed;
+  buffer_free(&name);
 }
 
 void os_view_copy_take(struct os_view_copy *copy, const struct os_view_change *change) {
@@ -74,7 +57,7 @@ void os_view_copy_take(struct os_view_copy *copy, const struct os_view_change *c
     lane = calloc(1, sizeof *lane);
     if (!lane || !map_put(&copy->lanes, change->os_thread_id, lane)) {
       free(lane);
-      copy->rows->failed = true;
+      copy->failed = true;
       return;
     }
   }
@@ -86,15 +69,8 @@ void os_view_copy_show(struct os_view_copy *copy, uint32_t os_thread_id, int64_t
   struct os_lane *lane = map_get(&copy->lanes, os_thread_id);
   if (!lane || lane->slice != SLICE_NOTED) return;
 
-  if (!*copy->titled) os_view_write_title(&(struct chrome_rows){.out = copy->rows});
-  *copy->titled = true;
-  if (!lane->new_id) lane->new_id = copy->new_pid(copy->context, os_thread_id);
-  if (!lane->new_id) lane->new_id = id_pool_claim(copy->ids, os_thread_id);
-
-  open_row(copy, 'B', lane, time);
-  buffer_append_text(copy->rows, TEXT(",\"name\":"));
-  write_name(copy, lane->name);
-  buffer_append_text(copy->rows, TEXT(ROW_END));
+  if (!lane->new_id) lane->new_id = copy->claim_id(copy->context, os_thread_id);
+  begin_slice(copy, lane, time);
   lane->slice = SLICE_WRITTEN;
 }
 

@@ -1,25 +1,19 @@
 // Copies one input's OS threads view into a merged trace. Its slices are balanced, whatever the input's were.
 //
-// A slice is first only noted, and is written by os_view_copy_show. So those before a range of time cost no rows.
+// A slice is first only noted, and is written by os_view_copy_show. So those before a range of time are left out.
 #pragma once
 
-#include "formats/chrome/read/trace_reader.h"
-#include "offline/id_pool.h"
-#include "util/buffer.h"
+#include "model/event.h"
+#include "util/map.h"
 
-// Gives the merged trace's id for one of the input's, or 0 if it has none.
-typedef uint32_t id_lookup(void *context, uint32_t id);
-
-// Its owner sets all but `lanes`. What it points to must outlive it.
+// Its owner sets the functions and their context, and zeroes the rest.
 struct os_view_copy {
-  // The pool of pids and tids, since Perfetto misplaces names when a native id equals a tid. Only an OS thread
-  // whose id is its process's pid stays so.
-  struct id_pool *ids;
-  id_lookup *new_pid, *new_tid;
+  uint32_t (*claim_id)(void *context, uint32_t os_thread_id); // The merged trace's id for an OS thread. Asked once.
+  uint32_t (*known_tid)(void *context, uint32_t tid);         // The merged trace's tid for a thread, or 0.
+  void (*write)(void *context, const struct os_view_change *change);
   void *context;
-  bool *titled;        // Whether any input's copy has written the view's title.
-  struct buffer *rows; // Its `failed` also stands for the copy.
-  struct map lanes;    // By the input's native id.
+  bool failed;      // It has run out of memory.
+  struct map lanes; // By the input's id for the OS thread.
 };
 
 // Ends the OS thread's slice, and notes the next if one begins. `change->time` is on the merged clock.

@@ -11,7 +11,7 @@
 #pragma once
 
 #include "formats/chrome/read/trace_reader.h"
-#include "util/buffer.h"
+#include "model/writer.h"
 
 struct merger_input {
   int64_t offset;          // Added to its times. Not negative.
@@ -22,11 +22,11 @@ struct merger_input {
 struct trace_merger;
 
 // Keeps what lies between `from` and `to`, on the result's clock. Returns NULL when out of memory.
-struct trace_merger *trace_merger_new(const struct merger_input *inputs, int count, int64_t from, int64_t to);
+struct trace_merger *trace_merger_new(const struct trace_format *format, const struct merger_input *inputs, int count, int64_t from, int64_t to);
 
 enum { TRACE_MERGER_DONE = -1, TRACE_MERGER_OUTPUT_FULL = -2 };
 
-// Puts out rows that no input can still precede. Returns the input that it needs more of, or one of the above.
+// Writes the events that no input can still precede. Returns the input that it needs more of, or one of the above.
 int trace_merger_advance(struct trace_merger *merger);
 
 // As the reader's. After an error, the result is of no use.
@@ -37,7 +37,7 @@ void trace_merger_finish(struct trace_merger *merger, int input, struct trace_ou
 struct buffer *trace_merger_output(struct trace_merger *merger);
 
 // Whether anything was in the range.
-bool trace_merger_has_rows(const struct trace_merger *merger);
+bool trace_merger_has_output(const struct trace_merger *merger);
 
 // Takes NULL too.
 void trace_merger_free(struct trace_merger *merger);

@@ -72,8 +72,19 @@ bool payloads_decode(struct payloads *payloads, const struct ring *ring, const s
       return true;
     }
     case RECORD_FRAME: define_frame(payloads, payload); return false;
-    default: return false;
+    case RECORD_STARTED:
+    case RECORD_READY:
+    case RECORD_RESUMED:
+    case RECORD_SUSPENDED:
+    case RECORD_EXITED:
+    case RECORD_GUESS:
+    case RECORD_OWN:
+    case RECORD_HOLDING:
+    case RECORD_TICK:
+    case RECORD_GC_ENTER:
+    case RECORD_GC_EXIT: break; // These have no payload.
   }
+  return false;
 }
 
 void payloads_free(struct payloads *payloads) {

@@ -8,7 +8,7 @@
 #include "util/output.h"
 #include "util/standard_error.h"
 
-// Rows are written when there are this many bytes, or when they are this old: that bounds what a crash can lose.
+// Output is flushed when it has this many bytes, or when it is this old: that bounds what a crash can lose.
 enum { FLUSH_BYTES = 128 * 1024 };
 #define FLUSH_INTERVAL (40 * MILLISECOND)
 
@@ -18,7 +18,7 @@ enum { FLUSH_BYTES = 128 * 1024 };
 struct file_sink {
   struct sink sink;
   struct output output;
-  struct chrome_writer writer;
+  struct writer *writer;
   uint64_t max_events, opening_slices;
   int64_t flushed_at; // 0 until the first `work`, which ends the replay of the threads that were already there.
   char path[PATH_MAX];
@@ -28,14 +28,14 @@ struct file_sink {
 };
 
 static NEVER_INLINE void end_early(struct file_sink *file, const struct event *last) {
-  chrome_writer_take(&file->writer, &(struct event){EVENT_END, last->tid, last->time});
+  writer_take(file->writer, &(struct event){EVENT_END, last->tid, last->time});
   file->ended = true;
 }
 
 static NEVER_INLINE void end_for_lack_of_room(struct file_sink *file, const struct event *last) {
-  const struct track *track = file->writer.timeline.first_track;
+  const struct track *track = file->writer->timeline.first_track;
   struct mark mark = {DISK_FULL_MARK};
-  if (track) chrome_writer_take(&file->writer, &(struct event){EVENT_MARK, track->tid, last->time, .mark = mark});
+  if (track) writer_take(file->writer, &(struct event){EVENT_MARK, track->tid, last->time, .mark = mark});
   end_early(file, last);
   file->out_of_room = true;
 }
@@ -44,9 +44,9 @@ static void take(struct sink *sink, const struct event *event) {
   struct file_sink *file = (struct file_sink *)sink;
   if (file->ended) return;
 
-  chrome_writer_take(&file->writer, event);
+  writer_take(file->writer, event);
   file->ended = event->type == EVENT_END;
-  bool is_full = file->max_events && file->flushed_at && file->writer.slices - file->opening_slices >= file->max_events;
+  bool is_full = file->max_events && file->flushed_at && file->writer->slices - file->opening_slices >= file->max_events;
   if (is_full && !file->ended) end_early(file, event);
   if (file->output.pending.size >= file->room && !file->ended) end_for_lack_of_room(file, event);
 }
@@ -64,7 +64,7 @@ static void flush(struct file_sink *file, int64_t now) {
 
 static bool work(struct sink *sink, int64_t now) {
   struct file_sink *file = (struct file_sink *)sink;
-  if (!file->flushed_at) file->opening_slices = file->writer.slices;
+  if (!file->flushed_at) file->opening_slices = file->writer->slices;
 
   bool due = file->output.pending.size >= FLUSH_BYTES || now - file->flushed_at >= FLUSH_INTERVAL;
   if (due && !file->ended && file->output.pending.size) flush(file, now);
@@ -77,7 +77,7 @@ static bool work(struct sink *sink, int64_t now) {
 
 static void destroy(struct sink *sink) {
   struct file_sink *file = (struct file_sink *)sink;
-  chrome_writer_free(&file->writer);
+  writer_free(file->writer);
   output_close(&file->output);
   free(file);
 }
@@ -93,7 +93,11 @@ int file_sink_new(int fd, const struct file_sink_options *options, struct sink *
     return error;
   }
   sink_init(&file->sink, &type);
-  chrome_writer_init(&file->writer, &file->output.pending, &options->chrome);
+  file->writer = writer_new(&file->output.pending, &options->writer);
+  if (!file->writer) {
+    destroy(&file->sink);
+    return ENOMEM;
+  }
   file->max_events = options->max_events;
   file->room = UINT64_MAX;
   if (options->path) (void)snprintf(file->path, sizeof file->path, "%s", options->path);
@@ -104,5 +108,5 @@ int file_sink_new(int fd, const struct file_sink_options *options, struct sink *
 
 struct file_sink_outcome file_sink_outcome(const struct sink *sink) {
   const struct file_sink *file = (const struct file_sink *)sink;
-  return (struct file_sink_outcome){file->output.error, file->writer.timeline.lost};
+  return (struct file_sink_outcome){file->output.error, file->writer->timeline.lost};
 }

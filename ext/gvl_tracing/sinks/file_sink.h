@@ -2,11 +2,11 @@
 // reserve (output_room).
 #pragma once
 
-#include "formats/chrome/write/chrome_writer.h"
+#include "model/writer.h"
 #include "model/sink.h"
 
 struct file_sink_options {
-  struct chrome_options chrome;
+  struct writer_options writer;
   const char *path; // Absolute, or NULL.
   bool compressed;
   uint64_t max_events; // The file is completed after this many changes of state; 0 for no limit.

@@ -32,7 +32,7 @@ struct client {
 
 struct listener {
   struct sink sink;
-  struct trace_header trace_header;
+  struct writer_options writer_options;
   struct recorder *recorder;
   void (*count_stack_user)(int change);
   uid_t uid;
@@ -76,10 +76,7 @@ static bool refuse(const struct client *client, const char *reason) {
 static void pass_to(void *sink, const struct event *event) { ((struct sink *)sink)->type->take(sink, event); }
 
 static bool begin_stream(struct listener *listener, struct client *client, int64_t length, bool repeats) {
-  const struct trace_header *trace_header = &listener->trace_header;
-  struct chrome_options chrome = {trace_header->pid, .process_name = trace_header->process_name,
-                                  .metadata = trace_header->metadata};
-  struct socket_sink_options options = {chrome, TEXT("ok\n"), length, repeats};
+  struct socket_sink_options options = {listener->writer_options, TEXT("ok\n"), length, repeats};
   if (socket_sink_new(output_descriptor(&client->socket), &options, &client->source) != 0) {
     return refuse(client, "it has run out of memory or descriptors");
   }
@@ -206,7 +203,7 @@ static bool accept_clients(struct listener *listener, int64_t now) {
   int server = output_descriptor(&listener->server);
   if (server < 0) {
     standard_error_warn("process %" PRIu32 " has stopped listening: the program has closed the socket",
-                        listener->trace_header.pid);
+                        listener->writer_options.pid);
     return false;
   }
   for (int count = 0, socket; count < LISTENER_MAX_CLIENTS && (socket = accept_connection(server)) >= 0; count++) {
@@ -250,7 +247,7 @@ static void destroy(struct sink *sink) {
   struct listener *listener = (struct listener *)sink;
   drop_all(listener);
   output_close(&listener->server);
-  trace_header_free(&listener->trace_header);
+  writer_options_free(&listener->writer_options);
   free(listener);
 }
 
@@ -265,7 +262,7 @@ int listener_new(int socket, const struct listener_options *options, struct sink
     return error;
   }
   sink_init(&listener->sink, &type);
-  trace_header_init(&listener->trace_header, &options->chrome);
+  listener->writer_options = writer_options_copy(&options->writer);
   listener->recorder = options->recorder;
   listener->count_stack_user = options->count_stack_user;
   listener->uid = geteuid();

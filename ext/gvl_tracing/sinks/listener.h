@@ -5,14 +5,14 @@
 // It never waits for a client, except for LISTENER_SHUTDOWN_TIMEOUT as it ends.
 #pragma once
 
-#include "formats/chrome/write/chrome_writer.h"
+#include "model/writer.h"
 #include "record/recorder.h"
 
 enum { LISTENER_MAX_CLIENTS = 8 };
 #define LISTENER_SHUTDOWN_TIMEOUT (250 * MILLISECOND)
 
 struct listener_options {
-  struct chrome_options chrome;         // The origin is each trace's own.
+  struct writer_options writer;         // The origin is each trace's own.
   struct recorder *recorder;            // The one that the sink will be attached to.
   void (*count_stack_user)(int change); // Counts a client that is being sent traces in (+1) or out (-1).
 };

@@ -7,15 +7,15 @@
 // listener drives it.
 #pragma once
 
-#include "formats/chrome/write/chrome_writer.h"
+#include "model/writer.h"
 #include "model/sink.h"
 
 enum { SOCKET_SINK_MAX_BACKLOG = 16 * 1024 * 1024 };
 #define SOCKET_SINK_TIMEOUT (10 * SECOND)
 
 struct socket_sink_options {
-  struct chrome_options chrome; // The origin is each trace's own.
-  struct text greeting;         // Sent first, and so only once the sink is attached.
+  struct writer_options writer; // The origin is each trace's own.
+  struct text reply;         // Sent first, and so only once the sink is attached.
   int64_t length;
   bool repeats;
 };

@@ -1,4 +1,5 @@
 // The merger's own bookkeeping, for the sanitizers to watch. test/merge_command_test.rb covers what a merge means.
+#include "formats/chrome/write/chrome_writer.h"
 #include "offline/id_pool.h"
 #include "offline/trace_merger.h"
 #include "reading.h"
@@ -11,7 +12,7 @@ static struct buffer ours, theirs;
 static struct buffer merge(int64_t from, int64_t to, uint64_t steps) {
   struct text files[INPUTS] = {buffer_text(&ours), buffer_text(&theirs), buffer_text(&ours)};
   struct merger_input inputs[INPUTS] = {{0, 100}, {0, 200}, {MILLISECOND, 100, TEXT(" on web-2")}};
-  struct trace_merger *merger = trace_merger_new(inputs, INPUTS, from, to);
+  struct trace_merger *merger = trace_merger_new(&chrome_format, inputs, INPUTS, from, to);
   struct buffer merged = {0};
   for (int input = 0; input != TRACE_MERGER_DONE && steps; steps--) {
     input = trace_merger_advance(merger);

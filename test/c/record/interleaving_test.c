@@ -11,7 +11,7 @@ enum { ROUNDS = 20, RECORDS = 800, SLOTS = 6, FRAMES = 4, PID = 7, MAX_TID = REC
 
 struct run {
   struct normalizing normalizing;
-  struct chrome_writer writer;
+  struct writer *writer;
   struct buffer file;
   uint32_t tids[SLOTS], last_tid;
   int64_t dropped, last_time;
@@ -21,7 +21,7 @@ static void write_event(void *context, const struct event *event) {
   struct run *run = context;
   CHECK(event->time >= run->last_time);
   run->last_time = event->time;
-  chrome_writer_take(&run->writer, event);
+  writer_take(run->writer, event);
 }
 
 static struct text any_text(void) {
@@ -148,8 +148,8 @@ static void check_rows(const json_t *rows, const struct run *run) {
 static int64_t run_once(enum dialect dialect) {
   static struct run run;
   run = (struct run){.normalizing = normalizing_begin(dialect, 32U << check_random(4), write_event, &run)};
-  struct chrome_options options = {PID, run.normalizing.began, TEXT("test"), .os_threads_view = check_random(2)};
-  chrome_writer_init(&run.writer, &run.file, &options);
+  struct writer_options options = {&chrome_format, PID, run.normalizing.began, TEXT("test"), .os_threads_view = check_random(2)};
+  run.writer = writer_new(&run.file, &options);
   write_event(&run, &(struct event){EVENT_BEGIN, 0, run.normalizing.began});
 
   for (int i = 0; i < RECORDS; i++) {
@@ -158,7 +158,7 @@ static int64_t run_once(enum dialect dialect) {
   }
   CHECK(normalizing_drain(&run.normalizing, false));
   write_event(&run, &(struct event){EVENT_END, 0, run.normalizing.normalizer->timeline.now});
-  chrome_writer_free(&run.writer);
+  writer_free(run.writer);
   normalizing_end(&run.normalizing);
 
   json_error_t error;

@@ -15,7 +15,7 @@ enum { FLUSH_BYTES = 128 * 1024, MARK_NAME_ROOM = 96 };
 struct writing {
   const struct dump *dump;
   struct output *output;
-  struct chrome_writer writer;
+  struct writer *writer;
   bool marked;
 };
 
@@ -26,7 +26,7 @@ static void append_milliseconds(struct buffer *attributes, struct text key, int6
 // The mark is no part of the window, where it would turn up again in later dumps.
 static void write_mark(struct writing *writing) {
   const struct incident *incident = &writing->dump->incident;
-  struct timeline *timeline = &writing->writer.timeline;
+  struct timeline *timeline = &writing->writer->timeline;
   const struct track *track = timeline_track(timeline, incident->tid);
   if (!track) track = timeline->first_track;
   writing->marked = true;
@@ -42,7 +42,7 @@ static void write_mark(struct writing *writing) {
     append_milliseconds(&attributes, TEXT("elapsed_ms"), incident->fired - incident->began);
   }
   struct mark mark = {text_of(name), buffer_text(&attributes)};
-  chrome_writer_take(&writing->writer, &(struct event){EVENT_MARK, track->tid, incident->fired, .mark = mark});
+  writer_take(writing->writer, &(struct event){EVENT_MARK, track->tid, incident->fired, .mark = mark});
   buffer_free(&attributes);
 }
 
@@ -55,7 +55,7 @@ static void write_event(void *context, const struct event *event) {
   bool past_incident = event->time >= writing->dump->incident.fired && event->time > writing->dump->past.from;
   if (!writing->marked && (past_incident || event->type == EVENT_END)) write_mark(writing);
 
-  chrome_writer_take(&writing->writer, event);
+  writer_take(writing->writer, event);
   if (writing->output->pending.size < FLUSH_BYTES) return;
   check_room(writing->output);
   output_flush(writing->output);
@@ -64,9 +64,10 @@ static void write_event(void *context, const struct event *event) {
 
 int dump_to_output(struct dump *dump, struct output *output) {
   struct writing writing = {dump, output};
-  trace_header_begin_trace(dump->trace_header, &writing.writer, &output->pending, dump->past.from);
-  frozen_window_replay(&dump->past, write_event, &writing, &output->error);
-  chrome_writer_free(&writing.writer);
+  writing.writer = writer_new_at(&output->pending, dump->writer_options, dump->past.from);
+  if (!writing.writer) output->error = ENOMEM;
+  if (writing.writer) frozen_window_replay(&dump->past, write_event, &writing, &output->error);
+  writer_free(writing.writer);
   check_room(output);
   output_finish(output);
   return output->error;
@@ -81,7 +82,7 @@ int dump_to_path(struct dump *dump, const char *path) {
   char partial[PATH_MAX];
   int folder_size = (int)(strrchr(path, '/') - path);
   int size = snprintf(partial, sizeof partial, "%.*s/.gvl-%" PRIu32 "-%" PRId64 ".partial", folder_size, path,
-                      dump->trace_header->pid, monotonic_now());
+                      dump->writer_options->pid, monotonic_now());
   if (size >= (int)sizeof partial) return ENAMETOOLONG;
   int fd = open(partial, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
   if (fd < 0) return errno;

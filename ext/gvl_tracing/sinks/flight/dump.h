@@ -1,14 +1,14 @@
 // Writes a frozen window as a trace, with a mark that says why. All of it may block, so none is for the drain thread.
 #pragma once
 
-#include "formats/chrome/write/trace_header.h"
+#include "model/writer.h"
 #include "sinks/flight/triggers.h"
 #include "sinks/flight/window.h"
 #include "util/output.h"
 
 struct dump {
   struct frozen_window past; // Writing uses it up.
-  const struct trace_header *trace_header;
+  const struct writer_options *writer_options;
   struct incident incident;   // Without a limit, the dump was asked for.
   _Atomic uint64_t *progress; // Grows with every write.
 };

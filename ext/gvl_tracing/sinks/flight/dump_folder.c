@@ -49,7 +49,7 @@ static void choose_name(const struct dump *dump, char name[NAME_ROOM]) {
 
   (void)snprintf(name, NAME_ROOM, "gvl-%04d%02d%02dT%02d%02d%02d.%06dZ-%" PRIu32 "-%s.json", year, month, day,
                  second / 3600, second / 60 % 60, second % 60, (int)(now % SECOND / MICROSECOND),
-                 dump->trace_header->pid, dump_cause(dump));
+                 dump->writer_options->pid, dump_cause(dump));
 }
 
 static void path_of(const struct dump_folder *folder, const struct written_file *file, char path[PATH_MAX]) {

@@ -7,7 +7,7 @@
 
 struct flight_recorder {
   struct sink sink;
-  struct trace_header trace_header;
+  struct writer_options writer_options;
   struct dump_folder folder;
 
   // The drain thread's.
@@ -37,7 +37,7 @@ static struct order *order_new(struct flight_recorder *flight, enum order_kind k
   order->references = 1;
   order->kind = kind;
   order->flight = flight;
-  order->dump = (struct dump){.trace_header = &flight->trace_header, .progress = &flight->progress};
+  order->dump = (struct dump){.writer_options = &flight->writer_options, .progress = &flight->progress};
   order->client.fd = -1;
   sink_retain(&flight->sink);
   return order;
@@ -148,7 +148,7 @@ static void destroy(struct sink *sink) {
   struct flight_recorder *flight = flight_of(sink);
   if (!flight->ended) window_free(&flight->window);
   dump_folder_free(&flight->folder);
-  trace_header_free(&flight->trace_header);
+  writer_options_free(&flight->writer_options);
   free(flight);
 }
 
@@ -165,7 +165,7 @@ int flight_recorder_new(const struct flight_options *options, struct sink **sink
     return error;
   }
   sink_init(&flight->sink, &type);
-  trace_header_init(&flight->trace_header, &options->chrome);
+  flight->writer_options = writer_options_copy(&options->writer);
   window_init(&flight->window, options->window, options->max_bytes, sizeof(struct trigger_track));
   triggers_init(&flight->triggers, &flight->window.timeline, options->limits, options->cooldown);
   *sink = &flight->sink;

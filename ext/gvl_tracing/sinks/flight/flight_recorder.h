@@ -9,7 +9,7 @@
 #include "sinks/flight/dump_folder.h"
 
 struct flight_options {
-  struct chrome_options chrome; // The origin is each dump's own.
+  struct writer_options writer; // The origin is each dump's own.
   const char *folder;           // Absolute.
   int64_t window, cooldown, limits[TRIGGER_COUNT];
   size_t max_bytes, max_files;

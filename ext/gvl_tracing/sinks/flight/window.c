@@ -1,11 +1,93 @@
 #include "sinks/flight/window.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 
+#include "model/symbols.h"
 #include "model/time_range_filter.h"
 
 // A segment is this share of the window, in time or in bytes. Finer ones would repeat their symbols more often.
 enum { SEGMENTS = 16 };
+
+// A stretch of the stream, encoded. It opens with a snapshot of every thread and has symbols of its own, so it needs no
+// earlier segment. One thread appends to it and seals it; after that, any thread may read it and release its reference.
+struct segment {
+  atomic_int references;
+  struct segment *newer;
+  int64_t began, last_time;
+  struct buffer events;
+  size_t snapshot_size; // The first bytes of `events`: what timeline_replay gave at `began`.
+  struct symbols symbols;
+};
+
+// Running out of memory shows in `events.failed`.
+static void segment_append(void *context, const struct event *event) {
+  struct segment *segment = context;
+  event_encode(&segment->events, event, segment->last_time, &segment->symbols);
+  segment->last_time = event->time;
+}
+
+// The snapshot takes no time, so times count from `began` whether `offset` is 0 or `snapshot_size`.
+static void segment_replay(const struct segment *segment, size_t offset, struct time_range_filter *filter) {
+  struct frame room[STACK_MAX_DEPTH];
+  struct event event = {.time = segment->began};
+  for (const char *at = segment->events.bytes + offset; at < segment->events.bytes + segment->events.size;) {
+    at = event_decode(at, &event, event.time, &segment->symbols, room);
+    time_range_filter_take(filter, &event);
+  }
+}
+
+static void segment_release(struct segment *segment) {
+  if (atomic_fetch_sub(&segment->references, 1) != 1) return;
+  buffer_free(&segment->events);
+  symbols_clear(&segment->symbols);
+  free(segment);
+}
+
+// Returns NULL without memory.
+static struct segment *segment_new(struct timeline *timeline) {
+  struct segment *segment = malloc(sizeof *segment);
+  if (!segment) return NULL;
+
+  *segment = (struct segment){.began = timeline->now, .references = 1, .last_time = timeline->now};
+  symbols_init(&segment->symbols, SIZE_MAX);
+  timeline_replay(timeline, 0, segment_append, segment);
+  segment->snapshot_size = segment->events.size;
+  if (!segment->events.failed) return segment;
+
+  segment_release(segment);
+  return NULL;
+}
+
+static void shrink(struct buffer *buffer) {
+  char *bytes = buffer->size ? realloc(buffer->bytes, buffer->size) : NULL;
+  if (bytes) *buffer = (struct buffer){bytes, buffer->size, buffer->size};
+}
+
+// Gives back the room for more events.
+static void segment_seal(struct segment *segment) {
+  shrink(&segment->events);
+  shrink(&segment->symbols.frames.keys);
+  shrink(&segment->symbols.stacks.keys);
+  buffer_free(&segment->symbols.scratch);
+}
+
+static size_t footprint_of(const struct intern *table) {
+  return table->keys.capacity + table->entries.capacity + table->index_capacity * sizeof *table->index;
+}
+
+// The bytes that it has taken from the heap.
+static size_t segment_footprint(const struct segment *segment) {
+  const struct symbols *symbols = &segment->symbols;
+  return sizeof *segment + segment->events.capacity + symbols->scratch.capacity + footprint_of(&symbols->frames) +
+         footprint_of(&symbols->stacks);
+}
+
+// The bytes in use for what followed the snapshot.
+static inline size_t segment_growth(const struct segment *segment) {
+  const struct symbols *symbols = &segment->symbols;
+  return segment->events.size - segment->snapshot_size + symbols->frames.keys.size + symbols->stacks.keys.size;
+}
 
 void window_init(struct window *window, int64_t length, size_t max_bytes, size_t track_extra) {
   *window = (struct window){.length = length, .max_bytes = max_bytes};
@@ -61,13 +143,14 @@ bool window_take(struct window *window, const struct event *event) {
   if (event->type == EVENT_BEGIN) open_segment(window);
   if (event->type == EVENT_BEGIN || event->type == EVENT_CHECKPOINT || !window->open) return false;
 
-  struct event punctual;
+  struct event clamped;
   if (event->time < window->timeline.now) {
-    punctual = *event;
-    punctual.time = window->timeline.now;
-    event = &punctual;
+    clamped = *event;
+    clamped.time = window->timeline.now;
+    event = &clamped;
   }
-  if (!segment_append(window->open, event)) {
+  segment_append(window->open, event);
+  if (window->open->events.failed) {
     drop_all(window);
   } else if (is_full(window)) {
     open_segment(window);
@@ -104,7 +187,7 @@ bool window_freeze(struct window *window, int64_t end, struct frozen_window *fro
   int64_t from = end - window->length > window_start(window) ? end - window->length : window_start(window);
   *frozen = (struct frozen_window){from, window->timeline.now, segments, count};
   for (struct segment *segment = window->oldest; segment != window->open; segment = segment->newer) {
-    segment_retain(segment);
+    segment->references++;
     *segments++ = segment;
   }
   return true;
@@ -116,17 +199,16 @@ void window_free(struct window *window) {
 }
 
 void frozen_window_replay(struct frozen_window *frozen, event_handler *handler, void *context, const int *stop) {
-  struct time_range_filter range_filter;
-  time_range_filter_init(&range_filter, frozen->from, frozen->to, handler, context);
-  segment_replay_snapshot(frozen->segments[0], time_range_filter_take, &range_filter);
-  for (size_t i = 0; i < frozen->count && !*stop; i++) {
-    segment_replay_events(frozen->segments[i], time_range_filter_take, &range_filter);
+  struct time_range_filter filter;
+  time_range_filter_init(&filter, frozen->from, frozen->to, handler, context);
+  for (size_t i = 0; i < frozen->count && (i == 0 || !*stop); i++) {
+    segment_replay(frozen->segments[i], i == 0 ? 0 : frozen->segments[i]->snapshot_size, &filter);
     segment_release(frozen->segments[i]);
     frozen->segments[i] = NULL;
   }
-  time_range_filter_enter(&range_filter); // Even a window of no length is a whole stream.
-  time_range_filter_take(&range_filter, &(struct event){EVENT_END, 0, frozen->to});
-  time_range_filter_free(&range_filter);
+  time_range_filter_enter(&filter); // Even a window of no length is a whole stream.
+  time_range_filter_take(&filter, &(struct event){EVENT_END, 0, frozen->to});
+  time_range_filter_free(&filter);
   frozen_window_free(frozen);
 }
 

@@ -6,7 +6,7 @@
 // A window belongs to one thread at a time. So does a frozen window, which shares nothing that can change.
 #pragma once
 
-#include "sinks/flight/segment.h"
+#include "model/timeline.h"
 
 struct window {
   struct timeline timeline; // The present.

@@ -56,21 +56,21 @@ static struct event_consumer open_timeline(void *timeline, const struct trace_pr
 struct run {
   struct witness live;
   struct buffer file;
-  struct chrome_writer writer;
+  struct writer *writer;
   int64_t now;
 };
 
 static void happen(struct run *run, struct event event) {
   event.time = run->now;
   timeline_apply(&run->live.timeline, &event);
-  chrome_writer_take(&run->writer, &event);
+  writer_take(run->writer, &event);
 }
 
 static void begin_run(struct run *run, bool os_threads_view) {
   *run = (struct run){.now = ORIGIN};
   witness_init(&run->live, ORIGIN);
-  chrome_writer_init(&run->writer, &run->file,
-                     &(struct chrome_options){77, ORIGIN, TEXT("process"), .os_threads_view = os_threads_view});
+  run->writer = writer_new(&run->file,
+                     &(struct writer_options){&chrome_format, 77, ORIGIN, TEXT("process"), .os_threads_view = os_threads_view});
   happen(run, (struct event){EVENT_BEGIN, THREADS});
   happen(run, (struct event){EVENT_STATE, THREADS, .state.to = STATE_RUNNING});
 }
@@ -99,7 +99,7 @@ static void end_run_and_compare(struct run *run, size_t piece, uint32_t window) 
   for (int i = 0; i <= THREADS; i++) check_same_lines(read.logs[i].bytes, run->live.logs[i].bytes);
   witness_free(&read);
   witness_free(&run->live);
-  chrome_writer_free(&run->writer);
+  writer_free(run->writer);
   buffer_free(&run->file);
 }
 
@@ -200,7 +200,7 @@ static void test_random_runs(void) {
       }
       *tid += THREADS;
       happen(&run, (struct event){EVENT_STATE, *tid, .state.to = STATE_STARTED});
-      chrome_writer_take(&run.writer, &(struct event){EVENT_OS_THREAD, *tid, run.now, .os_thread_id = *tid % 3 + 1});
+      writer_take(run.writer, &(struct event){EVENT_OS_THREAD, *tid, run.now, .os_thread_id = *tid % 3 + 1});
     }
     size_t piece = 1 + check_random(round % 3 ? 100000 : 40);
     end_run_and_compare(&run, piece, round % 5 ? TRACE_READER_WINDOW : (uint32_t)check_random(9));

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "check.h"
+#include "formats/chrome/write/chrome_writer.h"
 
 enum { MAX_DUMPS = 16 };
 
@@ -12,14 +13,12 @@ static void write_dump(struct dump_folder *folder, int severity, char path[PATH_
   window_init(&window, SECOND, 1 << 20, 0);
   window_take(&window, &(struct event){EVENT_BEGIN});
 
-  struct trace_header trace_header;
-  trace_header_init(&trace_header, &(struct chrome_options){.pid = 7});
+  struct writer_options options = {&chrome_format, .pid = 7};
   _Atomic uint64_t progress = 0;
   struct dump dump = {
-      .trace_header = &trace_header, .incident = {.limit = severity, .severity = severity}, .progress = &progress};
+      .writer_options = &options, .incident = {.limit = severity, .severity = severity}, .progress = &progress};
   CHECK(window_freeze(&window, 0, &dump.past));
   CHECK_EQ(0, dump_folder_write(folder, &dump, path));
-  trace_header_free(&trace_header);
   window_free(&window);
 }
 

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "formats/chrome/write/chrome_rows.h"
+#include "formats/chrome/format.h"
 
 // Nanoseconds, summed over threads: 36 years. It keeps the sums of whoever takes the events from overflowing.
 #define MAX_THREAD_TIME (INT64_C(1) << 60)
@@ -119,10 +119,10 @@ static bool start_or_stop(struct process *process, const struct row *row) {
 
 // The writer labels a nameless thread after its last slice, for Perfetto's sake.
 static bool is_label(const struct process *process, const struct thread *thread, struct text name) {
-  struct fixed_string room;
+  char room[THREAD_LABEL_ROOM];
   return is_ours(process) && thread->slice == SLICE_ENDING &&
          text_equal(name,
-                    track_label(&(struct track){.tid = thread->tid, .other_ractor = thread->other_ractor}, &room));
+                    nameless_thread_label(room, thread->tid, thread->other_ractor));
 }
 
 static bool name_thread(struct process *process, const struct row *row) {

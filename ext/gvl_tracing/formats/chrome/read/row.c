@@ -3,10 +3,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "formats/chrome/write/chrome_writer.h"
+#include "formats/chrome/format.h"
 #include "model/symbols.h"
-
-enum { OS_VIEW_PID = 0 };
 
 // Sums of many of these must not overflow.
 #define MAX_AMOUNT (INT64_C(1) << 48)
@@ -250,10 +248,10 @@ static inline void decode_phase(struct decoder *decoder, char phase) {
     case 'i': decode_instant(decoder, category); break;
     case 'b':
     case 'e':
-      if (text_equal(category, TEXT("span"))) decode_span(decoder, phase == 'b');
+      if (text_equal(category, CATEGORY_SPAN)) decode_span(decoder, phase == 'b');
       break;
     case 'n': // Without a stack, it is the lane's title.
-      if (text_equal(category, TEXT("sample")) && fields_have(decoder->fields, ARG_STACK)) decode_sample(decoder);
+      if (text_equal(category, CATEGORY_SAMPLE) && fields_have(decoder->fields, ARG_STACK)) decode_sample(decoder);
       break;
     default: break;
   }

@@ -34,14 +34,6 @@ struct event_consumer {
   void *context;
 };
 
-// A change on one OS thread's row of the OS threads view. Its text is borrowed for the length of the call.
-struct os_view_change {
-  int64_t time;
-  uint32_t os_thread_id;
-  bool begins; // Otherwise the row's slice ends.
-  struct text name;
-};
-
 struct trace_listener {
   // Called once for each pid, just before its EVENT_BEGIN. Neither it nor a handler may call the reader or jump out.
   struct event_consumer (*open)(void *context, const struct trace_process *process);

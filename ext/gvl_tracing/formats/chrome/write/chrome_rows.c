@@ -1,8 +1,6 @@
 #include "formats/chrome/write/chrome_rows.h"
 
-#include <inttypes.h>
 #include <stdarg.h>
-#include <stdio.h>
 
 enum { NUMBER_ROOM = 20 };
 
@@ -69,10 +67,9 @@ void rows_word(struct chrome_rows *rows, struct text word) {
   rows_literal(rows, "\"");
 }
 
-struct text track_label(const struct track *track, struct fixed_string *room) {
-  if (track->name.size) return track->name;
-  fixed_string_format(room, "Thread %" PRIu32 "%s", track->tid, track->other_ractor ? " in a Ractor" : "");
-  return (struct text){room->bytes, room->size};
+void rows_thread_label(struct chrome_rows *rows, const struct track *track) {
+  char room[THREAD_LABEL_ROOM];
+  rows_name(rows, track_label(track, room));
 }
 
 void rows_open(struct chrome_rows *rows, char phase) {
@@ -107,9 +104,8 @@ void rows_title_lane(struct chrome_rows *rows, int64_t time, struct text categor
 }
 
 void rows_open_thread_args(struct chrome_rows *rows, const struct track *track) {
-  struct fixed_string room;
   rows_literal(rows, ",\"args\":{\"tid\":");
   rows_number(rows, track->tid);
   rows_literal(rows, ",\"thread\":");
-  rows_name(rows, track_label(track, &room));
+  rows_thread_label(rows, track);
 }

@@ -2,6 +2,7 @@
 // Every row but the file's last ends in a comma and a newline.
 #pragma once
 
+#include "formats/chrome/format.h"
 #include "formats/chrome/write/json_text.h"
 #include "model/timeline.h"
 
@@ -78,7 +79,11 @@ static inline void rows_attributes(struct chrome_rows *rows, struct text packed)
 }
 
 // The thread's name, or "Thread 7" when it has none. `room` backs the latter.
-struct text track_label(const struct track *track, struct fixed_string *room);
+static inline struct text track_label(const struct track *track, char room[THREAD_LABEL_ROOM]) {
+  return track->name.size ? track->name : nameless_thread_label(room, track->tid, track->other_ractor);
+}
+
+void rows_thread_label(struct chrome_rows *rows, const struct track *track);
 
 // {"ph":PHASE,"pid":PID
 void rows_open(struct chrome_rows *rows, char phase);

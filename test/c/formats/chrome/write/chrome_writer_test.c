@@ -1,4 +1,4 @@
-#include "formats/chrome/write/trace_header.h"
+#include "formats/chrome/write/chrome_writer.h"
 
 #include <errno.h>
 
@@ -19,20 +19,18 @@ int refuse_open(const char *path, int flags, ...) {
 int refuse_open64(const char *path, int flags, ...) { return refuse_open(path, flags); }
 
 static void test_a_later_trace_does_not_have_to_seed_jansson(void) {
-  struct trace_header trace_header;
-  trace_header_init(&trace_header, &(struct chrome_options){.pid = 7, .process_name = TEXT("app")});
+  struct writer_options options = writer_options_copy(&(struct writer_options){&chrome_format, .pid = 7, .process_name = TEXT("app")});
   int opened_before = files_opened;
 
   struct buffer out = {0};
-  struct chrome_writer writer;
-  trace_header_begin_trace(&trace_header, &writer, &out, 5);
+  struct writer *writer = writer_new_at(&out, &options, 5);
   CHECK_EQ(opened_before, files_opened);
   buffer_append(&out, "", 1);
   CHECK(strstr(out.bytes, "\"origin_monotonic_ns\":5,"));
 
-  chrome_writer_free(&writer);
+  writer_free(writer);
   buffer_free(&out);
-  trace_header_free(&trace_header);
+  writer_options_free(&options);
 }
 
 int main(void) {

@@ -1,8 +1,14 @@
-// The rows for samples, and the definitions of the frames and stacks that they use.
+// The JSON events for spans, marks and samples, and the definitions of the frames and stacks that samples use.
 #pragma once
 
 #include "formats/chrome/write/chrome_rows.h"
 #include "model/symbols.h"
+
+// Each thread's spans have a lane of their own. `lane_titled` is the track's own flag, false at first.
+void spans_write_open(struct chrome_rows *rows, const struct track *track, const struct event *event,
+                      bool *lane_titled);
+void spans_write_close(struct chrome_rows *rows, const struct track *track, const struct event *event);
+void spans_write_mark(struct chrome_rows *rows, const struct track *track, const struct event *event);
 
 struct chrome_samples {
   struct symbols symbols;
