@@ -7,9 +7,6 @@
 // thread.
 #define WAIT_WITH_GVL (10 * MILLISECOND)
 
-// How long anyone waits for a disk. docs/safety.md states it.
-#define DEADLINE (5 * SECOND)
-
 struct handle {
   struct sink *sink;
   unsigned forks;
@@ -90,10 +87,7 @@ struct sink_wait {
 
 static void *await_without_gvl(void *argument) {
   struct sink_wait *wait = argument;
-  int64_t timeout = wait->deadline - monotonic_now();
-  for (; !recorder_await(&tracer.recorder, wait->sink, timeout > 0 ? timeout : 0); timeout = WAIT_WITH_GVL) {
-    recorder_abandon_stalled(&tracer.recorder);
-  }
+  recorder_await_or_abandon(&tracer.recorder, wait->sink, wait->deadline);
   wait->served = true;
   return NULL;
 }
@@ -101,7 +95,7 @@ static void *await_without_gvl(void *argument) {
 // Ruby keeps the GVL while an interrupt is pending, hence the loop. A trap handler may run in it, and raise or fork.
 // The request is served all the same.
 static void await(VALUE self) {
-  struct sink_wait wait = {own_handle(self)->sink, monotonic_now() + DEADLINE};
+  struct sink_wait wait = {own_handle(self)->sink, monotonic_now() + SINK_DEADLINE};
   wait.served = recorder_await(&tracer.recorder, wait.sink, WAIT_WITH_GVL);
   while (!wait.served && own_handle(self)) native_sink_without_gvl(wait.sink, await_without_gvl, &wait);
 }
@@ -153,7 +147,7 @@ static VALUE detach(VALUE self) {
 VALUE define_native_sink(VALUE native) {
   VALUE klass = rb_define_class_under(native, "Sink", rb_cObject);
   rb_undef_alloc_func(klass);
-  rb_define_const(klass, "DEADLINE", INT2FIX(DEADLINE / SECOND));
+  rb_define_const(klass, "DEADLINE", INT2FIX(SINK_DEADLINE / SECOND));
   rb_define_singleton_method(klass, "keeping_gvl", keep_gvl, 0);
   rb_define_method(klass, "attach", attach, 2);
   rb_define_method(klass, "checkpoint", checkpoint, 0);

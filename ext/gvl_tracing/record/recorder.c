@@ -126,7 +126,8 @@ bool recorder_await(struct recorder *recorder, struct sink *sink, int64_t timeou
   return served;
 }
 
-void recorder_abandon_stalled(struct recorder *recorder) {
+// If the drain thread is stuck in a sink's work, leaves it there, drops that sink and starts a new drain thread.
+static void abandon_stalled(struct recorder *recorder) {
   pthread_mutex_lock(&recorder->lock);
   struct sink *sink = recorder->working;
   pthread_t stalled = recorder->drain_thread;
@@ -138,6 +139,11 @@ void recorder_abandon_stalled(struct recorder *recorder) {
     recorder->working = NULL;
   }
   pthread_mutex_unlock(&recorder->lock);
+}
+
+void recorder_await_or_abandon(struct recorder *recorder, struct sink *sink, int64_t deadline) {
+  int64_t timeout = deadline - monotonic_now();
+  for (; !recorder_await(recorder, sink, timeout > 0 ? timeout : 0); timeout = STALLED_AFTER) abandon_stalled(recorder);
 }
 
 bool recorder_has_abandoned(struct recorder *recorder, const struct sink *sink) {

@@ -25,6 +25,9 @@ struct recorder_host {
   void (*disarm)(void);
 };
 
+// How long anyone waits for a disk. docs/safety.md states it.
+#define SINK_DEADLINE (5 * SECOND)
+
 enum request_type {
   REQUEST_ATTACH,     // The sink takes the present state of every thread, and then every event.
   REQUEST_CHECKPOINT, // The sink takes an EVENT_CHECKPOINT.
@@ -58,7 +61,7 @@ struct recorder {
   unsigned references;
   struct request *requests;
   struct sink *sinks;
-  struct sink *working; // ...but while this sink's `work` runs, recorder_abandon_stalled may take its place.
+  struct sink *working; // ...but while this sink's `work` runs, a new drain thread may take its place.
   int64_t working_since;
 };
 
@@ -83,8 +86,9 @@ int recorder_request(struct recorder *recorder, enum request_type type, struct s
 // Waits at most `timeout` nanoseconds for all of the sink's requests to be served, and its work on them to be done.
 bool recorder_await(struct recorder *recorder, struct sink *sink, int64_t timeout);
 
-// If the drain thread is stuck in a sink's work, leaves it there, drops that sink and starts a new drain thread.
-void recorder_abandon_stalled(struct recorder *recorder);
+// As recorder_await, but until the requests are served. From `deadline` on, a sink in whose work the drain thread is
+// stuck is abandoned, whichever sink that is, and a new drain thread goes on without it.
+void recorder_await_or_abandon(struct recorder *recorder, struct sink *sink, int64_t deadline);
 
 bool recorder_has_abandoned(struct recorder *recorder, const struct sink *sink);
 
