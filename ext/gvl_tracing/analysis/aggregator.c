@@ -147,7 +147,13 @@ static void observe(void *context, struct track *track, const struct event *even
       settle(aggregator, track, track->span);
       track_tally(track)->other_ractor = track->other_ractor;
       break;
-    default: break;
+    case EVENT_BEGIN:
+    case EVENT_NAME:
+    case EVENT_OS_THREAD:
+    case EVENT_MARK:
+    case EVENT_LOSS:
+    case EVENT_CHECKPOINT:
+    case EVENT_END: break;
   }
 }
 

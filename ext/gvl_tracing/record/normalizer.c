@@ -292,7 +292,11 @@ bool normalize(struct normalizer *normalizer, const struct ring_entry *entry, co
     case RECORD_SPAN_CLOSE:
     case RECORD_MARK:
     case RECORD_FRAME: normalize_payload(&step, entry); break;
-    default: normalize_from_holder(&step, entry); break;
+    case RECORD_HOLDING:
+    case RECORD_TICK:
+    case RECORD_GC_ENTER:
+    case RECORD_GC_EXIT:
+    case RECORD_SAMPLE: normalize_from_holder(&step, entry); break;
   }
   if (step.record.ractor_kind == RACTOR_OTHER) place(&step, true);
   return normalized;
