@@ -35,9 +35,7 @@ void Init_native(void) {
   define_native_spans(module, native);
   define_native_stall_watch(native);
   VALUE sink_class = define_native_sink(native);
-  define_native_file_sink(native, sink_class);
   define_native_flight_recorder(native, sink_class);
-  define_native_listener(native, sink_class);
   define_native_summary_sink(native, sink_class);
   define_native_monitor_sink(native, sink_class);
   define_native_summarizer(native);

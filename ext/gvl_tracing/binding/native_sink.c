@@ -1,7 +1,15 @@
-// Native::Sink, the base class of Ruby's handles on sinks.
+// Native::Sink, the base class of Ruby's handles on sinks, and its subclasses FileSink and Listener.
 #include "binding/native.h"
 
+#include <errno.h>
+#include <unistd.h>
+
+#include "binding/native_trace_header.h"
 #include "cruby/holder.h"
+#include "formats/chrome/write/chrome_writer.h"
+#include "sinks/file_sink.h"
+#include "sinks/listener.h"
+#include "util/output.h"
 
 // Most requests are served within this time. Letting go of the GVL for so little could cost a timeslice per busy
 // thread.
@@ -74,9 +82,9 @@ static void request(const struct handle *handle, enum request_type type) {
   if (recorder_request(&tracer.recorder, type, handle->sink, caller ? caller->tid : 0)) rb_memerror();
 }
 
-static void set_feature(struct handle *handle, enum feature want, bool wanted) {
-  if (handle->features[want] != wanted) tracer_count_feature(want, wanted ? +1 : -1);
-  handle->features[want] = wanted;
+static void set_feature(struct handle *handle, enum feature feature, bool enabled) {
+  if (handle->features[feature] != enabled) tracer_count_feature(feature, enabled ? +1 : -1);
+  handle->features[feature] = enabled;
 }
 
 struct sink_wait {
@@ -108,7 +116,7 @@ static void disown_if_abandoned(VALUE self) {
   handle->sink = NULL;
 }
 
-// Needs Native.with_recorder. The brief wait lets a file have its first rows before the program can die.
+// Needs Native.with_recorder. The brief wait lets a file have its first bytes before the program can die.
 static VALUE attach(VALUE self, VALUE gc, VALUE stacks) {
   struct handle *handle = own_handle(self);
   if (!handle) return Qnil;
@@ -130,7 +138,7 @@ static VALUE checkpoint(VALUE self) {
   return Qnil;
 }
 
-// It may be repeated.
+// Detaching twice is harmless.
 static VALUE detach(VALUE self) {
   struct handle *handle = own_handle(self);
   if (!handle) return Qnil;
@@ -144,6 +152,78 @@ static VALUE detach(VALUE self) {
   return Qnil;
 }
 
+struct aggregator_options native_aggregator_options(struct trace_header_room *room, VALUE process_name,
+                                                    VALUE metadata) {
+  return (struct aggregator_options){.pid = (uint32_t)getpid(),
+                                     .name = ruby_text_copy(room->name, sizeof room->name, process_name),
+                                     .metadata = ruby_text_pack_attributes(room->metadata, metadata)};
+}
+
+struct writer_options native_writer_options(struct trace_header_room *room, VALUE options) {
+  struct aggregator_options process =
+      native_aggregator_options(room, native_option(options, "process_name"), native_option(options, "metadata"));
+  return (struct writer_options){&chrome_format, .pid = process.pid, .process_name = process.name, .metadata = process.metadata};
+}
+
+// ---- FileSink, behind GvlTracing.start
+
+static VALUE open_file_sink(VALUE klass, VALUE fd, VALUE options) {
+  struct trace_header_room room;
+  struct file_sink_options file = {.writer = native_writer_options(&room, options),
+                                   .compressed = RTEST(native_option(options, "compressed")),
+                                   .max_events = NUM2ULL(native_option(options, "max_events"))};
+  file.writer.origin = NUM2LL(native_option(options, "origin"));
+  file.writer.os_threads_view = RTEST(native_option(options, "os_threads_view"));
+
+  VALUE self = native_sink_allocate(klass);
+  VALUE path = native_option(options, "path");
+  file.path = StringValueCStr(path);
+  struct sink *sink;
+  int error = file_sink_new(NUM2INT(fd), &file, &sink);
+  if (error) rb_syserr_fail(error, "preparing the trace file");
+  native_sink_adopt(self, sink);
+  RB_GC_GUARD(path);
+  return self;
+}
+
+// After detach: the errno that ended writing, or 0, and the count of lost events. Nil if the file was abandoned.
+static VALUE outcome(VALUE self) {
+  const struct sink *sink = native_sink_get(self);
+  if (!sink) return Qnil;
+
+  struct file_sink_outcome result = file_sink_outcome(sink);
+  return rb_assoc_new(INT2NUM(result.error), ULL2NUM(result.lost_events));
+}
+
+// False if the file is taken: see output_claim_file.
+static VALUE claim(VALUE klass, VALUE fd, VALUE replace) {
+  int error = output_claim_file(NUM2INT(fd), RTEST(replace));
+  if (error && error != EEXIST) rb_syserr_fail(error, "preparing the trace file");
+  return error ? Qfalse : Qtrue;
+}
+
+// IO#close would let go of the GVL, and that would be the first thing that every trace shows.
+static VALUE close_descriptor(VALUE klass, VALUE fd) {
+  close(NUM2INT(fd));
+  return Qnil;
+}
+
+// ---- Listener, behind GvlTracing.listen
+
+// On the drain thread. The sampler reads this count afresh each round, so nothing needs to be switched.
+static void count_stack_user(int change) { tracer.features[FEATURE_STACKS] += (unsigned)change; }
+
+static VALUE open_listener(VALUE klass, VALUE fd, VALUE options) {
+  struct trace_header_room room;
+  struct listener_options listener = {native_writer_options(&room, options), &tracer.recorder, count_stack_user};
+  VALUE self = native_sink_allocate(klass);
+  struct sink *sink;
+  int error = listener_new(NUM2INT(fd), &listener, &sink);
+  if (error) rb_syserr_fail(error, "preparing the socket");
+  native_sink_adopt(self, sink);
+  return self;
+}
+
 VALUE define_native_sink(VALUE native) {
   VALUE klass = rb_define_class_under(native, "Sink", rb_cObject);
   rb_undef_alloc_func(klass);
@@ -152,5 +232,12 @@ VALUE define_native_sink(VALUE native) {
   rb_define_method(klass, "attach", attach, 2);
   rb_define_method(klass, "checkpoint", checkpoint, 0);
   rb_define_method(klass, "detach", detach, 0);
+
+  VALUE file_sink = rb_define_class_under(native, "FileSink", klass);
+  rb_define_singleton_method(file_sink, "open", open_file_sink, 2);
+  rb_define_singleton_method(file_sink, "claim", claim, 2);
+  rb_define_singleton_method(file_sink, "close_descriptor", close_descriptor, 1);
+  rb_define_method(file_sink, "outcome", outcome, 0);
+  rb_define_singleton_method(rb_define_class_under(native, "Listener", klass), "open", open_listener, 2);
   return klass;
 }
