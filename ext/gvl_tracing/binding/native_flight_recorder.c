@@ -1,4 +1,4 @@
-// Native::FlightRecorder, the sink behind GvlTracing.flight_recorder, and Native::DumpOrder.
+// Native::FlightRecorder, the sink behind GvlTracing.flight_recorder, and Native::DumpRequest.
 #include "binding/native.h"
 
 #include <errno.h>
@@ -11,12 +11,12 @@
 // Waits are cut into pieces this long, between which Ruby handles interrupts.
 enum { NAPS_IN_A_WAIT = 100 };
 
-static VALUE order_class;
+static VALUE request_class;
 
-static void free_order(void *order) { order_release(order); }
+static void free_request(void *request) { dump_request_release(request); }
 
-static const rb_data_type_t order_type = {
-    "GvlTracing dump order", {.dfree = free_order}, .flags = RUBY_TYPED_FREE_IMMEDIATELY | RUBY_TYPED_WB_PROTECTED};
+static const rb_data_type_t request_type = {
+    "GvlTracing dump request", {.dfree = free_request}, .flags = RUBY_TYPED_FREE_IMMEDIATELY | RUBY_TYPED_WB_PROTECTED};
 
 static VALUE open_flight_recorder(VALUE klass, VALUE folder, VALUE options) {
   struct trace_header_room room;
@@ -37,16 +37,16 @@ static VALUE open_flight_recorder(VALUE klass, VALUE folder, VALUE options) {
 }
 
 // Nil while another dump of the kind is under way. A checkpoint must follow.
-static VALUE place_order(VALUE self, VALUE path) {
-  VALUE handle = TypedData_Wrap_Struct(order_class, &order_type, NULL);
+static VALUE request_dump(VALUE self, VALUE path) {
+  VALUE handle = TypedData_Wrap_Struct(request_class, &request_type, NULL);
   const char *name = NIL_P(path) ? NULL : StringValueCStr(path);
   struct sink *sink = native_sink_get(self);
-  struct order *order = NULL;
-  int error = sink ? flight_recorder_order(sink, -1, name, &order) : ECANCELED;
+  struct dump_request *request = NULL;
+  int error = sink ? flight_recorder_request_dump(sink, -1, name, &request) : ECANCELED;
   if (error == EBUSY) return Qnil;
-  if (error) rb_syserr_fail(error, "ordering a dump");
+  if (error) rb_syserr_fail(error, "requesting a dump");
 
-  DATA_PTR(handle) = order;
+  DATA_PTR(handle) = request;
   return handle;
 }
 
@@ -69,8 +69,8 @@ static void *nap_while_writing(void *sink) {
   return NULL;
 }
 
-static void *nap_until_done(void *order) {
-  for (int i = 0; i < NAPS_IN_A_WAIT && !((struct order *)order)->done; i++) nap();
+static void *nap_until_done(void *request) {
+  for (int i = 0; i < NAPS_IN_A_WAIT && !((struct dump_request *)request)->done; i++) nap();
   return NULL;
 }
 
@@ -82,20 +82,20 @@ static VALUE wait_a_moment(VALUE self) {
 
 // Waits a moment. Returns the errno, or 0, and the file's path; or nil if the dump is not yet done.
 static VALUE outcome(VALUE self) {
-  struct order *order = rb_check_typeddata(self, &order_type);
-  if (!order->done) rb_thread_call_without_gvl(nap_until_done, order, NULL, NULL);
-  return order->done ? rb_assoc_new(INT2NUM(order->error), rb_utf8_str_new_cstr(order->path)) : Qnil;
+  struct dump_request *request = rb_check_typeddata(self, &request_type);
+  if (!request->done) rb_thread_call_without_gvl(nap_until_done, request, NULL, NULL);
+  return request->done ? rb_assoc_new(INT2NUM(request->error), rb_utf8_str_new_cstr(request->path)) : Qnil;
 }
 
 void define_native_flight_recorder(VALUE native, VALUE sink_class) {
   VALUE klass = rb_define_class_under(native, "FlightRecorder", sink_class);
   rb_define_singleton_method(klass, "open", open_flight_recorder, 2);
-  rb_define_method(klass, "order", place_order, 1);
+  rb_define_method(klass, "request_dump", request_dump, 1);
   rb_define_method(klass, "writing?", is_writing, 0);
   rb_define_method(klass, "progress", progress, 0);
   rb_define_method(klass, "wait_a_moment", wait_a_moment, 0);
 
-  order_class = rb_define_class_under(native, "DumpOrder", rb_cObject);
-  rb_undef_alloc_func(order_class);
-  rb_define_method(order_class, "outcome", outcome, 0);
+  request_class = rb_define_class_under(native, "DumpRequest", rb_cObject);
+  rb_undef_alloc_func(request_class);
+  rb_define_method(request_class, "outcome", outcome, 0);
 }

@@ -79,5 +79,5 @@ void define_native_merger(VALUE native) {
   rb_define_method(klass, "feed", feed, 1);
   rb_define_method(klass, "finish", finish, 0);
   rb_define_method(klass, "take_output", take_output, 0);
-  rb_define_method(klass, "rows?", has_output, 0);
+  rb_define_method(klass, "output?", has_output, 0);
 }

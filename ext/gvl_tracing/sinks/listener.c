@@ -12,21 +12,21 @@
 #include "sinks/socket_sink.h"
 #include "util/standard_error.h"
 
-enum { REQUEST_BYTES = 128, ANSWER_ROOM = 256, MAX_DIGITS = 8 };
+enum { REQUEST_BYTES = 128, REPLY_ROOM = 256, MAX_DIGITS = 8 };
 #define ACCEPT_INTERVAL (40 * MILLISECOND)
 #define REQUEST_TIMEOUT (2 * SECOND)
 #define DUMP_TIMEOUT (5 * SECOND)
 
 struct client {
-  enum { CLIENT_ABSENT, CLIENT_ASKING, CLIENT_STREAMING, CLIENT_DUMPING } phase;
+  enum { CLIENT_ABSENT, CLIENT_REQUESTING, CLIENT_STREAMING, CLIENT_DUMPING } phase;
   struct output socket; // An output, so that a forked child closes it.
   int64_t deadline;     // For the request, and then for a dump's next progress.
 
   char request[REQUEST_BYTES + 1]; // NUL-terminated.
   size_t request_size;
 
-  struct sink *source; // A reference to its trace stream, or to the flight recorder.
-  struct order *dump;  // A reference; NULL while another client's dump is being written.
+  struct sink *source; // A reference to its socket sink, or to the flight recorder.
+  struct dump_request *dump;  // A reference; NULL while another client's dump is being written.
   uint64_t progress;
 };
 
@@ -44,8 +44,8 @@ struct listener {
 };
 
 // A new socket always has room for one line. This thread has SIGPIPE blocked.
-static void answer(int socket, const char *status, const char *reason) {
-  char line[ANSWER_ROOM];
+static void reply(int socket, const char *status, const char *reason) {
+  char line[REPLY_ROOM];
   (void)snprintf(line, sizeof line, "%s%s\n", status, reason);
   send(socket, line, strlen(line), MSG_DONTWAIT);
 }
@@ -54,7 +54,7 @@ static void answer(int socket, const char *status, const char *reason) {
 static void drop(struct listener *listener, struct client *client) {
   if (client->phase == CLIENT_STREAMING) listener->count_stack_user(-1);
   if (client->source) sink_release(client->source);
-  if (client->dump) order_release(client->dump);
+  if (client->dump) dump_request_release(client->dump);
   shutdown(output_descriptor(&client->socket), SHUT_RDWR);
   output_close(&client->socket);
   *client = (struct client){CLIENT_ABSENT};
@@ -69,7 +69,7 @@ static void drop_all(struct listener *listener) {
 
 // Returns false, as the functions below do for a client that is to be dropped.
 static bool refuse(const struct client *client, const char *reason) {
-  answer(output_descriptor(&client->socket), "error ", reason);
+  reply(output_descriptor(&client->socket), "error ", reason);
   return false;
 }
 
@@ -98,14 +98,14 @@ static bool begin_dump(const struct listener *listener, struct client *client, i
   client->source = flight;
   client->phase = CLIENT_DUMPING;
   client->deadline = now + DUMP_TIMEOUT;
-  answer(output_descriptor(&client->socket), "ok", "");
+  reply(output_descriptor(&client->socket), "ok", "");
   return true;
 }
 
 static bool continue_dump(const struct listener *listener, struct client *client, int64_t now) {
   if (!client->dump) {
     int socket = output_descriptor(&client->socket);
-    int error = socket < 0 ? EBADF : flight_recorder_order(client->source, socket, NULL, &client->dump);
+    int error = socket < 0 ? EBADF : flight_recorder_request_dump(client->source, socket, NULL, &client->dump);
     if (!error) error = recorder_request(listener->recorder, REQUEST_CHECKPOINT, client->source, 0);
     if (error && error != EBUSY) return false;
   }
@@ -146,7 +146,7 @@ static bool read_request(struct listener *listener, struct client *client, int64
 }
 
 static bool serve(struct listener *listener, struct client *client, int64_t now) {
-  if (client->phase == CLIENT_ASKING && (listener->ended || !read_request(listener, client, now))) return false;
+  if (client->phase == CLIENT_REQUESTING && (listener->ended || !read_request(listener, client, now))) return false;
   if (client->phase == CLIENT_STREAMING) return client->source->type->work(client->source, now);
   if (client->phase == CLIENT_DUMPING) return continue_dump(listener, client, now);
   return true;
@@ -181,18 +181,18 @@ static bool peer_is(int socket, uid_t uid) {
 
 static void admit(struct listener *listener, int socket, int64_t now) {
   if (!peer_is(socket, listener->uid)) {
-    char reason[ANSWER_ROOM / 2];
+    char reason[REPLY_ROOM / 2];
     (void)snprintf(reason, sizeof reason, "it serves only its own user (uid %" PRIu32 ")", (uint32_t)listener->uid);
-    answer(socket, "error ", reason);
+    reply(socket, "error ", reason);
     return;
   }
   struct client *client = listener->clients;
   while (client < listener->clients + LISTENER_MAX_CLIENTS && client->phase) client++;
   if (listener->client_count == LISTENER_MAX_CLIENTS || output_open(&client->socket, socket, false) != 0) {
-    answer(socket, "error ", "it is serving too many clients");
+    reply(socket, "error ", "it is serving too many clients");
     return;
   }
-  client->phase = CLIENT_ASKING;
+  client->phase = CLIENT_REQUESTING;
   client->deadline = now + REQUEST_TIMEOUT;
   listener->client_count++;
 }

@@ -21,7 +21,7 @@ struct culprit {
   uint32_t span, kind, location, method;
 };
 
-static struct text word(const struct summary *summary, uint32_t id) {
+static struct text string_of(const struct summary *summary, uint32_t id) {
   return id ? intern_key(&summary->words, id) : (struct text){0};
 }
 
@@ -39,7 +39,7 @@ static struct culprit culprit_with_method(const struct summary *summary, uint32_
 
 // A line is one culprit, whichever of its callees a sample found, unless that was a long C call.
 static struct culprit generalize(const struct summary *summary, struct culprit culprit) {
-  if (culprit.kind != KIND_C_CALL && has_line_number(word(summary, culprit.location))) culprit.method = 0;
+  if (culprit.kind != KIND_C_CALL && has_line_number(string_of(summary, culprit.location))) culprit.method = 0;
   return culprit;
 }
 
@@ -110,8 +110,8 @@ static void append_worst_culprit(struct buffer *line, const struct summary *summ
   find_worst(summary, &worst, &with_method);
   append_time(line, "top_caused_ms", caused);
   append_quoted(line, "top_kind", kind_names[worst.kind]);
-  append_quoted(line, "top_location", word(summary, worst.location));
-  append_quoted(line, "top_method", word(summary, with_method.method));
+  append_quoted(line, "top_location", string_of(summary, worst.location));
+  append_quoted(line, "top_method", string_of(summary, with_method.method));
   append_quoted(line, "top_span", span_name(summary, worst.span));
 }
 

@@ -14,7 +14,7 @@ struct monitor_sink {
   struct aggregator aggregator;
   struct summary *piece, *interval, *total;
 
-  // Guards all below. It is held only to copy a few words.
+  // Guards all below. It is held only to copy a few numbers.
   pthread_mutex_t lock;
   struct summary *backlog[MONITOR_BACKLOG + 1]; // Oldest first, with room for the last.
   size_t backlog_size;

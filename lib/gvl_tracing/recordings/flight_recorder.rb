@@ -28,8 +28,8 @@ module GvlTracing
       Lifecycle.detect_fork
       file = path && Paths.replaceable_file(path)
       sink = @sink or raise Error, "the flight recorder has been stopped"
-      order = while_progressing(sink) { place_order(sink, file) }
-      errno, written = while_progressing(sink) { order.outcome }
+      request = while_progressing(sink) { request_dump(sink, file) }
+      errno, written = while_progressing(sink) { request.outcome }
       errno.zero? ? written : raise(SystemCallError.new(written, errno))
     rescue Own[Errno::ECANCELED]
       raise Error, "the flight recorder has been stopped"
@@ -50,10 +50,10 @@ module GvlTracing
     end
 
     # Nil if another dump is in the way.
-    def place_order(sink, path)
-      order = Interrupts.deferred { sink.order(path)&.tap { sink.checkpoint } }
-      sleep 0.01 unless order
-      order
+    def request_dump(sink, path)
+      request = Interrupts.deferred { sink.request_dump(path)&.tap { sink.checkpoint } }
+      sleep 0.01 unless request
+      request
     end
 
     # Repeats the block until it returns something. A large dump may take its time, but not a stuck one.

@@ -28,7 +28,7 @@ module GvlTracing
         yield bytes_read if block_given?
       end
       pass_on(merger.take_output, io)
-      raise Error, "the traces have nothing between --from and --to" unless merger.rows?
+      raise Error, "the traces have nothing between --from and --to" unless merger.output?
 
       @warnings
     end

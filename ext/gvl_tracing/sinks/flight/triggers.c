@@ -1,7 +1,7 @@
 #include "sinks/flight/triggers.h"
 
-// Lets the threads that were waiting have their turn, so that the dump shows their waits whole.
-#define SHORTEST_AFTERMATH (50 * MILLISECOND)
+// Gives the threads that were waiting time to get the GVL, so that the dump shows their waits whole.
+#define SHORTEST_GRACE_PERIOD (50 * MILLISECOND)
 
 // A scan visits every thread.
 #define SHORTEST_SCAN_SPACING (10 * MILLISECOND)
@@ -18,52 +18,52 @@ void triggers_init(struct triggers *triggers, struct timeline *timeline, const i
 
 static void note_delayed_threads(const struct triggers *triggers) {
   for (struct track *track = triggers->timeline->first_track; track; track = track->next) {
-    if (track->state == STATE_WANTS_GVL || track->tid == triggers->blocker || track->tid == triggers->incident.tid) {
+    if (track->state == STATE_WANTS_GVL || track->tid == triggers->blocker || track->tid == triggers->alert.tid) {
       extra_of(track)->delayed = true;
     }
   }
 }
 
-static bool is_cooling_down(const struct triggers *triggers, const struct incident *incident) {
-  return incident->fired < triggers->quiet_until;
+static bool is_cooling_down(const struct triggers *triggers, const struct alert *alert) {
+  return alert->fired < triggers->quiet_until;
 }
 
-static bool is_far_worse(const struct triggers *triggers, const struct incident *incident) {
-  int64_t longest = triggers->longest[incident->trigger];
-  int64_t to_beat = longest > incident->limit ? longest : incident->limit;
-  return (incident->fired - incident->began) / WORSE_FACTOR >= to_beat;
+static bool is_far_worse(const struct triggers *triggers, const struct alert *alert) {
+  int64_t longest = triggers->longest[alert->trigger];
+  int64_t to_beat = longest > alert->limit ? longest : alert->limit;
+  return (alert->fired - alert->began) / WORSE_FACTOR >= to_beat;
 }
 
-static void add_to_open_incident(struct triggers *triggers, const struct incident *part) {
+static void add_to_open_alert(struct triggers *triggers, const struct alert *part) {
   int64_t elapsed = part->fired - part->began;
   double severity = (double)elapsed / (double)part->limit;
   if (elapsed > triggers->longest[part->trigger]) triggers->longest[part->trigger] = elapsed;
-  if (severity > triggers->incident.severity) triggers->incident.severity = severity;
+  if (severity > triggers->alert.severity) triggers->alert.severity = severity;
   if (part->trigger == TRIGGER_HOLD) triggers->stalled = true;
 }
 
-static void open_incident(struct triggers *triggers, const struct incident *incident) {
-  if (!is_cooling_down(triggers, incident)) memset(triggers->longest, 0, sizeof triggers->longest);
+static void open_alert(struct triggers *triggers, const struct alert *alert) {
+  if (!is_cooling_down(triggers, alert)) memset(triggers->longest, 0, sizeof triggers->longest);
   triggers->open = true;
-  triggers->incident = *incident;
+  triggers->alert = *alert;
   triggers->stalled = triggers->blocker != 0;
-  triggers->calm_since = incident->fired;
+  triggers->calm_since = alert->fired;
   note_delayed_threads(triggers);
 }
 
-static void fire(struct triggers *triggers, struct incident incident) {
-  if (incident.began + incident.limit <= triggers->covered_until) return;
+static void fire(struct triggers *triggers, struct alert alert) {
+  if (alert.began + alert.limit <= triggers->covered_until) return;
   if (!triggers->open) {
     if (triggers->stalled) return;
-    if (is_cooling_down(triggers, &incident) && !is_far_worse(triggers, &incident)) return;
-    open_incident(triggers, &incident);
+    if (is_cooling_down(triggers, &alert) && !is_far_worse(triggers, &alert)) return;
+    open_alert(triggers, &alert);
   }
-  add_to_open_incident(triggers, &incident);
+  add_to_open_alert(triggers, &alert);
 }
 
 static inline void check(struct triggers *triggers, enum trigger trigger, uint32_t tid, int64_t began, int64_t now) {
   int64_t limit = triggers->limits[trigger];
-  if (limit && now - began >= limit) fire(triggers, (struct incident){trigger, tid, began, now, limit});
+  if (limit && now - began >= limit) fire(triggers, (struct alert){trigger, tid, began, now, limit});
 }
 
 static inline void check_hold(struct triggers *triggers, int64_t now) {
@@ -94,7 +94,7 @@ static void end_stall(struct triggers *triggers) {
   if (triggers->open) {
     note_delayed_threads(triggers);
   } else {
-    triggers->covered_until = triggers->timeline->now + SHORTEST_AFTERMATH;
+    triggers->covered_until = triggers->timeline->now + SHORTEST_GRACE_PERIOD;
   }
 }
 
@@ -124,7 +124,7 @@ void triggers_poll(struct triggers *triggers) {
   }
 }
 
-// Whether the thread is still in a wait or a span that the incident delayed.
+// Whether the thread is still in a wait or a span that the alert delayed.
 static bool is_catching_up(const struct triggers *triggers, struct track *track) {
   if (!extra_of(track)->delayed) return false;
   if (track->state == STATE_WANTS_GVL && track->since <= triggers->calm_since) return true;
@@ -134,13 +134,13 @@ static bool is_catching_up(const struct triggers *triggers, struct track *track)
   return outermost && outermost->began <= triggers->calm_since;
 }
 
-bool triggers_ripe(const struct triggers *triggers) {
+bool triggers_ready(const struct triggers *triggers) {
   if (!triggers->open) return false;
 
   int64_t now = triggers->timeline->now;
-  if (now - triggers->incident.fired >= INCIDENT_DEADLINE) return true;
-  if (triggers->stalled || now - triggers->calm_since < SHORTEST_AFTERMATH) return false;
-  if (now - triggers->calm_since >= AFTERMATH_LIMIT) return true;
+  if (now - triggers->alert.fired >= ALERT_DEADLINE) return true;
+  if (triggers->stalled || now - triggers->calm_since < SHORTEST_GRACE_PERIOD) return false;
+  if (now - triggers->calm_since >= GRACE_PERIOD_LIMIT) return true;
 
   for (struct track *track = triggers->timeline->first_track; track; track = track->next) {
     if (is_catching_up(triggers, track)) return false;

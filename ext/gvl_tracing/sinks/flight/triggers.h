@@ -1,12 +1,12 @@
 // Decides when the flight recorder dumps.
 //
-// An incident opens when a wait, a hold or a span passes its limit, even while that is still going on. A hold counts
-// from the moment that another thread waits. The incident is ripe for a dump when it has been seen in full:
+// An alert opens when a wait, a hold or a span passes its limit, even while that is still going on. A hold counts
+// from the moment that another thread waits. The alert is ready for a dump when it has been seen in full:
 //  - the hold that keeps threads waiting has ended, since a C call's stack is known only when it returns;
-//  - the spans that it delayed have closed, since a request gets its name last of all. They have AFTERMATH_LIMIT.
-// After INCIDENT_DEADLINE it is ripe regardless.
+//  - the spans that it delayed have closed, since a request gets its name last of all. They have GRACE_PERIOD_LIMIT.
+// After ALERT_DEADLINE it is ready regardless.
 //
-// Whatever passes its limit during an incident, or during the rest of a hold that outlasts one, belongs to it. So one
+// Whatever passes its limit during an alert, or during the rest of a hold that outlasts one, belongs to it. So one
 // stall makes one dump, even without a cooldown.
 //
 // In the cooldown after a dump, a trigger fires only at WORSE_FACTOR times the longest that it has dumped. So a small
@@ -17,8 +17,8 @@
 
 #include "model/timeline.h"
 
-#define INCIDENT_DEADLINE (5 * SECOND)
-#define AFTERMATH_LIMIT SECOND
+#define ALERT_DEADLINE (5 * SECOND)
+#define GRACE_PERIOD_LIMIT SECOND
 
 enum { WORSE_FACTOR = 2 };
 
@@ -26,7 +26,7 @@ enum trigger { TRIGGER_WAIT, TRIGGER_HOLD, TRIGGER_SPAN, TRIGGER_COUNT };
 
 extern const char *const trigger_names[TRIGGER_COUNT];
 
-struct incident {
+struct alert {
   enum trigger trigger;
   uint32_t tid; // The thread that waited, held, or was in the span.
   int64_t began, fired, limit;
@@ -35,22 +35,22 @@ struct incident {
 
 // The timeline's tracks need this as their `extra`.
 struct trigger_track {
-  bool delayed; // By the open incident.
+  bool delayed; // By the open alert.
 };
 
 struct triggers {
   bool open;
-  struct incident incident; // While open.
+  struct alert alert; // While open.
 
   // Private.
   struct timeline *timeline;
   int64_t limits[TRIGGER_COUNT], cooldown;
   int64_t covered_until, quiet_until, next_scan;
-  int64_t longest[TRIGGER_COUNT]; // In the incidents since the last one that opened outside a cooldown.
+  int64_t longest[TRIGGER_COUNT]; // In the alerts since the last one that opened outside a cooldown.
   uint32_t blocker;               // The holder while someone waits, or 0.
   int64_t blocking_since;
-  bool stalled;       // The blocker's hold is part of the latest incident.
-  int64_t calm_since; // When that stopped being so.
+  bool stalled;       // The blocker's hold is part of the latest alert.
+  int64_t calm_since; // When `stalled` last became false, or else when the alert fired.
 };
 
 // In nanoseconds. A limit of 0 is none.
@@ -64,7 +64,7 @@ void triggers_after(struct triggers *triggers);
 // Looks at what is still going on at the timeline's present.
 void triggers_poll(struct triggers *triggers);
 
-bool triggers_ripe(const struct triggers *triggers);
+bool triggers_ready(const struct triggers *triggers);
 
-// Ends the open incident, and starts the cooldown.
+// Ends the open alert, and starts the cooldown.
 void triggers_close(struct triggers *triggers);

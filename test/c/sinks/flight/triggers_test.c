@@ -9,7 +9,7 @@ static struct {
   struct timeline timeline;
   struct triggers triggers;
   int now, dumps, dumped_at[MAX_DUMPS];
-  struct incident incident;
+  struct alert alert;
 } rig;
 
 static void take(struct event event) {
@@ -28,8 +28,8 @@ static void pass_until(int time) {
     rig.now += 10;
     timeline_advance(&rig.timeline, rig.now * MILLISECOND);
     triggers_poll(&rig.triggers);
-    if (!triggers_ripe(&rig.triggers) || !CHECK(rig.dumps < MAX_DUMPS)) continue;
-    rig.incident = rig.triggers.incident;
+    if (!triggers_ready(&rig.triggers) || !CHECK(rig.dumps < MAX_DUMPS)) continue;
+    rig.alert = rig.triggers.alert;
     rig.dumped_at[rig.dumps++] = rig.now;
     triggers_close(&rig.triggers);
   }
@@ -74,8 +74,8 @@ static void test_a_hold_counts_from_the_first_waiter_and_through_gc(void) {
   pass_until(3000);
   CHECK_EQ(1, rig.dumps);
   CHECK_EQ(1550, rig.dumped_at[0]);
-  CHECK_EQ(HOG, rig.incident.tid);
-  CHECK_EQ(1100 * MILLISECOND, rig.incident.fired);
+  CHECK_EQ(HOG, rig.alert.tid);
+  CHECK_EQ(1100 * MILLISECOND, rig.alert.fired);
 }
 
 static void test_what_passes_its_limit_between_two_polls_fires_as_it_ends(void) {
@@ -89,7 +89,7 @@ static void test_what_passes_its_limit_between_two_polls_fires_as_it_ends(void) 
       close_span(VICTIM);
       pass_until(1000);
       CHECK_EQ(length == 100, rig.dumps);
-      if (rig.dumps) CHECK_EQ(trigger, rig.incident.trigger);
+      if (rig.dumps) CHECK_EQ(trigger, rig.alert.trigger);
     }
   }
 }
@@ -134,7 +134,7 @@ static void test_a_hold_that_outlasts_the_deadline_makes_one_dump(void) {
   CHECK_EQ(2, rig.dumps);
 }
 
-static void test_a_second_stall_in_the_aftermath_is_seen_to_its_end(void) {
+static void test_a_second_stall_in_the_grace_period_is_seen_to_its_end(void) {
   begin(0, 100, 0, 0);
   open_span(VICTIM);
   stall(0, 200);
@@ -152,7 +152,7 @@ static void test_the_cooldown_skips_stalls_that_end_within_it(void) {
   stall(2000, 3000);
   pass_until(9000);
   CHECK_EQ(2, rig.dumps);
-  CHECK_EQ(2000 * MILLISECOND, rig.incident.began);
+  CHECK_EQ(2000 * MILLISECOND, rig.alert.began);
 }
 
 static void test_the_cooldown_lets_a_far_worse_stall_through(void) {
@@ -192,7 +192,7 @@ int main(void) {
   RUN(test_a_dump_waits_for_delayed_spans_but_not_for_others);
   RUN(test_a_span_that_never_ends_delays_a_dump_only_so_long_and_fires_once);
   RUN(test_a_hold_that_outlasts_the_deadline_makes_one_dump);
-  RUN(test_a_second_stall_in_the_aftermath_is_seen_to_its_end);
+  RUN(test_a_second_stall_in_the_grace_period_is_seen_to_its_end);
   RUN(test_the_cooldown_skips_stalls_that_end_within_it);
   RUN(test_the_cooldown_lets_a_far_worse_stall_through);
   RUN(test_stalls_that_keep_growing_make_few_dumps);

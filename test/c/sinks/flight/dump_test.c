@@ -1,4 +1,4 @@
-#include "sinks/flight/dump_folder.h"
+#include "sinks/flight/dump.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -16,7 +16,7 @@ static void write_dump(struct dump_folder *folder, int severity, char path[PATH_
   struct writer_options options = {&chrome_format, .pid = 7};
   _Atomic uint64_t progress = 0;
   struct dump dump = {
-      .writer_options = &options, .incident = {.limit = severity, .severity = severity}, .progress = &progress};
+      .writer_options = &options, .alert = {.limit = severity, .severity = severity}, .progress = &progress};
   CHECK(window_freeze(&window, 0, &dump.past));
   CHECK_EQ(0, dump_folder_write(folder, &dump, path));
   window_free(&window);
