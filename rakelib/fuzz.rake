@@ -12,11 +12,11 @@ namespace :test do
     FileUtils.rm_rf(corpus)
     FileUtils.mkdir_p(corpus)
 
-    # Short inputs run far faster, so the corpus is the fixtures a few rows at a time, in each form that a file takes.
+    # Short inputs run far faster, so the corpus is the fixtures a few events at a time, in each form that a file takes.
     pieces = Dir["test/fixtures/*.json"].flat_map { |path| File.readlines(path).grep(/\{/).each_slice(6).map(&:join) }
     pieces.each_with_index do |piece, index|
-      rows = JSON.parse("[#{piece.strip.chomp(",")}]")
-      whole_slices = rows.map { |row| (row["ph"] == "B") ? row.merge("ph" => "X", "dur" => 1.5) : row }
+      events = JSON.parse("[#{piece.strip.chomp(",")}]")
+      whole_slices = events.map { |event| (event["ph"] == "B") ? event.merge("ph" => "X", "dur" => 1.5) : event }
       forms = ["[\n#{piece}]", Zlib.gzip("[#{piece}"), JSON.generate(traceEvents: whole_slices)]
       forms.each_with_index { |form, number| File.binwrite("#{corpus}/#{index}-#{number}", form) }
     end

@@ -1,5 +1,5 @@
 // A libFuzzer target: `bin/rake test:fuzz`. Besides what the sanitizers see, it checks that the reader keeps the
-// promises of model/event.h, and that the short cut reads a row as jansson does.
+// promises of model/event.h, and that the fast path reads a JSON event as jansson does.
 #include <stdlib.h>
 
 #include "formats/chrome/read/fields.h"
@@ -82,11 +82,11 @@ static void compare_with_jansson(struct text file) {
   char *text = calloc(1, file.size + FIELDS_PADDING);
   memcpy(text, file.bytes, file.size);
   struct fields scanned = {0}, parsed = {0};
-  for (const char *row = text; (row = strchr(row, '{')); row++) {
-    const char *end = fields_scan(&scanned, row);
+  for (const char *json = text; (json = strchr(json, '{')); json++) {
+    const char *end = fields_scan(&scanned, json);
     if (!end) continue;
 
-    REQUIRE(fields_parse(&parsed, (struct text){row, (size_t)(end - row)}, &(struct syntax_error){0}));
+    REQUIRE(fields_parse(&parsed, (struct text){json, (size_t)(end - json)}, &(struct syntax_error){0}));
     REQUIRE(text_equal(buffer_text(&scanned.frames), buffer_text(&parsed.frames)));
     for (enum field field = 0; field < FIELD_COUNT; field++) {
       if (!fields_have(&scanned, field)) continue;

@@ -26,8 +26,8 @@ static VALUE create(VALUE klass, VALUE inputs, VALUE from, VALUE to) {
     entries[i] = (struct merger_input){NUM2LL(rb_ary_entry(input, 0)), NUM2UINT(rb_ary_entry(input, 1)),
                                        ruby_text_copy(texts + i * KEY_LIMIT, KEY_LIMIT, rb_ary_entry(input, 2))};
   }
-  DATA_PTR(self) =
-      trace_merger_new(&chrome_format, entries, count, NIL_P(from) ? -1 : NUM2LL(from), NIL_P(to) ? INT64_MAX : NUM2LL(to));
+  DATA_PTR(self) = trace_merger_new(&chrome_format, entries, count, NIL_P(from) ? -1 : NUM2LL(from),
+                                    NIL_P(to) ? INT64_MAX : NUM2LL(to));
   ALLOCV_END(entries_store);
   ALLOCV_END(texts_store);
   if (!DATA_PTR(self)) rb_memerror();

@@ -162,7 +162,8 @@ struct aggregator_options native_aggregator_options(struct trace_header_room *ro
 struct writer_options native_writer_options(struct trace_header_room *room, VALUE options) {
   struct aggregator_options process =
       native_aggregator_options(room, native_option(options, "process_name"), native_option(options, "metadata"));
-  return (struct writer_options){&chrome_format, .pid = process.pid, .process_name = process.name, .metadata = process.metadata};
+  return (struct writer_options){&chrome_format, .pid = process.pid, .process_name = process.name,
+                                 .metadata = process.metadata};
 }
 
 // ---- FileSink, behind GvlTracing.start

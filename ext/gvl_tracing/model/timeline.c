@@ -52,7 +52,7 @@ struct totals timeline_span_totals(const struct timeline *timeline, const struct
 }
 
 static void revise_and_notify(struct timeline *timeline, struct track *track, enum event_type type,
-                     const struct span_change *change) {
+                              const struct span_change *change) {
   struct span *span = track->span;
   if (change->name.size) text_assign(&span->name, change->name);
   if (change->attributes.size && span->attributes.size + change->attributes.size <= SPAN_MAX_ATTRIBUTES) {

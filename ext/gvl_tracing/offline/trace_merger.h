@@ -22,7 +22,8 @@ struct merger_input {
 struct trace_merger;
 
 // Keeps what lies between `from` and `to`, on the result's clock. Returns NULL when out of memory.
-struct trace_merger *trace_merger_new(const struct trace_format *format, const struct merger_input *inputs, int count, int64_t from, int64_t to);
+struct trace_merger *trace_merger_new(const struct trace_format *format, const struct merger_input *inputs, int count,
+                                      int64_t from, int64_t to);
 
 enum { TRACE_MERGER_DONE = -1, TRACE_MERGER_OUTPUT_FULL = -2 };
 

@@ -46,7 +46,8 @@ static void take(struct sink *sink, const struct event *event) {
 
   writer_take(file->writer, event);
   file->ended = event->type == EVENT_END;
-  bool is_full = file->max_events && file->flushed_at && file->writer->slices - file->opening_slices >= file->max_events;
+  bool is_full =
+      file->max_events && file->flushed_at && file->writer->slices - file->opening_slices >= file->max_events;
   if (is_full && !file->ended) end_early(file, event);
   if (file->output.pending.size >= file->room && !file->ended) end_for_lack_of_room(file, event);
 }

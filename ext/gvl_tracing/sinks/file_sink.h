@@ -2,8 +2,8 @@
 // reserve (output_room).
 #pragma once
 
-#include "model/writer.h"
 #include "model/sink.h"
+#include "model/writer.h"
 
 struct file_sink_options {
   struct writer_options writer;

@@ -25,8 +25,8 @@ struct client {
   char request[REQUEST_BYTES + 1]; // NUL-terminated.
   size_t request_size;
 
-  struct sink *source; // A reference to its socket sink, or to the flight recorder.
-  struct dump_request *dump;  // A reference; NULL while another client's dump is being written.
+  struct sink *source;       // A reference to its socket sink, or to the flight recorder.
+  struct dump_request *dump; // A reference; NULL while another client's dump is being written.
   uint64_t progress;
 };
 

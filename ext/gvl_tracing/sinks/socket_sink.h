@@ -7,15 +7,15 @@
 // listener drives it.
 #pragma once
 
-#include "model/writer.h"
 #include "model/sink.h"
+#include "model/writer.h"
 
 enum { SOCKET_SINK_MAX_BACKLOG = 16 * 1024 * 1024 };
 #define SOCKET_SINK_TIMEOUT (10 * SECOND)
 
 struct socket_sink_options {
   struct writer_options writer; // The origin is each trace's own.
-  struct text reply;         // Sent first, and so only once the sink is attached.
+  struct text reply;            // Sent first, and so only once the sink is attached.
   int64_t length;
   bool repeats;
 };

@@ -148,7 +148,8 @@ static void check_rows(const json_t *rows, const struct run *run) {
 static int64_t run_once(enum dialect dialect) {
   static struct run run;
   run = (struct run){.normalizing = normalizing_begin(dialect, 32U << check_random(4), write_event, &run)};
-  struct writer_options options = {&chrome_format, PID, run.normalizing.began, TEXT("test"), .os_threads_view = check_random(2)};
+  struct writer_options options = {&chrome_format, PID, run.normalizing.began, TEXT("test"),
+                                   .os_threads_view = check_random(2)};
   run.writer = writer_new(&run.file, &options);
   write_event(&run, &(struct event){EVENT_BEGIN, 0, run.normalizing.began});
 

@@ -196,7 +196,7 @@ static void test_a_stalled_sink_is_abandoned_and_the_others_miss_nothing(void) {
 
   CHECK_EQ(0, recorder_request(&recorder, REQUEST_DETACH, &stuck.sink, 1));
   CHECK(!recorder_await(&recorder, &stuck.sink, 30 * MILLISECOND));
-  recorder_abandon_stalled(&recorder);
+  recorder_await_or_abandon(&recorder, &stuck.sink, monotonic_now());
   CHECK(recorder_has_abandoned(&recorder, &stuck.sink));
   CHECK(!recorder_has_abandoned(&recorder, &healthy.sink));
   detach(&healthy);

@@ -12,7 +12,7 @@
 struct dump {
   struct frozen_window past; // Writing uses it up.
   const struct writer_options *writer_options;
-  struct alert alert;   // Without a limit, the dump was asked for.
+  struct alert alert;         // Without a limit, the dump was asked for.
   _Atomic uint64_t *progress; // Grows with every write.
 };
 

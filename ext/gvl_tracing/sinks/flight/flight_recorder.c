@@ -120,7 +120,7 @@ static void end(struct flight_recorder *flight, const struct event *event) {
 
 static void take(struct sink *sink, const struct event *event) {
   struct flight_recorder *flight = flight_of(sink);
-  if (atomic_load_explicit(&flight->ended, memory_request_relaxed)) return;
+  if (atomic_load_explicit(&flight->ended, memory_order_relaxed)) return;
   if (event->type == EVENT_END) {
     end(flight, event);
     return;
@@ -191,7 +191,8 @@ int flight_recorder_request_dump(struct sink *sink, int fd, const char *path, st
   request->references++;
   flight->waiting[kind] = request;
   *made = request;
-  // The drain thread sets `ended` before its last look for requests, so either it sees this request or this sees `ended`.
+  // The drain thread sets `ended` before its last look for requests, so either it sees this request or this sees
+  // `ended`.
   if (flight->ended && atomic_exchange(&flight->waiting[kind], NULL)) complete(request, ECANCELED);
   return 0;
 }

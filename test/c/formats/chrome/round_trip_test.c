@@ -24,7 +24,7 @@ static void observe(void *context, struct track *track, const struct event *even
   bool about_a_span = track && (event->type == EVENT_SPAN_OPEN || event->type == EVENT_SPAN_CLOSE);
   if (about_a_span) seen.span.name = track->span->name;
 
-  // A name's row has no time.
+  // A name's JSON event has no time.
   if (event->type != EVENT_NAME) say(log, "%" PRId64 " ", event->time - witness->origin);
   say(log, "t%" PRIu32 " ", event->tid);
   say_event(log, &seen);
@@ -69,8 +69,8 @@ static void happen(struct run *run, struct event event) {
 static void begin_run(struct run *run, bool os_threads_view) {
   *run = (struct run){.now = ORIGIN};
   witness_init(&run->live, ORIGIN);
-  run->writer = writer_new(&run->file,
-                     &(struct writer_options){&chrome_format, 77, ORIGIN, TEXT("process"), .os_threads_view = os_threads_view});
+  run->writer = writer_new(&run->file, &(struct writer_options){&chrome_format, 77, ORIGIN, TEXT("process"),
+                                                                .os_threads_view = os_threads_view});
   happen(run, (struct event){EVENT_BEGIN, THREADS});
   happen(run, (struct event){EVENT_STATE, THREADS, .state.to = STATE_RUNNING});
 }

@@ -16,14 +16,14 @@ static void clear_generation(struct generation *generation) {
   *generation = (struct generation){0};
 }
 
-bool definitions_add(struct definitions *definitions, const struct row *row) {
-  struct definition_table *table = row->type == ROW_FRAME ? &definitions->frames : &definitions->stacks;
+bool definitions_add(struct definitions *definitions, const struct json_event *json) {
+  struct definition_table *table = json->type == JSON_EVENT_FRAME ? &definitions->frames : &definitions->stacks;
   if (table->newer.cost >= GENERATION_COST) {
     clear_generation(&table->older);
     *table = (struct definition_table){.older = table->newer};
   }
 
-  const struct row_details *details = row->details;
+  const struct json_event_details *details = json->details;
   struct generation *newer = &table->newer;
   buffer_append(&newer->bytes, &(struct head){(uint32_t)details->name.size, (uint32_t)details->data.size},
                 sizeof(struct head));

@@ -4,7 +4,7 @@
 // the latest 4 MiB of each. It keeps two generations of that size, and drops the older when the newer is full.
 #pragma once
 
-#include "formats/chrome/read/row.h"
+#include "formats/chrome/read/json_event.h"
 #include "util/map.h"
 
 struct generation {
@@ -22,8 +22,8 @@ struct definitions {
   struct definition_table frames, stacks;
 };
 
-// Takes a ROW_FRAME or a ROW_STACK. Returns false when out of memory.
-bool definitions_add(struct definitions *definitions, const struct row *row);
+// Takes a JSON_EVENT_FRAME or a JSON_EVENT_STACK. Returns false when out of memory.
+bool definitions_add(struct definitions *definitions, const struct json_event *json);
 
 // Valid until the next definitions_add. Empty when the stack, or one of its frames, is not defined.
 struct stack definitions_stack(const struct definitions *definitions, uint32_t id, struct frame room[STACK_MAX_DEPTH]);

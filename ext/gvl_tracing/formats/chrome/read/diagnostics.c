@@ -4,7 +4,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-_Static_assert(WARNING_COUNT + 1 <= TRACE_MAX_WARNINGS, "every warning and the cut need room for a warning");
+_Static_assert(WARNING_COUNT + 1 <= TRACE_MAX_WARNINGS, "each kind of warning needs a message, and so does a cut");
 
 // jansson's messages quote the file, whose bytes may be anything.
 static void keep_printable(char *message) {

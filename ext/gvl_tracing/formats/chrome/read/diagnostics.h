@@ -1,5 +1,4 @@
-// What goes wrong while a trace is read: the first error, which ends the reading, and warning_counts, which are
-// counted.
+// What goes wrong while a trace is read: the first error, which ends the reading, and a count of each kind of warning.
 #pragma once
 
 #include "formats/chrome/read/trace_reader.h"
@@ -11,7 +10,7 @@ struct place {
 
 enum warning { WARNING_UNKNOWN_SLICE, WARNING_OVERLAP, WARNING_UNDEFINED_STACK, WARNING_DISK_FULL, WARNING_COUNT };
 
-// All zeroes is a clean slate.
+// All zeroes is no error and no warning.
 struct diagnostics {
   struct trace_outcome outcome;
   uint64_t warning_counts[WARNING_COUNT];

@@ -1,11 +1,11 @@
-// The parts of one JSON row that mean something to the reader, and the two ways to get them.
+// The parts of one JSON event that mean something to the reader, and the two ways to get them.
 #pragma once
 
 #include "formats/chrome/read/diagnostics.h"
 #include "model/attributes.h"
 
 // clang-format off
-#define ROW_FIELD_TABLE(X) \
+#define EVENT_FIELD_TABLE(X) \
   X(FIELD_PH, "ph") X(FIELD_PID, "pid") X(FIELD_TID, "tid") X(FIELD_TS, "ts") X(FIELD_DUR, "dur") \
   X(FIELD_CAT, "cat") X(FIELD_NAME, "name")
 
@@ -15,7 +15,7 @@
   X(ARG_STALL, "stall_ns") X(ARG_LATE, "late") X(ARG_COUNT, "count") X(ARG_MAIN, "main") X(ARG_METHOD, "method") \
   X(ARG_PATH, "path") X(ARG_FORMAT, "format")
 
-enum field { ROW_FIELD_TABLE(ENUM_AS_CONSTANT) ARG_FIELD_TABLE(ENUM_AS_CONSTANT) FIELD_COUNT };
+enum field { EVENT_FIELD_TABLE(ENUM_AS_CONSTANT) ARG_FIELD_TABLE(ENUM_AS_CONSTANT) FIELD_COUNT };
 // clang-format on
 
 enum { FIRST_ARG = ARG_REASON, FIELDS_PADDING = 32 };
@@ -25,12 +25,12 @@ enum { FIRST_ARG = ARG_REASON, FIELDS_PADDING = 32 };
 
 extern const char *const field_keys[FIELD_COUNT];
 
-// All zeroes is ready for use. Texts are valid UTF-8, and last until the next row.
+// All zeroes is ready for use. Texts are valid UTF-8, and last until the next JSON event.
 struct fields {
   uint32_t present;                     // A bit for each field.
   struct attribute values[FIELD_COUNT]; // Without keys. `ts` and `dur` are nanoseconds. What is no scalar is null.
-  struct buffer attributes;             // Packed: `args.attributes`, or the whole `args` of a `gvl_timeline` row.
-  struct buffer frames;                 // The uint32_t of `args.frames`. Empty unless all of them are such.
+  struct buffer attributes; // Packed: `args.attributes`, or the whole `args` of a `gvl_timeline` JSON event.
+  struct buffer frames;     // The uint32_t of `args.frames`. Empty unless all of them are such.
 
   // Private.
   struct json_t *parsed;
@@ -55,16 +55,17 @@ static inline void fields_clear(struct fields *fields) {
   fields->attributes.size = fields->frames.size = 0;
 }
 
-// The short cut, for a row on one line whose keys come in the order of our writer and the gvl-tracing gem's. Returns
-// the row's end, or NULL for any other row and for an unfinished one. FIELDS_PADDING zeroes must follow the text.
-const char *fields_scan(struct fields *fields, const char *row);
+// The fast path, for a JSON event on one line whose keys come in the order of our writer and the gvl-tracing gem's.
+// Returns the JSON event's end, or NULL for any other JSON event and for an unfinished one. FIELDS_PADDING zeroes must
+// follow the text.
+const char *fields_scan(struct fields *fields, const char *text);
 
 struct syntax_error {
-  size_t offset; // How much of the row had been read.
+  size_t offset; // How much of the JSON event had been read.
   char cause[TRACE_MESSAGE_ROOM / 2];
 };
 
-// The general way, through jansson. Invalid UTF-8 becomes U+FFFD.
-bool fields_parse(struct fields *fields, struct text row, struct syntax_error *error);
+// The general path, through jansson. Invalid UTF-8 becomes U+FFFD.
+bool fields_parse(struct fields *fields, struct text text, struct syntax_error *error);
 
 void fields_free(struct fields *fields);

@@ -11,16 +11,14 @@
 struct thread {
   uint32_t tid;
   enum { SLICE_NONE, SLICE_OPEN, SLICE_ENDING } slice;
-  int64_t until;         // When the open slice will end, if it came from an X row.
+  int64_t until;         // When the open slice will end, if it came from an X event.
   uint64_t other_slices; // Open inside it.
   struct gc_label label; // Of the slice that is ending.
   bool other_ractor;
   struct thread *previous_ending, *next_ending;
 };
 
-static inline struct diagnostics *diagnostics_of(const struct process *process) {
-  return &process->surroundings->diagnostics;
-}
+static inline struct diagnostics *diagnostics_of(const struct process *process) { return &process->file->diagnostics; }
 static inline bool is_ours(const struct process *process) { return process->metadata.size; }
 
 static inline void emit(const struct process *process, struct event event) {
@@ -35,32 +33,32 @@ static inline struct thread *find_thread(struct process *process, uint32_t tid) 
   return process->recent_thread;
 }
 
-static struct thread *add_thread(struct process *process, const struct row *row) {
-  if (process->surroundings->live_threads == MAX_LIVE_THREADS) {
-    diagnostics_fail(diagnostics_of(process), &row->place, "more than %d threads are alive at once", MAX_LIVE_THREADS);
+static struct thread *add_thread(struct process *process, const struct json_event *json) {
+  if (process->file->live_threads == MAX_LIVE_THREADS) {
+    diagnostics_fail(diagnostics_of(process), &json->place, "more than %d threads are alive at once", MAX_LIVE_THREADS);
     return NULL;
   }
   struct thread *thread = calloc(1, sizeof *thread);
-  if (!thread || !map_put(&process->threads, row->tid, thread)) {
+  if (!thread || !map_put(&process->threads, json->tid, thread)) {
     free(thread);
     diagnostics_out_of_memory(diagnostics_of(process));
     return NULL;
   }
-  thread->tid = row->tid;
-  process->surroundings->live_threads++;
+  thread->tid = json->tid;
+  process->file->live_threads++;
   return thread;
 }
 
 // Returns NULL on an error.
-static inline struct thread *thread_of(struct process *process, const struct row *row) {
-  struct thread *thread = find_thread(process, row->tid);
-  return thread ? thread : add_thread(process, row);
+static inline struct thread *thread_of(struct process *process, const struct json_event *json) {
+  struct thread *thread = find_thread(process, json->tid);
+  return thread ? thread : add_thread(process, json);
 }
 
 static void forget_thread(struct process *process, uint32_t tid) {
   free(map_remove(&process->threads, tid));
   process->recent_thread = NULL;
-  process->surroundings->live_threads--;
+  process->file->live_threads--;
 }
 
 static inline void change_state(struct process *process, struct thread *thread, enum state state, enum reason reason) {
@@ -72,48 +70,48 @@ static inline void change_state(struct process *process, struct thread *thread, 
   *thread = (struct thread){thread->tid, .other_ractor = thread->other_ractor};
 }
 
-static inline void end_slice(struct process *process, const struct row *row) {
-  struct thread *thread = find_thread(process, row->tid);
+static inline void end_slice(struct process *process, const struct json_event *json) {
+  struct thread *thread = find_thread(process, json->tid);
   if (!thread || thread->slice != SLICE_OPEN) return;
-  if (thread->other_slices && row->until == NO_TIME) {
+  if (thread->other_slices && json->until == NO_TIME) {
     thread->other_slices--;
     return;
   }
-  if (thread->until != row->until) return; // It is the end of some other slice.
+  if (thread->until != json->until) return; // It is the end of some other slice.
 
   thread->slice = SLICE_ENDING;
-  thread->label = (struct gc_label){row->word, row->qualifier};
+  thread->label = (struct gc_label){json->value, json->qualifier};
   thread->next_ending = process->first_ending;
   if (thread->next_ending) thread->next_ending->previous_ending = thread;
   process->first_ending = thread;
 }
 
-static inline bool begin_slice(struct process *process, const struct row *row, enum state state) {
-  struct thread *thread = thread_of(process, row);
+static inline bool begin_slice(struct process *process, const struct json_event *json, enum state state) {
+  struct thread *thread = thread_of(process, json);
   if (!thread) return false;
 
-  // Rounding makes neighbouring X rows overlap by a hair.
-  if (thread->slice == SLICE_OPEN && (thread->until == NO_TIME || thread->until - row->time > MICROSECOND)) {
+  // Rounding makes neighbouring X events overlap slightly.
+  if (thread->slice == SLICE_OPEN && (thread->until == NO_TIME || thread->until - json->time > MICROSECOND)) {
     diagnostics_of(process)->warning_counts[WARNING_OVERLAP]++;
   }
-  change_state(process, thread, state, row->qualifier);
+  change_state(process, thread, state, json->qualifier);
   thread->slice = SLICE_OPEN;
-  thread->until = row->until;
-  if (state == STATE_DIED) forget_thread(process, row->tid);
+  thread->until = json->until;
+  if (state == STATE_DIED) forget_thread(process, json->tid);
   return true;
 }
 
 // The E of a slice that is no state must not end the state around it.
-static void skip_slice(struct process *process, const struct row *row) {
-  struct thread *thread = find_thread(process, row->tid);
-  if (thread && thread->slice == SLICE_OPEN && row->until == NO_TIME) thread->other_slices++;
+static void skip_slice(struct process *process, const struct json_event *json) {
+  struct thread *thread = find_thread(process, json->tid);
+  if (thread && thread->slice == SLICE_OPEN && json->until == NO_TIME) thread->other_slices++;
 }
 
 // In our files these are moments. In the gvl-tracing gem's they are slices, and their thread holds the GVL.
-static bool start_or_stop(struct process *process, const struct row *row) {
-  if (row->type == ROW_STOPPED_TRACING) process->stopper_tid = row->tid;
-  if (!is_ours(process)) return begin_slice(process, row, STATE_RUNNING);
-  skip_slice(process, row);
+static bool start_or_stop(struct process *process, const struct json_event *json) {
+  if (json->type == JSON_EVENT_STOPPED_TRACING) process->stopper_tid = json->tid;
+  if (!is_ours(process)) return begin_slice(process, json, STATE_RUNNING);
+  skip_slice(process, json);
   return true;
 }
 
@@ -121,26 +119,25 @@ static bool start_or_stop(struct process *process, const struct row *row) {
 static bool is_label(const struct process *process, const struct thread *thread, struct text name) {
   char room[THREAD_LABEL_ROOM];
   return is_ours(process) && thread->slice == SLICE_ENDING &&
-         text_equal(name,
-                    nameless_thread_label(room, thread->tid, thread->other_ractor));
+         text_equal(name, nameless_thread_label(room, thread->tid, thread->other_ractor));
 }
 
-static bool name_thread(struct process *process, const struct row *row) {
-  struct text name = row->details->name;
+static bool name_thread(struct process *process, const struct json_event *json) {
+  struct text name = json->details->name;
   if (!name.size || process->stage == PROCESS_ENDED) return true;
-  struct thread *thread = thread_of(process, row);
+  struct thread *thread = thread_of(process, json);
   if (!thread) return false;
 
   if (process->stage == PROCESS_NEW) {
-    attributes_append(&process->early_names, &(struct attribute){.integer = row->tid, .string = name});
+    attributes_append(&process->early_names, &(struct attribute){.integer = json->tid, .string = name});
   } else if (!is_label(process, thread, name)) {
-    emit(process, (struct event){EVENT_NAME, row->tid, .name = name});
+    emit(process, (struct event){EVENT_NAME, json->tid, .name = name});
   }
   return true;
 }
 
 static bool begin(struct process *process, uint32_t starter_tid) {
-  const struct trace_listener *listener = &process->surroundings->listener;
+  const struct trace_listener *listener = &process->file->listener;
   process->stream =
       listener->open(listener->context, &(struct trace_process){process->pid, process->name, process->metadata});
   if (!process->stream.handler) return diagnostics_out_of_memory(diagnostics_of(process));
@@ -157,7 +154,7 @@ static bool begin(struct process *process, uint32_t starter_tid) {
 
 static void forget_contents(struct process *process) {
   for (size_t i = 0; i < process->threads.capacity; i++) free(process->threads.entries[i].value);
-  process->surroundings->live_threads -= (uint32_t)process->threads.count;
+  process->file->live_threads -= (uint32_t)process->threads.count;
   map_free(&process->threads);
   process->recent_thread = process->first_ending = NULL;
   definitions_clear(&process->definitions);
@@ -169,108 +166,119 @@ static void end(struct process *process) {
   forget_contents(process);
 }
 
-static bool advance(struct process *process, const struct row *row) {
-  int64_t elapsed = row->time - process->now, thread_time;
+static bool advance(struct process *process, const struct json_event *json) {
+  int64_t elapsed = json->time - process->now, thread_time;
   if (elapsed < 0) {
-    return diagnostics_fail(diagnostics_of(process), &row->place,
-                            "the row is too far out of order to be sorted (%" PRId64
-                            " us behind); sort the rows by `ts`",
+    return diagnostics_fail(diagnostics_of(process), &json->place,
+                            "the event is too far out of order to be sorted (%" PRId64
+                            " us behind); sort the events by `ts`",
                             (MICROSECOND - 1 - elapsed) / MICROSECOND);
   }
   if (process->stage == PROCESS_ENDED) {
-    return diagnostics_fail(diagnostics_of(process), &row->place, "the row comes after its process's `trace_end`");
+    return diagnostics_fail(diagnostics_of(process), &json->place, "the event comes after its process's `trace_end`");
   }
   if (process->stage == PROCESS_BEGUN) {
     if (__builtin_mul_overflow(elapsed, (int64_t)process->threads.count + 1, &thread_time) ||
         thread_time > MAX_THREAD_TIME - process->thread_time) {
-      return diagnostics_fail(diagnostics_of(process), &row->place,
-                              "`ts` lies implausibly far after the rows before it");
+      return diagnostics_fail(diagnostics_of(process), &json->place,
+                              "`ts` lies implausibly far after the events before it");
     }
     process->thread_time += thread_time;
   }
   while (process->first_ending) change_state(process, process->first_ending, STATE_UNKNOWN, REASON_NONE);
-  process->now = row->time;
+  process->now = json->time;
   return true;
 }
 
-static void take_sample(struct process *process, const struct row *row) {
-  const struct row_details *details = row->details;
+static void take_sample(struct process *process, const struct json_event *json) {
+  const struct json_event_details *details = json->details;
   struct frame frames[STACK_MAX_DEPTH];
-  struct sample sample = {row->word, row->qualifier, details->interval, details->stall,
+  struct sample sample = {json->value, json->qualifier, details->interval, details->stall,
                           definitions_stack(&process->definitions, (uint32_t)details->id, frames)};
   if (sample.stack.depth) {
-    emit(process, (struct event){EVENT_SAMPLE, row->tid, .sample = sample});
+    emit(process, (struct event){EVENT_SAMPLE, json->tid, .sample = sample});
   } else {
     diagnostics_of(process)->warning_counts[WARNING_UNDEFINED_STACK]++;
   }
 }
 
-static bool take_annotation(struct process *process, const struct row *row) {
-  const struct row_details *details = row->details;
-  struct thread *thread = thread_of(process, row);
+static bool take_annotation(struct process *process, const struct json_event *json) {
+  const struct json_event_details *details = json->details;
+  struct thread *thread = thread_of(process, json);
   if (!thread) return false;
 
-  if (row->type == ROW_RACTOR) {
-    thread->other_ractor = row->word;
-    emit(process, (struct event){EVENT_RACTOR, row->tid, .other_ractor = thread->other_ractor});
-  } else if (row->type == ROW_SAMPLE) {
-    take_sample(process, row);
-  } else if (row->type == ROW_MARK) {
-    emit(process, (struct event){EVENT_MARK, row->tid, .mark = {details->name, details->data}});
+  if (json->type == JSON_EVENT_RACTOR) {
+    thread->other_ractor = json->value;
+    emit(process, (struct event){EVENT_RACTOR, json->tid, .other_ractor = thread->other_ractor});
+  } else if (json->type == JSON_EVENT_SAMPLE) {
+    take_sample(process, json);
+  } else if (json->type == JSON_EVENT_MARK) {
+    emit(process, (struct event){EVENT_MARK, json->tid, .mark = {details->name, details->data}});
   } else {
-    struct span_change span = {(uint64_t)details->id, details->name, details->data, row->word};
-    emit(process,
-         (struct event){row->type == ROW_SPAN_OPEN ? EVENT_SPAN_OPEN : EVENT_SPAN_CLOSE, row->tid, .span = span});
+    struct span_change span = {(uint64_t)details->id, details->name, details->data, json->value};
+    emit(process, (struct event){json->type == JSON_EVENT_SPAN_OPEN ? EVENT_SPAN_OPEN : EVENT_SPAN_CLOSE, json->tid,
+                                 .span = span});
   }
   return true;
 }
 
-static inline bool take_timed(struct process *process, const struct row *row) {
-  if (row->time != process->now && !advance(process, row)) return false;
+static inline bool take_timed(struct process *process, const struct json_event *json) {
+  if (json->time != process->now && !advance(process, json)) return false;
   if (process->stage == PROCESS_ENDED) return true;
 
-  if (row->type == ROW_SLICE_END) {
-    end_slice(process, row);
+  if (json->type == JSON_EVENT_SLICE_END) {
+    end_slice(process, json);
     return true;
   }
-  if (row->type == ROW_OTHER_SLICE) {
+  if (json->type == JSON_EVENT_OTHER_SLICE) {
     diagnostics_of(process)->warning_counts[WARNING_UNKNOWN_SLICE]++;
-    skip_slice(process, row);
+    skip_slice(process, json);
     return true;
   }
-  if (process->stage == PROCESS_NEW && !begin(process, row->type == ROW_STARTED_TRACING ? row->tid : 0)) return false;
+  if (process->stage == PROCESS_NEW && !begin(process, json->type == JSON_EVENT_STARTED_TRACING ? json->tid : 0))
+    return false;
 
-  switch (row->type) {
-    case ROW_STATE: return begin_slice(process, row, row->word);
-    case ROW_STARTED_TRACING:
-    case ROW_STOPPED_TRACING: return start_or_stop(process, row);
-    case ROW_LOSS: emit(process, (struct event){EVENT_LOSS, .lost = (uint64_t)row->details->id}); return true;
-    case ROW_TRACE_END: end(process); return true;
-    default: return take_annotation(process, row);
+  switch ((enum json_event_type)json->type) {
+    case JSON_EVENT_STATE: return begin_slice(process, json, json->value);
+    case JSON_EVENT_STARTED_TRACING:
+    case JSON_EVENT_STOPPED_TRACING: return start_or_stop(process, json);
+    case JSON_EVENT_LOSS: emit(process, (struct event){EVENT_LOSS, .lost = (uint64_t)json->details->id}); return true;
+    case JSON_EVENT_TRACE_END: end(process); return true;
+    case JSON_EVENT_RACTOR:
+    case JSON_EVENT_SPAN_OPEN:
+    case JSON_EVENT_SPAN_CLOSE:
+    case JSON_EVENT_MARK:
+    case JSON_EVENT_SAMPLE: return take_annotation(process, json);
+    case JSON_EVENT_SKIPPED:
+    case JSON_EVENT_PROCESS_NAME:
+    case JSON_EVENT_METADATA:
+    case JSON_EVENT_THREAD_NAME:
+    case JSON_EVENT_FRAME:
+    case JSON_EVENT_STACK:
+    case JSON_EVENT_OTHER_SLICE:
+    case JSON_EVENT_SLICE_END:
+    case JSON_EVENT_OS_VIEW: break; // These never get this far.
   }
+  return true;
 }
 
-bool process_take(struct process *process, const struct row *row) {
-  switch (row->type) {
-    case ROW_THREAD_NAME: return name_thread(process, row);
-    case ROW_FRAME:
-    case ROW_STACK:
-      return definitions_add(&process->definitions, row) || diagnostics_out_of_memory(diagnostics_of(process));
-    default: return take_timed(process, row);
-  }
+bool process_take(struct process *process, const struct json_event *json) {
+  if (json->type == JSON_EVENT_THREAD_NAME) return name_thread(process, json);
+  if (json->type != JSON_EVENT_FRAME && json->type != JSON_EVENT_STACK) return take_timed(process, json);
+  return definitions_add(&process->definitions, json) || diagnostics_out_of_memory(diagnostics_of(process));
 }
 
-bool process_describe(struct process *process, const struct row *row) {
-  if (row->type == ROW_PROCESS_NAME) {
-    text_assign(&process->name, row->details->name);
+bool process_describe(struct process *process, const struct json_event *json) {
+  if (json->type == JSON_EVENT_PROCESS_NAME) {
+    text_assign(&process->name, json->details->name);
     return true;
   }
   if (is_ours(process)) {
-    return diagnostics_fail(diagnostics_of(process), &row->place,
+    return diagnostics_fail(diagnostics_of(process), &json->place,
                             "a second trace of pid %" PRIu32 " begins; to join traces, use `gvl-tracing merge`",
                             process->pid);
   }
-  text_assign(&process->metadata, row->details->data);
+  text_assign(&process->metadata, json->details->data);
   return is_ours(process) || diagnostics_out_of_memory(diagnostics_of(process));
 }
 
@@ -281,9 +289,9 @@ bool process_finish(struct process *process) {
   return process->stage == PROCESS_ENDED;
 }
 
-struct process *process_new(uint32_t pid, struct process_surroundings *surroundings) {
+struct process *process_new(uint32_t pid, struct file_context *file) {
   struct process *process = malloc(sizeof *process);
-  if (process) *process = (struct process){.pid = pid, .newest_read = NO_TIME, .surroundings = surroundings};
+  if (process) *process = (struct process){.pid = pid, .newest_read = NO_TIME, .file = file};
   return process;
 }
 

@@ -1,7 +1,7 @@
-// Turns the sorted rows of one pid into its stream of events.
+// Turns the sorted JSON events of one pid into its stream of events.
 //
-// A change of state is two rows, an E and a B of the same time. So an E only marks its thread as ending. If time moves
-// on and no B has come, the thread's state is unknown; if the stream ends, the slice ends with it.
+// A change of state is two JSON events, an E and a B of the same time. So an E only marks its thread as ending. If time
+// moves on and no B has come, the thread's state is unknown; if the stream ends, the slice ends with it.
 #pragma once
 
 #include "formats/chrome/read/definitions.h"
@@ -9,7 +9,7 @@
 enum { MAX_LIVE_THREADS = 100000 }; // In all of a file's processes together.
 
 // What all of a file's processes share.
-struct process_surroundings {
+struct file_context {
   struct trace_listener listener;
   struct diagnostics diagnostics;
   uint32_t live_threads;
@@ -17,11 +17,11 @@ struct process_surroundings {
 
 struct process {
   uint32_t pid;
-  int64_t newest_read; // The latest time among the rows that are read, sorted yet or not.
+  int64_t newest_read; // The latest time among the JSON events that are read, sorted yet or not.
   struct process *next;
 
   // Private.
-  struct process_surroundings *surroundings;
+  struct file_context *file;
   enum { PROCESS_NEW, PROCESS_BEGUN, PROCESS_ENDED } stage;
   struct text name, metadata;
   struct buffer early_names; // Packed, each with its tid as the number.
@@ -34,13 +34,13 @@ struct process {
 };
 
 // Returns NULL when out of memory.
-struct process *process_new(uint32_t pid, struct process_surroundings *surroundings);
+struct process *process_new(uint32_t pid, struct file_context *file);
 
-// Takes a ROW_PROCESS_NAME or a ROW_METADATA as soon as it is read. Returns false on an error.
-bool process_describe(struct process *process, const struct row *row);
+// Takes a JSON_EVENT_PROCESS_NAME or a JSON_EVENT_METADATA as soon as it is read. Returns false on an error.
+bool process_describe(struct process *process, const struct json_event *json);
 
-// Takes any other row. Returns false on an error.
-bool process_take(struct process *process, const struct row *row);
+// Takes any other JSON event. Returns false on an error.
+bool process_take(struct process *process, const struct json_event *json);
 
 // Ends the stream, unless it has ended. Returns whether the process has had one.
 bool process_finish(struct process *process);

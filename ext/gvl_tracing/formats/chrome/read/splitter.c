@@ -1,7 +1,7 @@
 #include "formats/chrome/read/splitter.h"
 
 #define BYTE_ORDER_MARK TEXT("\xEF\xBB\xBF")
-#define ROWS_KEY TEXT("\"traceEvents\"")
+#define EVENTS_KEY TEXT("\"traceEvents\"")
 
 static inline bool is_space(char character) {
   return character == ' ' || character == '\n' || character == '\r' || character == '\t';
@@ -24,10 +24,10 @@ static bool fail_here(const struct splitter *splitter, struct diagnostics *diagn
   return diagnostics_fail(diagnostics, &place, "%s", cause);
 }
 
-// Whether the unread text agrees with `word` for as far as both go.
-static bool may_be(const struct splitter *splitter, struct text word) {
+// Whether the unread text agrees with `expected` for as far as both go.
+static bool may_be(const struct splitter *splitter, struct text expected) {
   struct text text = unread(splitter);
-  return memcmp(text.bytes, word.bytes, text.size < word.size ? text.size : word.size) == 0;
+  return memcmp(text.bytes, expected.bytes, text.size < expected.size ? text.size : expected.size) == 0;
 }
 
 static inline void follow(struct nesting *nesting, char character) {
@@ -53,10 +53,10 @@ static bool step_at_start(struct splitter *splitter, char next, struct diagnosti
     return true;
   }
   if (next == '[') {
-    splitter->stage = FRAMER_ROWS;
-    splitter->found_rows = true;
+    splitter->stage = SPLITTER_EVENTS;
+    splitter->found_events = true;
   } else if (next == '{') {
-    splitter->stage = FRAMER_WRAPPER;
+    splitter->stage = SPLITTER_WRAPPER;
     splitter->wrapped = true;
     splitter->wrapper.depth = 1;
   } else if (!is_space(next)) {
@@ -68,43 +68,43 @@ static bool step_at_start(struct splitter *splitter, char next, struct diagnosti
 
 // The wrapper's other members are passed over unparsed, whatever their size.
 static bool step_in_wrapper(struct splitter *splitter, char next) {
-  if (splitter->wrapper.depth == 1 && !splitter->wrapper.in_string && may_be(splitter, ROWS_KEY)) {
-    if (unread(splitter).size < ROWS_KEY.size) return false;
-    pass(splitter, ROWS_KEY.size);
-    splitter->stage = FRAMER_BEFORE_ROWS;
+  if (splitter->wrapper.depth == 1 && !splitter->wrapper.in_string && may_be(splitter, EVENTS_KEY)) {
+    if (unread(splitter).size < EVENTS_KEY.size) return false;
+    pass(splitter, EVENTS_KEY.size);
+    splitter->stage = SPLITTER_BEFORE_EVENTS;
     return true;
   }
   follow(&splitter->wrapper, next);
-  if (!splitter->wrapper.depth) splitter->stage = FRAMER_DONE;
+  if (!splitter->wrapper.depth) splitter->stage = SPLITTER_DONE;
   pass(splitter, 1);
   return true;
 }
 
-static bool step_before_rows(struct splitter *splitter, char next) {
+static bool step_before_events(struct splitter *splitter, char next) {
   if (next == '[') {
-    splitter->stage = FRAMER_ROWS;
-    splitter->found_rows = true;
+    splitter->stage = SPLITTER_EVENTS;
+    splitter->found_events = true;
   } else if (next != ':' && !is_space(next)) {
-    splitter->stage = FRAMER_WRAPPER;
+    splitter->stage = SPLITTER_WRAPPER;
     return true;
   }
   pass(splitter, 1);
   return true;
 }
 
-static bool step_between_rows(struct splitter *splitter, char next, struct diagnostics *diagnostics) {
-  if (next != ']') return fail_here(splitter, diagnostics, "not a trace, or damaged: a row must begin with `{`");
-  splitter->stage = splitter->wrapped ? FRAMER_WRAPPER : FRAMER_DONE;
+static bool step_between_events(struct splitter *splitter, char next, struct diagnostics *diagnostics) {
+  if (next != ']') return fail_here(splitter, diagnostics, "not a trace, or damaged: an event must begin with `{`");
+  splitter->stage = splitter->wrapped ? SPLITTER_WRAPPER : SPLITTER_DONE;
   pass(splitter, 1);
   return true;
 }
 
-static bool fail_without_rows(struct diagnostics *diagnostics) {
+static bool fail_without_events(struct diagnostics *diagnostics) {
   return diagnostics_fail(diagnostics, NULL, "not a trace: it is a JSON object without a `traceEvents` array");
 }
 
 static bool step_after_end(struct splitter *splitter, char next, struct diagnostics *diagnostics) {
-  if (!splitter->found_rows) return fail_without_rows(diagnostics);
+  if (!splitter->found_events) return fail_without_events(diagnostics);
   if (!is_space(next)) {
     return fail_here(splitter, diagnostics,
                      "text follows the end of the trace; to join traces, use `gvl-tracing merge`");
@@ -115,12 +115,13 @@ static bool step_after_end(struct splitter *splitter, char next, struct diagnost
 
 static bool step(struct splitter *splitter, char next, struct diagnostics *diagnostics) {
   switch (splitter->stage) {
-    case FRAMER_START: return step_at_start(splitter, next, diagnostics);
-    case FRAMER_WRAPPER: return step_in_wrapper(splitter, next);
-    case FRAMER_BEFORE_ROWS: return step_before_rows(splitter, next);
-    case FRAMER_ROWS: return step_between_rows(splitter, next, diagnostics);
-    default: return step_after_end(splitter, next, diagnostics);
+    case SPLITTER_START: return step_at_start(splitter, next, diagnostics);
+    case SPLITTER_WRAPPER: return step_in_wrapper(splitter, next);
+    case SPLITTER_BEFORE_EVENTS: return step_before_events(splitter, next);
+    case SPLITTER_EVENTS: return step_between_events(splitter, next, diagnostics);
+    case SPLITTER_DONE: break;
   }
+  return step_after_end(splitter, next, diagnostics);
 }
 
 static bool fail_on_syntax(struct splitter *splitter, const struct syntax_error *error,
@@ -130,7 +131,8 @@ static bool fail_on_syntax(struct splitter *splitter, const struct syntax_error 
   return diagnostics_fail(diagnostics, &place, "damaged JSON: %s", error->cause);
 }
 
-// A row that has lost a quote or a brace seems to go on for ever. Returns true, and fails, if that is what happened.
+// A JSON event that has lost a quote or a brace seems to go on for ever. Returns true, and fails, if that is what
+// happened.
 static bool fails_before_its_end(struct splitter *splitter, size_t size, struct fields *fields,
                                  struct diagnostics *diagnostics) {
   struct syntax_error error;
@@ -139,28 +141,28 @@ static bool fails_before_its_end(struct splitter *splitter, size_t size, struct 
   return true;
 }
 
-static bool refuse_row(struct splitter *splitter, struct fields *fields, struct diagnostics *diagnostics) {
-  if (fails_before_its_end(splitter, splitter->row_seen, fields, diagnostics)) return false;
+static bool refuse_event(struct splitter *splitter, struct fields *fields, struct diagnostics *diagnostics) {
+  if (fails_before_its_end(splitter, splitter->event_seen, fields, diagnostics)) return false;
   struct place place = here(splitter);
-  if (splitter->row.depth > MAX_NESTING) {
-    return diagnostics_fail(diagnostics, &place, "the row is nested more than %d deep", MAX_NESTING);
+  if (splitter->event.depth > MAX_NESTING) {
+    return diagnostics_fail(diagnostics, &place, "the event is nested more than %d deep", MAX_NESTING);
   }
-  return diagnostics_fail(diagnostics, &place, "the row is longer than %d bytes", MAX_ROW_BYTES);
+  return diagnostics_fail(diagnostics, &place, "the event is longer than %d bytes", MAX_EVENT_BYTES);
 }
 
-static bool read_any_row(struct splitter *splitter, struct fields *fields, struct diagnostics *diagnostics) {
+static bool read_any_event(struct splitter *splitter, struct fields *fields, struct diagnostics *diagnostics) {
   struct text text = unread(splitter);
   do {
-    if (splitter->row_seen == text.size) return false;
-    follow(&splitter->row, text.bytes[splitter->row_seen++]);
-    if (splitter->row.depth > MAX_NESTING || splitter->row_seen > MAX_ROW_BYTES)
-      return refuse_row(splitter, fields, diagnostics);
-  } while (splitter->row.depth);
+    if (splitter->event_seen == text.size) return false;
+    follow(&splitter->event, text.bytes[splitter->event_seen++]);
+    if (splitter->event.depth > MAX_NESTING || splitter->event_seen > MAX_EVENT_BYTES)
+      return refuse_event(splitter, fields, diagnostics);
+  } while (splitter->event.depth);
 
   struct syntax_error error;
-  text.size = splitter->row_seen;
-  splitter->row_seen = 0;
-  // The short cut is tried again because it is exact where jansson rounds, and a piece's end must change nothing.
+  text.size = splitter->event_seen;
+  splitter->event_seen = 0;
+  // The fast path is tried again because it is exact where jansson rounds, and a piece's end must change nothing.
   if (!fields_scan(fields, text.bytes) && !fields_parse(fields, text, &error)) {
     return fail_on_syntax(splitter, &error, diagnostics);
   }
@@ -168,9 +170,9 @@ static bool read_any_row(struct splitter *splitter, struct fields *fields, struc
   return true;
 }
 
-static inline bool read_row(struct splitter *splitter, struct fields *fields, struct diagnostics *diagnostics) {
-  const char *end = splitter->row_seen ? NULL : fields_scan(fields, unread(splitter).bytes);
-  if (!end) return read_any_row(splitter, fields, diagnostics);
+static inline bool read_event(struct splitter *splitter, struct fields *fields, struct diagnostics *diagnostics) {
+  const char *end = splitter->event_seen ? NULL : fields_scan(fields, unread(splitter).bytes);
+  if (!end) return read_any_event(splitter, fields, diagnostics);
   splitter->at = (size_t)(end - splitter->text.bytes);
   return true;
 }
@@ -179,19 +181,19 @@ static inline bool read_row(struct splitter *splitter, struct fields *fields, st
 static bool pass_zeroes(struct splitter *splitter, struct diagnostics *diagnostics) {
   while (unread(splitter).size > 1 && !unread(splitter).bytes[1]) pass(splitter, 1);
   return unread(splitter).size > 1 &&
-         fail_here(splitter, diagnostics, "damaged JSON: zero bytes stand in place of rows");
+         fail_here(splitter, diagnostics, "damaged JSON: zero bytes stand in place of events");
 }
 
 bool splitter_next(struct splitter *splitter, struct fields *fields, struct place *place,
                    struct diagnostics *diagnostics) {
   while (splitter->at < splitter->text.size) {
     char next = splitter->text.bytes[splitter->at];
-    if (splitter->stage == FRAMER_ROWS && next == '{') {
+    if (splitter->stage == SPLITTER_EVENTS && next == '{') {
       *place = here(splitter);
-      return read_row(splitter, fields, diagnostics);
+      return read_event(splitter, fields, diagnostics);
     }
-    if (splitter->stage == FRAMER_ROWS && !next) return pass_zeroes(splitter, diagnostics);
-    if (splitter->stage == FRAMER_ROWS && (next == ',' || is_space(next))) {
+    if (splitter->stage == SPLITTER_EVENTS && !next) return pass_zeroes(splitter, diagnostics);
+    if (splitter->stage == SPLITTER_EVENTS && (next == ',' || is_space(next))) {
       pass(splitter, 1);
     } else if (!step(splitter, next, diagnostics)) {
       break;
@@ -217,15 +219,15 @@ bool splitter_append(struct splitter *splitter, struct text piece, struct diagno
 bool splitter_finish(struct splitter *splitter, struct fields *fields, struct place *end,
                      struct diagnostics *diagnostics) {
   *end = here(splitter);
-  if (splitter->stage == FRAMER_START) return diagnostics_fail(diagnostics, NULL, "not a trace: the file is empty");
-  if (!splitter->found_rows) return fail_without_rows(diagnostics);
+  if (splitter->stage == SPLITTER_START) return diagnostics_fail(diagnostics, NULL, "not a trace: the file is empty");
+  if (!splitter->found_events) return fail_without_events(diagnostics);
 
-  // An editor may have added a newline to a cut row, and a crash may have left zeroes after it.
-  size_t size = splitter->row_seen;
-  const char *row = unread(splitter).bytes;
-  while (size && (is_space(row[size - 1]) || !row[size - 1])) size--;
+  // An editor may have added a newline to a cut JSON event, and a crash may have left zeroes after it.
+  size_t size = splitter->event_seen;
+  const char *text = unread(splitter).bytes;
+  while (size && (is_space(text[size - 1]) || !text[size - 1])) size--;
   if (size) fails_before_its_end(splitter, size, fields, diagnostics);
-  return splitter->stage == FRAMER_DONE;
+  return splitter->stage == SPLITTER_DONE;
 }
 
 void splitter_free(struct splitter *splitter) { buffer_free(&splitter->text); }

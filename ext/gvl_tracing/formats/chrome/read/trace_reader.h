@@ -17,7 +17,7 @@
 #include "model/event.h"
 
 enum {
-  TRACE_READER_WINDOW = 32768, // The usual number of rows held back for sorting.
+  TRACE_READER_WINDOW = 32768, // The usual number of JSON events held back for sorting.
   TRACE_MESSAGE_ROOM = 320,
   TRACE_MAX_WARNINGS = 8,
 };
@@ -25,8 +25,8 @@ enum {
 // Its texts are borrowed for the length of the call.
 struct trace_process {
   uint32_t pid;
-  struct text name;     // Of its `process_name` row, or empty.
-  struct text metadata; // Packed (model/attributes.h), from its `gvl_timeline` row. Empty in other tools' files.
+  struct text name;     // Of its `process_name` JSON event, or empty.
+  struct text metadata; // Packed (model/attributes.h), from its `gvl_timeline` JSON event. Empty in other tools' files.
 };
 
 struct event_consumer {
@@ -52,7 +52,7 @@ struct trace_outcome {
 
 struct trace_reader;
 
-// `listener` is copied. A row may come up to `window` rows late. Returns NULL when out of memory.
+// `listener` is copied. A JSON event may come up to `window` JSON events late. Returns NULL when out of memory.
 struct trace_reader *trace_reader_new(const struct trace_listener *listener, uint32_t window);
 
 // Takes the file's next bytes, gzipped or not, in pieces of any size. Returns false once there is an error.

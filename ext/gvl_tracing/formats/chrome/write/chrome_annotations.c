@@ -5,7 +5,7 @@ enum { SYMBOL_BYTES = 4 * 1024 * 1024, DETAIL_FRAMES = 12 };
 // ---- Spans and marks
 
 // Lanes with one title merge, so it includes the tid.
-static void title_lane(struct chrome_rows *rows, const struct track *track, int64_t time) {
+static void title_lane(struct json_output *json, const struct track *track, int64_t time) {
   char room[THREAD_LABEL_ROOM];
   struct fixed_string tid;
   fixed_string_format(&tid, " %" PRIu32, track->tid);
@@ -13,55 +13,55 @@ static void title_lane(struct chrome_rows *rows, const struct track *track, int6
   buffer_append_text(&title, TEXT("Spans of "));
   buffer_append_text(&title, track_label(track, room));
   buffer_append(&title, tid.bytes, tid.size);
-  rows_title_lane(rows, time, CATEGORY_SPAN, track->tid, buffer_text(&title));
+  json_title_lane(json, time, CATEGORY_SPAN, track->tid, buffer_text(&title));
   buffer_free(&title);
 }
 
-static void close_args(struct chrome_rows *rows, struct text attributes) {
+static void close_args(struct json_output *json, struct text attributes) {
   if (attributes.size) {
-    rows_literal(rows, ",\"attributes\":");
-    rows_attributes(rows, attributes);
+    json_put_literal(json, ",\"attributes\":");
+    json_put_attributes(json, attributes);
   }
-  rows_literal(rows, "}" ROW_END);
+  json_put_literal(json, "}" JSON_EVENT_END);
 }
 
-void spans_write_open(struct chrome_rows *rows, const struct track *track, const struct event *event,
+void spans_write_open(struct json_output *json, const struct track *track, const struct event *event,
                       bool *lane_titled) {
-  if (!*lane_titled) title_lane(rows, track, event->time);
+  if (!*lane_titled) title_lane(json, track, event->time);
   *lane_titled = true;
 
-  rows_open_in_lane(rows, 'b', event->time, CATEGORY_SPAN, track->tid);
-  rows_literal(rows, ",\"name\":");
-  rows_name(rows, track->span->name);
-  rows_open_thread_args(rows, track);
-  rows_literal(rows, ",\"id\":");
-  rows_number(rows, (int64_t)track->span->id);
-  close_args(rows, event->span.attributes);
+  json_open_in_lane(json, 'b', event->time, CATEGORY_SPAN, track->tid);
+  json_put_literal(json, ",\"name\":");
+  json_put_name(json, track->span->name);
+  json_open_thread_args(json, track);
+  json_put_literal(json, ",\"id\":");
+  json_put_number(json, (int64_t)track->span->id);
+  close_args(json, event->span.attributes);
 }
 
-void spans_write_close(struct chrome_rows *rows, const struct track *track, const struct event *event) {
-  rows_open_in_lane(rows, 'e', event->time, CATEGORY_SPAN, track->tid);
-  rows_literal(rows, ",\"args\":{\"tid\":");
-  rows_number(rows, track->tid);
-  rows_literal(rows, ",\"id\":");
-  rows_number(rows, (int64_t)track->span->id);
+void spans_write_close(struct json_output *json, const struct track *track, const struct event *event) {
+  json_open_in_lane(json, 'e', event->time, CATEGORY_SPAN, track->tid);
+  json_put_literal(json, ",\"args\":{\"tid\":");
+  json_put_number(json, track->tid);
+  json_put_literal(json, ",\"id\":");
+  json_put_number(json, (int64_t)track->span->id);
   if (event->span.end != SPAN_RETURNED) {
-    rows_literal(rows, ",\"end\":");
-    rows_word(rows, span_end_names[event->span.end]);
+    json_put_literal(json, ",\"end\":");
+    json_put_quoted(json, span_end_names[event->span.end]);
   }
   if (event->span.name.size) {
-    rows_literal(rows, ",\"name\":");
-    rows_name(rows, event->span.name);
+    json_put_literal(json, ",\"name\":");
+    json_put_name(json, event->span.name);
   }
-  close_args(rows, event->span.attributes);
+  close_args(json, event->span.attributes);
 }
 
-void spans_write_mark(struct chrome_rows *rows, const struct track *track, const struct event *event) {
-  rows_open_timed(rows, 'i', event->time);
-  rows_literal(rows, ",\"s\":\"p\",\"cat\":\"mark\",\"name\":");
-  rows_name(rows, event->mark.name);
-  rows_open_thread_args(rows, track);
-  close_args(rows, event->mark.attributes);
+void spans_write_mark(struct json_output *json, const struct track *track, const struct event *event) {
+  json_open_timed(json, 'i', event->time);
+  json_put_literal(json, ",\"s\":\"p\",\"cat\":\"mark\",\"name\":");
+  json_put_name(json, event->mark.name);
+  json_open_thread_args(json, track);
+  close_args(json, event->mark.attributes);
 }
 
 // ---- Samples
@@ -73,36 +73,36 @@ void samples_init(struct chrome_samples *samples) {
 
 void samples_free(struct chrome_samples *samples) { symbols_clear(&samples->symbols); }
 
-static void define_frame(const struct chrome_samples *samples, struct chrome_rows *rows, uint32_t id) {
+static void define_frame(const struct chrome_samples *samples, struct json_output *json, uint32_t id) {
   struct frame frame = symbols_frame(&samples->symbols, id);
-  rows_open(rows, 'M');
-  rows_literal(rows, ",\"name\":\"frame\",\"args\":{\"id\":");
-  rows_number(rows, samples->frames_before + id);
-  rows_literal(rows, ",\"method\":");
-  json_text_append_string(rows->out, frame.method);
-  rows_literal(rows, ",\"path\":");
-  json_text_append_string(rows->out, frame.path);
-  rows_literal(rows, "}" ROW_END);
+  json_open(json, 'M');
+  json_put_literal(json, ",\"name\":\"frame\",\"args\":{\"id\":");
+  json_put_number(json, samples->frames_before + id);
+  json_put_literal(json, ",\"method\":");
+  json_text_append_string(json->out, frame.method);
+  json_put_literal(json, ",\"path\":");
+  json_text_append_string(json->out, frame.path);
+  json_put_literal(json, "}" JSON_EVENT_END);
 }
 
-static void define_stack(const struct chrome_samples *samples, struct chrome_rows *rows, uint32_t id) {
+static void define_stack(const struct chrome_samples *samples, struct json_output *json, uint32_t id) {
   uint32_t depth;
   const struct stack_entry *entries = symbols_stack_entries(&samples->symbols, id, &depth);
-  rows_open(rows, 'M');
-  rows_literal(rows, ",\"name\":\"stack\",\"args\":{\"id\":");
-  rows_number(rows, samples->stacks_before + id);
-  rows_literal(rows, ",\"frames\":[");
+  json_open(json, 'M');
+  json_put_literal(json, ",\"name\":\"stack\",\"args\":{\"id\":");
+  json_put_number(json, samples->stacks_before + id);
+  json_put_literal(json, ",\"frames\":[");
   for (uint32_t i = 0; i < depth; i++) {
-    if (i) rows_literal(rows, ",");
-    rows_number(rows, samples->frames_before + entries[i].frame_id);
-    rows_literal(rows, ",");
-    rows_number(rows, entries[i].line);
+    if (i) json_put_literal(json, ",");
+    json_put_number(json, samples->frames_before + entries[i].frame_id);
+    json_put_literal(json, ",");
+    json_put_number(json, entries[i].line);
   }
-  rows_literal(rows, "]}" ROW_END);
+  json_put_literal(json, "]}" JSON_EVENT_END);
 }
 
 // Returns the stack's id in the file, or 0 when the table is full, which also empties it.
-static uint32_t define(struct chrome_samples *samples, struct chrome_rows *rows, struct stack stack) {
+static uint32_t define(struct chrome_samples *samples, struct json_output *json, struct stack stack) {
   struct symbols *symbols = &samples->symbols;
   uint32_t known_frames = symbols->frames.count;
   uint32_t known_stacks = symbols->stacks.count;
@@ -113,40 +113,40 @@ static uint32_t define(struct chrome_samples *samples, struct chrome_rows *rows,
     symbols_clear(symbols);
     return 0;
   }
-  for (uint32_t frame = known_frames + 1; frame <= symbols->frames.count; frame++) define_frame(samples, rows, frame);
-  if (id > known_stacks) define_stack(samples, rows, id);
+  for (uint32_t frame = known_frames + 1; frame <= symbols->frames.count; frame++) define_frame(samples, json, frame);
+  if (id > known_stacks) define_stack(samples, json, id);
   return samples->stacks_before + id;
 }
 
-void samples_write(struct chrome_samples *samples, struct chrome_rows *rows, const struct track *track,
+void samples_write(struct chrome_samples *samples, struct json_output *json, const struct track *track,
                    const struct event *event, struct leading_sample *leading) {
   const struct sample *sample = &event->sample;
   if (!sample->stack.depth) return;
-  uint32_t id = define(samples, rows, sample->stack);
-  if (!id) id = define(samples, rows, sample->stack);
+  uint32_t id = define(samples, json, sample->stack);
+  if (!id) id = define(samples, json, sample->stack);
   if (!id) return;
 
   if (sample->kind != KIND_GC && !sample->late && sample->interval > leading->interval) {
     *leading = (struct leading_sample){id, sample->interval};
   }
-  if (!samples->lane_titled) rows_title_lane(rows, event->time, CATEGORY_SAMPLE, 0, TEXT("GVL holder's code"));
+  if (!samples->lane_titled) json_title_lane(json, event->time, CATEGORY_SAMPLE, 0, TEXT("GVL holder's code"));
   samples->lane_titled = true;
 
-  rows_open_in_lane(rows, 'n', event->time, CATEGORY_SAMPLE, 0);
-  rows_literal(rows, ",\"name\":");
-  rows_name(rows, sample->stack.frames[0].method);
-  rows_literal(rows, ",\"args\":{\"tid\":");
-  rows_number(rows, track->tid);
-  rows_literal(rows, ",\"stack\":");
-  rows_number(rows, id);
-  rows_literal(rows, ",\"kind\":");
-  rows_word(rows, kind_names[sample->kind]);
-  rows_literal(rows, ",\"interval_ns\":");
-  rows_number(rows, sample->interval);
-  rows_literal(rows, ",\"stall_ns\":");
-  rows_number(rows, sample->stall);
-  if (sample->late) rows_literal(rows, ",\"late\":true");
-  rows_literal(rows, "}" ROW_END);
+  json_open_in_lane(json, 'n', event->time, CATEGORY_SAMPLE, 0);
+  json_put_literal(json, ",\"name\":");
+  json_put_name(json, sample->stack.frames[0].method);
+  json_put_literal(json, ",\"args\":{\"tid\":");
+  json_put_number(json, track->tid);
+  json_put_literal(json, ",\"stack\":");
+  json_put_number(json, id);
+  json_put_literal(json, ",\"kind\":");
+  json_put_quoted(json, kind_names[sample->kind]);
+  json_put_literal(json, ",\"interval_ns\":");
+  json_put_number(json, sample->interval);
+  json_put_literal(json, ",\"stall_ns\":");
+  json_put_number(json, sample->stall);
+  if (sample->late) json_put_literal(json, ",\"late\":true");
+  json_put_literal(json, "}" JSON_EVENT_END);
 }
 
 static void describe_frame(struct buffer *text, const struct frame *frame) {
@@ -160,7 +160,7 @@ static void describe_frame(struct buffer *text, const struct frame *frame) {
   buffer_append(text, line.bytes, line.size);
 }
 
-void samples_write_details(const struct chrome_samples *samples, struct chrome_rows *rows,
+void samples_write_details(const struct chrome_samples *samples, struct json_output *json,
                            const struct leading_sample *leading) {
   if (leading->stack_id <= samples->stacks_before) return;
 
@@ -171,8 +171,8 @@ void samples_write_details(const struct chrome_samples *samples, struct chrome_r
     if (i) buffer_append_text(&text, TEXT("\n"));
     describe_frame(&text, &frames[i]);
   }
-  rows_literal(rows, ",\"args\":{\"stack\":");
-  json_text_append_string(rows->out, buffer_text(&text));
-  rows_literal(rows, "}");
+  json_put_literal(json, ",\"args\":{\"stack\":");
+  json_text_append_string(json->out, buffer_text(&text));
+  json_put_literal(json, "}");
   buffer_free(&text);
 }

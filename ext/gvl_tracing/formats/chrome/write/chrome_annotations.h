@@ -1,14 +1,14 @@
 // The JSON events for spans, marks and samples, and the definitions of the frames and stacks that samples use.
 #pragma once
 
-#include "formats/chrome/write/chrome_rows.h"
+#include "formats/chrome/write/json_output.h"
 #include "model/symbols.h"
 
 // Each thread's spans have a lane of their own. `lane_titled` is the track's own flag, false at first.
-void spans_write_open(struct chrome_rows *rows, const struct track *track, const struct event *event,
+void spans_write_open(struct json_output *json, const struct track *track, const struct event *event,
                       bool *lane_titled);
-void spans_write_close(struct chrome_rows *rows, const struct track *track, const struct event *event);
-void spans_write_mark(struct chrome_rows *rows, const struct track *track, const struct event *event);
+void spans_write_close(struct json_output *json, const struct track *track, const struct event *event);
+void spans_write_mark(struct json_output *json, const struct track *track, const struct event *event);
 
 struct chrome_samples {
   struct symbols symbols;
@@ -27,9 +27,9 @@ void samples_init(struct chrome_samples *samples);
 void samples_free(struct chrome_samples *samples);
 
 // Writes the sample, after any definition that the file lacks, and lets it compete for `leading`.
-void samples_write(struct chrome_samples *samples, struct chrome_rows *rows, const struct track *track,
+void samples_write(struct chrome_samples *samples, struct json_output *json, const struct track *track,
                    const struct event *event, struct leading_sample *leading);
 
-// For the E row of a sampled slice: writes `,"args":{...}` with the innermost frames as readable text.
-void samples_write_details(const struct chrome_samples *samples, struct chrome_rows *rows,
+// For the E event of a sampled slice: writes `,"args":{...}` with the innermost frames as readable text.
+void samples_write_details(const struct chrome_samples *samples, struct json_output *json,
                            const struct leading_sample *leading);

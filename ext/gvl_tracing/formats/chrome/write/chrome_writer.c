@@ -14,12 +14,12 @@
 #define LONG_HOLD (200 * MICROSECOND)
 enum { REMEMBERED_HOLDS = 64 };
 
-// Room for an E row and a B row of the fixed shape, including what fixed_string_copy may scribble past their end.
-enum { STATE_ROWS_ROOM = 8 * FIXED_STRING_ROOM };
+// Room for an E event and a B event of the fixed shape, including what fixed_string_copy may scribble past their end.
+enum { CHANGE_ROOM = 8 * FIXED_STRING_ROOM };
 
 // The writer's part of a track.
-struct track_rows {
-  struct fixed_string row_start; // {"ph":"E","pid":PID,"tid":TID,"ts":
+struct track_output {
+  struct fixed_string event_start; // {"ph":"E","pid":PID,"tid":TID,"ts":
   struct leading_sample leading;
   uint32_t shown_on_os_thread;
   bool spans_titled;
@@ -32,18 +32,18 @@ struct contended_hold {
 
 struct chrome_writer {
   struct writer base;
-  struct chrome_rows rows;
+  struct json_output json;
   struct chrome_samples samples;
   bool os_threads_view, is_part, holder_lane_titled;
   uint32_t stopper_tid, shown_waiters;
-  struct contended_hold hold, last_hold; // The `tid` of `hold` is 0 when there is none.
+  struct contended_hold hold, last_hold;              // The `tid` of `hold` is 0 when there is none.
   struct contended_hold long_holds[REMEMBERED_HOLDS]; // The latest, in a circle.
   size_t long_hold_count;
   struct map os_occupants; // From an OS thread's id to the `shown_on_os_thread` of the track whose slice is open there.
-  struct fixed_string row_endings[STATE_COUNT][REASON_COUNT]; // What follows the time in a B event.
+  struct fixed_string state_endings[STATE_COUNT][REASON_COUNT]; // What follows the time in a B event.
 };
 
-static struct track_rows *rows_of(struct track *track) { return (struct track_rows *)(void *)track->extra; }
+static struct track_output *output_of(struct track *track) { return (struct track_output *)(void *)track->extra; }
 
 // ---- Contention: the "GVL holder" lane, the counter of waiting threads, and the note on a long wait.
 //
@@ -51,18 +51,18 @@ static struct track_rows *rows_of(struct track *track) { return (struct track_ro
 // while another holds the GVL, and lasts until no thread waits. Nothing is written outside it.
 
 static void begin_hold(struct chrome_writer *writer, const struct track *holder) {
-  struct chrome_rows *rows = &writer->rows;
+  struct json_output *json = &writer->json;
   int64_t now = writer->base.timeline.now;
-  if (!writer->holder_lane_titled) rows_title_lane(rows, now, CATEGORY_HOLDER, 0, TEXT("GVL holder"));
+  if (!writer->holder_lane_titled) json_title_lane(json, now, CATEGORY_HOLDER, 0, TEXT("GVL holder"));
   writer->holder_lane_titled = true;
   writer->hold = (struct contended_hold){holder->tid, now, now};
 
-  rows_open_in_lane(rows, 'b', now, CATEGORY_HOLDER, 0);
-  rows_literal(rows, ",\"name\":");
-  rows_thread_label(rows, holder);
-  rows_literal(rows, ",\"args\":{\"tid\":");
-  rows_number(rows, holder->tid);
-  rows_literal(rows, "}" ROW_END);
+  json_open_in_lane(json, 'b', now, CATEGORY_HOLDER, 0);
+  json_put_literal(json, ",\"name\":");
+  json_put_thread_label(json, holder);
+  json_put_literal(json, ",\"args\":{\"tid\":");
+  json_put_number(json, holder->tid);
+  json_put_literal(json, "}" JSON_EVENT_END);
 }
 
 static void end_hold(struct chrome_writer *writer) {
@@ -72,8 +72,8 @@ static void end_hold(struct chrome_writer *writer) {
   if (now - writer->last_hold.from >= LONG_HOLD) {
     writer->long_holds[writer->long_hold_count++ % REMEMBERED_HOLDS] = writer->last_hold;
   }
-  rows_open_in_lane(&writer->rows, 'e', now, CATEGORY_HOLDER, 0);
-  rows_literal(&writer->rows, ROW_END);
+  json_open_in_lane(&writer->json, 'e', now, CATEGORY_HOLDER, 0);
+  json_put_literal(&writer->json, JSON_EVENT_END);
 }
 
 static NEVER_INLINE void write_contention(struct chrome_writer *writer) {
@@ -86,14 +86,15 @@ static NEVER_INLINE void write_contention(struct chrome_writer *writer) {
 
   if (writer->shown_waiters == timeline->waiters) return;
   writer->shown_waiters = timeline->waiters;
-  rows_open_timed(&writer->rows, 'C', timeline->now);
-  rows_literal(&writer->rows, ",\"name\":\"GVL\",\"args\":{\"waiters\":");
-  rows_number(&writer->rows, timeline->waiters);
-  rows_literal(&writer->rows, "}" ROW_END);
+  json_open_timed(&writer->json, 'C', timeline->now);
+  json_put_literal(&writer->json, ",\"name\":\"GVL\",\"args\":{\"waiters\":");
+  json_put_number(&writer->json, timeline->waiters);
+  json_put_literal(&writer->json, "}" JSON_EVENT_END);
 }
 
 static inline void follow_contention(struct chrome_writer *writer) {
-  if (writer->shown_waiters || (writer->base.timeline.holder && writer->base.timeline.waiters)) write_contention(writer);
+  if (writer->shown_waiters || (writer->base.timeline.holder && writer->base.timeline.waiters))
+    write_contention(writer);
 }
 
 static int64_t overlap(const struct contended_hold *hold, int64_t since) {
@@ -102,7 +103,7 @@ static int64_t overlap(const struct contended_hold *hold, int64_t since) {
 
 // For the E event of a wait that ends now: writes `,"args":{...}` naming the longest hold during it, if one is known.
 static void write_wait_note(struct chrome_writer *writer, const struct track *waiter) {
-  struct chrome_rows *rows = &writer->rows;
+  struct json_output *json = &writer->json;
   const struct contended_hold *longest = &writer->last_hold;
   for (size_t i = 0; i < writer->long_hold_count && i < REMEMBERED_HOLDS; i++) {
     const struct contended_hold *hold = &writer->long_holds[i];
@@ -111,50 +112,50 @@ static void write_wait_note(struct chrome_writer *writer, const struct track *wa
   int64_t held = overlap(longest, waiter->since);
   if (waiter->other_ractor || !longest->tid || held <= 0) return;
 
-  rows_literal(rows, ",\"args\":{\"holder_tid\":");
-  rows_number(rows, longest->tid);
+  json_put_literal(json, ",\"args\":{\"holder_tid\":");
+  json_put_number(json, longest->tid);
   const struct track *holder = timeline_track(&writer->base.timeline, longest->tid);
   if (holder) {
-    rows_literal(rows, ",\"holder\":");
-    rows_thread_label(rows, holder);
+    json_put_literal(json, ",\"holder\":");
+    json_put_thread_label(json, holder);
   }
-  rows_literal(rows, ",\"held_from_us\":");
-  rows_time(rows, longest->to - held);
-  rows_literal(rows, ",\"held_us\":");
-  rows_number(rows, held / MICROSECOND);
-  rows_literal(rows, "}");
+  json_put_literal(json, ",\"held_from_us\":");
+  json_put_time(json, longest->to - held);
+  json_put_literal(json, ",\"held_us\":");
+  json_put_number(json, held / MICROSECOND);
+  json_put_literal(json, "}");
 }
 
 // ---- The OS threads view: a second process, where each OS thread's lane shows which Ruby thread held a GVL on it.
 
-static void write_os_view_title(struct chrome_rows *rows) {
-  rows_literal(rows,
-               "{\"ph\":\"M\",\"pid\":0,\"name\":\"process_name\",\"args\":{\"name\":\"OS threads view\"}" ROW_END);
+static void write_os_view_title(struct json_output *json) {
+  json_put_literal(
+      json, "{\"ph\":\"M\",\"pid\":0,\"name\":\"process_name\",\"args\":{\"name\":\"OS threads view\"}" JSON_EVENT_END);
 }
 
-static void write_os_view_change(struct chrome_rows *rows, const struct os_view_change *change) {
-  buffer_append_text(rows->out, change->begins ? TEXT("{\"ph\":\"B\"") : TEXT("{\"ph\":\"E\""));
-  rows_literal(rows, ",\"pid\":0,\"tid\":");
-  rows_number(rows, change->os_thread_id);
-  rows_literal(rows, ",\"ts\":");
-  rows_time(rows, change->time);
+static void write_os_view_change(struct json_output *json, const struct os_view_change *change) {
+  buffer_append_text(json->out, change->begins ? TEXT("{\"ph\":\"B\"") : TEXT("{\"ph\":\"E\""));
+  json_put_literal(json, ",\"pid\":0,\"tid\":");
+  json_put_number(json, change->os_thread_id);
+  json_put_literal(json, ",\"ts\":");
+  json_put_time(json, change->time);
   if (change->begins) {
-    rows_literal(rows, ",\"name\":");
-    rows_name(rows, change->name);
+    json_put_literal(json, ",\"name\":");
+    json_put_name(json, change->name);
   }
-  rows_literal(rows, ROW_END);
+  json_put_literal(json, JSON_EVENT_END);
 }
 
 static void vacate_os_thread(struct chrome_writer *writer, uint32_t os_thread_id, int64_t time) {
   uint32_t *shown_on = map_remove(&writer->os_occupants, os_thread_id);
   if (!shown_on) return;
   *shown_on = 0;
-  write_os_view_change(&writer->rows, &(struct os_view_change){time, os_thread_id});
+  write_os_view_change(&writer->json, &(struct os_view_change){time, os_thread_id});
 }
 
 // For each change of state, before it is applied.
 static NEVER_INLINE void follow_os_view(struct chrome_writer *writer, struct track *track, const struct event *event) {
-  uint32_t *shown_on = &rows_of(track)->shown_on_os_thread;
+  uint32_t *shown_on = &output_of(track)->shown_on_os_thread;
   uint32_t runs_on = state_holds_gvl(event->state.to) ? track->os_thread_id : 0;
   if (runs_on == *shown_on) return;
 
@@ -171,130 +172,130 @@ static NEVER_INLINE void follow_os_view(struct chrome_writer *writer, struct tra
   struct buffer name = {0};
   buffer_append_text(&name, track_label(track, room));
   buffer_append(&name, tid.bytes, tid.size);
-  write_os_view_change(&writer->rows, &(struct os_view_change){event->time, runs_on, true, buffer_text(&name)});
+  write_os_view_change(&writer->json, &(struct os_view_change){event->time, runs_on, true, buffer_text(&name)});
   buffer_free(&name);
 }
 
 // ---- Threads and their states
 
-static void format_row_start(const struct chrome_writer *writer, struct fixed_string *start, uint32_t tid) {
-  fixed_string_format(start, "{\"ph\":\"E\",\"pid\":%" PRIu32 ",\"tid\":%" PRIu32 ",\"ts\":", writer->rows.pid, tid);
+static void format_event_start(const struct chrome_writer *writer, struct fixed_string *start, uint32_t tid) {
+  fixed_string_format(start, "{\"ph\":\"E\",\"pid\":%" PRIu32 ",\"tid\":%" PRIu32 ",\"ts\":", writer->json.pid, tid);
 }
 
-static void open_state_row(struct chrome_writer *writer, const struct fixed_string *start, char phase) {
+static void open_state_event(struct chrome_writer *writer, const struct fixed_string *start, char phase) {
   struct fixed_string copy = *start;
   copy.bytes[PHASE_OFFSET] = phase;
-  buffer_append(writer->rows.out, copy.bytes, copy.size);
-  rows_time(&writer->rows, writer->base.timeline.now);
+  buffer_append(writer->json.out, copy.bytes, copy.size);
+  json_put_time(&writer->json, writer->base.timeline.now);
 }
 
 // A slice of no length, which is how the files of the gvl-tracing gem mark these moments.
 static void write_moment(struct chrome_writer *writer, uint32_t tid, struct text name) {
-  struct chrome_rows *rows = &writer->rows;
+  struct json_output *json = &writer->json;
   struct fixed_string start;
-  format_row_start(writer, &start, tid);
-  open_state_row(writer, &start, 'B');
-  rows_literal(rows, ",\"name\":");
-  rows_word(rows, name);
-  rows_literal(rows, ROW_END);
-  open_state_row(writer, &start, 'E');
-  rows_literal(rows, ROW_END);
+  format_event_start(writer, &start, tid);
+  open_state_event(writer, &start, 'B');
+  json_put_literal(json, ",\"name\":");
+  json_put_quoted(json, name);
+  json_put_literal(json, JSON_EVENT_END);
+  open_state_event(writer, &start, 'E');
+  json_put_literal(json, JSON_EVENT_END);
 }
 
-static void open_thread_metadata(struct chrome_rows *rows, const struct track *track) {
-  rows_open(rows, 'M');
-  rows_literal(rows, ",\"tid\":");
-  rows_number(rows, track->tid);
+static void open_thread_metadata(struct json_output *json, const struct track *track) {
+  json_open(json, 'M');
+  json_put_literal(json, ",\"tid\":");
+  json_put_number(json, track->tid);
 }
 
-static void write_thread_name(struct chrome_rows *rows, const struct track *track) {
-  open_thread_metadata(rows, track);
-  rows_literal(rows, ",\"name\":\"thread_name\",\"args\":{\"name\":");
-  rows_thread_label(rows, track);
-  rows_literal(rows, "}" ROW_END);
+static void write_thread_name(struct json_output *json, const struct track *track) {
+  open_thread_metadata(json, track);
+  json_put_literal(json, ",\"name\":\"thread_name\",\"args\":{\"name\":");
+  json_put_thread_label(json, track);
+  json_put_literal(json, "}" JSON_EVENT_END);
 }
 
-static void write_ractor(struct chrome_rows *rows, const struct track *track, int64_t time) {
-  open_thread_metadata(rows, track);
-  rows_literal(rows, ",\"ts\":");
-  rows_time(rows, time);
-  rows_literal(rows, ",\"name\":\"thread_ractor\",\"args\":{\"main\":");
-  buffer_append_text(rows->out, track->other_ractor ? TEXT("false") : TEXT("true"));
-  rows_literal(rows, "}" ROW_END);
+static void write_ractor(struct json_output *json, const struct track *track, int64_t time) {
+  open_thread_metadata(json, track);
+  json_put_literal(json, ",\"ts\":");
+  json_put_time(json, time);
+  json_put_literal(json, ",\"name\":\"thread_ractor\",\"args\":{\"main\":");
+  buffer_append_text(json->out, track->other_ractor ? TEXT("false") : TEXT("true"));
+  json_put_literal(json, "}" JSON_EVENT_END);
 }
 
-static void write_gc_label(struct chrome_rows *rows, struct gc_label label) {
-  rows_literal(rows, ",\"args\":{\"gc\":");
-  rows_word(rows, label.major ? TEXT("major") : TEXT("minor"));
-  rows_literal(rows, ",\"gc_by\":");
-  rows_word(rows, gc_trigger_names[label.trigger]);
+static void write_gc_label(struct json_output *json, struct gc_label label) {
+  json_put_literal(json, ",\"args\":{\"gc\":");
+  json_put_quoted(json, label.major ? TEXT("major") : TEXT("minor"));
+  json_put_literal(json, ",\"gc_by\":");
+  json_put_quoted(json, gc_trigger_names[label.trigger]);
   if (label.major) {
-    rows_literal(rows, ",\"major_by\":");
-    rows_word(rows, gc_major_names[label.major]);
+    json_put_literal(json, ",\"major_by\":");
+    json_put_quoted(json, gc_major_names[label.major]);
   }
-  rows_literal(rows, "}");
+  json_put_literal(json, "}");
 }
 
 static inline bool is_long_wait(const struct track *track, const struct event *event) {
   return track->state == STATE_WANTS_GVL && event->time - track->since >= LONG_WAIT;
 }
 
-// An E row, with what was learned during the slice.
+// An E event, with what was learned during the slice.
 static void end_slice(struct chrome_writer *writer, struct track *track, const struct event *event) {
-  struct track_rows *own = rows_of(track);
-  open_state_row(writer, &own->row_start, 'E');
+  struct track_output *own = output_of(track);
+  open_state_event(writer, &own->event_start, 'E');
   if (event->state.ended_gc.trigger) {
-    write_gc_label(&writer->rows, event->state.ended_gc);
+    write_gc_label(&writer->json, event->state.ended_gc);
   } else if (is_long_wait(track, event)) {
     write_wait_note(writer, track);
   } else if (own->leading.stack_id) {
-    samples_write_details(&writer->samples, &writer->rows, &own->leading);
+    samples_write_details(&writer->samples, &writer->json, &own->leading);
   }
-  rows_literal(&writer->rows, ROW_END);
+  json_put_literal(&writer->json, JSON_EVENT_END);
   own->leading = (struct leading_sample){0};
 }
 
 static NEVER_INLINE void write_any_change(struct chrome_writer *writer, struct track *track,
                                           const struct event *event) {
-  struct track_rows *own = rows_of(track);
+  struct track_output *own = output_of(track);
   enum state to = event->state.to;
   if (track->state == STATE_ABSENT) {
-    format_row_start(writer, &own->row_start, track->tid);
+    format_event_start(writer, &own->event_start, track->tid);
   } else {
     end_slice(writer, track, event);
   }
 
   if (!state_ends_thread(to)) {
-    const struct fixed_string *ending = &writer->row_endings[to][event->state.reason];
-    open_state_row(writer, &own->row_start, 'B');
-    buffer_append(writer->rows.out, ending->bytes, ending->size);
+    const struct fixed_string *ending = &writer->state_endings[to][event->state.reason];
+    open_state_event(writer, &own->event_start, 'B');
+    buffer_append(writer->json.out, ending->bytes, ending->size);
     writer->base.slices++;
   } else if (track->state != STATE_ABSENT) {
-    if (!track->name.size) write_thread_name(&writer->rows, track);
+    if (!track->name.size) write_thread_name(&writer->json, track);
     if (to == STATE_DIED) write_moment(writer, track->tid, state_names[STATE_DIED]);
   }
 }
 
-// Nearly every row comes from here: a bare E row and a B row, in a few copies of fixed length.
-static inline void write_plain_change(struct chrome_writer *writer, const struct track_rows *own,
+// Nearly every JSON event comes from here: a bare E event and a B event, in a few copies of fixed length.
+static inline void write_plain_change(struct chrome_writer *writer, const struct track_output *own,
                                       const struct event *event) {
-  struct buffer *out = writer->rows.out;
-  char *row = buffer_reserve(out, STATE_ROWS_ROOM);
-  if (!row) return;
+  struct buffer *out = writer->json.out;
+  char *start = buffer_reserve(out, CHANGE_ROOM);
+  if (!start) return;
 
-  // The second row's time is formatted again, since copying bytes that were just stored one by one is slower.
-  char *at = rows_write_time(&writer->rows, fixed_string_copy(row, &own->row_start), event->time);
-  memcpy(at, ROW_END, sizeof ROW_END);
-  row = at + sizeof ROW_END - 1;
-  at = rows_write_time(&writer->rows, fixed_string_copy(row, &own->row_start), event->time);
-  row[PHASE_OFFSET] = 'B';
-  at = fixed_string_copy(at, &writer->row_endings[event->state.to][event->state.reason]);
+  // The second JSON event's time is formatted again, since copying bytes that were just stored one by one is slower.
+  char *at = json_write_time(&writer->json, fixed_string_copy(start, &own->event_start), event->time);
+  memcpy(at, JSON_EVENT_END, sizeof JSON_EVENT_END);
+  start = at + sizeof JSON_EVENT_END - 1;
+  at = json_write_time(&writer->json, fixed_string_copy(start, &own->event_start), event->time);
+  start[PHASE_OFFSET] = 'B';
+  at = fixed_string_copy(at, &writer->state_endings[event->state.to][event->state.reason]);
   out->size = (size_t)(at - out->bytes);
   writer->base.slices++;
 }
 
 static inline void write_change(struct chrome_writer *writer, struct track *track, const struct event *event) {
-  struct track_rows *own = rows_of(track);
+  struct track_output *own = output_of(track);
   bool between_slices = track->state != STATE_ABSENT && !state_ends_thread(event->state.to);
   bool nothing_learned = !event->state.ended_gc.trigger && !own->leading.stack_id && !is_long_wait(track, event);
   if (between_slices && nothing_learned) {
@@ -305,36 +306,36 @@ static inline void write_change(struct chrome_writer *writer, struct track *trac
   if (writer->os_threads_view) follow_os_view(writer, track, event);
 }
 
-static void write_loss(struct chrome_rows *rows, const struct event *event) {
-  rows_open_timed(rows, 'i', event->time);
-  rows_literal(rows, ",\"s\":\"p\",\"cat\":\"loss\",\"name\":\"lost_events\",\"args\":{\"count\":");
-  rows_number(rows, (int64_t)event->lost);
-  rows_literal(rows, "}" ROW_END);
+static void write_loss(struct json_output *json, const struct event *event) {
+  json_open_timed(json, 'i', event->time);
+  json_put_literal(json, ",\"s\":\"p\",\"cat\":\"loss\",\"name\":\"lost_events\",\"args\":{\"count\":");
+  json_put_number(json, (int64_t)event->lost);
+  json_put_literal(json, "}" JSON_EVENT_END);
 }
 
-// The last row is one that needs no thread, so that it can always be written without a comma.
+// The last JSON event is one that needs no thread, so that it can always be written without a comma.
 static void write_end(struct chrome_writer *writer) {
-  struct chrome_rows *rows = &writer->rows;
+  struct json_output *json = &writer->json;
   follow_contention(writer);
   if (writer->stopper_tid) write_moment(writer, writer->stopper_tid, TEXT("stopped_tracing"));
-  rows_open_timed(rows, 'M', writer->base.timeline.now);
-  rows_literal(rows, ",\"name\":\"trace_end\",\"args\":{}");
-  buffer_append_text(rows->out, writer->is_part ? TEXT(ROW_END) : TEXT("}\n]\n"));
+  json_open_timed(json, 'M', writer->base.timeline.now);
+  json_put_literal(json, ",\"name\":\"trace_end\",\"args\":{}");
+  buffer_append_text(json->out, writer->is_part ? TEXT(JSON_EVENT_END) : TEXT("}\n]\n"));
 }
 
 static NEVER_INLINE void write_other(struct chrome_writer *writer, struct track *track, const struct event *event) {
-  struct chrome_rows *rows = &writer->rows;
+  struct json_output *json = &writer->json;
   switch (event->type) {
     case EVENT_NAME:
-      write_thread_name(rows, track);
+      write_thread_name(json, track);
       if (track->tid == writer->hold.tid) end_hold(writer); // The next slice of its hold begins under the new name.
       break;
-    case EVENT_RACTOR: write_ractor(rows, track, event->time); break;
-    case EVENT_SPAN_OPEN: spans_write_open(rows, track, event, &rows_of(track)->spans_titled); break;
-    case EVENT_SPAN_CLOSE: spans_write_close(rows, track, event); break;
-    case EVENT_MARK: spans_write_mark(rows, track, event); break;
-    case EVENT_SAMPLE: samples_write(&writer->samples, rows, track, event, &rows_of(track)->leading); break;
-    case EVENT_LOSS: write_loss(rows, event); break;
+    case EVENT_RACTOR: write_ractor(json, track, event->time); break;
+    case EVENT_SPAN_OPEN: spans_write_open(json, track, event, &output_of(track)->spans_titled); break;
+    case EVENT_SPAN_CLOSE: spans_write_close(json, track, event); break;
+    case EVENT_MARK: spans_write_mark(json, track, event); break;
+    case EVENT_SAMPLE: samples_write(&writer->samples, json, track, event, &output_of(track)->leading); break;
+    case EVENT_LOSS: write_loss(json, event); break;
     case EVENT_BEGIN:
       if (event->tid) write_moment(writer, event->tid, TEXT("started_tracing"));
       break;
@@ -368,36 +369,37 @@ static void take(void *context, const struct event *event) {
 
 // ---- Files
 
-static void format_row_endings(struct chrome_writer *writer) {
+static void format_state_endings(struct chrome_writer *writer) {
   for (int state = 0; state < STATE_COUNT; state++) {
     const char *name = state_names[state].bytes;
-    fixed_string_format(&writer->row_endings[state][REASON_NONE], ",\"name\":\"%s\"" ROW_END, name);
+    fixed_string_format(&writer->state_endings[state][REASON_NONE], ",\"name\":\"%s\"" JSON_EVENT_END, name);
     for (int reason = REASON_NONE + 1; reason < REASON_COUNT; reason++) {
-      fixed_string_format(&writer->row_endings[state][reason], ",\"name\":\"%s\",\"args\":{\"reason\":\"%s\"}" ROW_END,
-                          name, reason_names[reason].bytes);
+      fixed_string_format(&writer->state_endings[state][reason],
+                          ",\"name\":\"%s\",\"args\":{\"reason\":\"%s\"}" JSON_EVENT_END, name,
+                          reason_names[reason].bytes);
     }
   }
 }
 
-static void write_opening(struct chrome_rows *rows, const struct writer_options *options) {
-  if (!options->is_part) rows_literal(rows, "[\n");
-  rows_open(rows, 'M');
-  rows_literal(rows, ",\"name\":\"process_name\",\"args\":{\"name\":");
-  json_text_append_string(rows->out, options->process_name);
-  rows_literal(rows, "}" ROW_END);
+static void write_opening(struct json_output *json, const struct writer_options *options) {
+  if (!options->is_part) json_put_literal(json, "[\n");
+  json_open(json, 'M');
+  json_put_literal(json, ",\"name\":\"process_name\",\"args\":{\"name\":");
+  json_text_append_string(json->out, options->process_name);
+  json_put_literal(json, "}" JSON_EVENT_END);
 
   struct buffer metadata = {0};
   attributes_append(&metadata,
                     &(struct attribute){TEXT("format"), ATTRIBUTE_INTEGER, .integer = CHROME_FORMAT_VERSION});
   buffer_append_text(&metadata, options->metadata);
-  rows_open(rows, 'M');
-  rows_literal(rows, ",\"name\":\"gvl_timeline\",\"args\":");
-  json_text_append_attributes(rows->out, buffer_text(&metadata));
-  rows_literal(rows, ROW_END);
-  rows->out->failed |= metadata.failed;
+  json_open(json, 'M');
+  json_put_literal(json, ",\"name\":\"gvl_timeline\",\"args\":");
+  json_text_append_attributes(json->out, buffer_text(&metadata));
+  json_put_literal(json, JSON_EVENT_END);
+  json->out->failed |= metadata.failed;
   buffer_free(&metadata);
 
-  if (options->os_threads_view) write_os_view_title(rows);
+  if (options->os_threads_view) write_os_view_title(json);
 }
 
 static struct writer *open_writer(struct buffer *out, const struct writer_options *options) {
@@ -405,14 +407,14 @@ static struct writer *open_writer(struct buffer *out, const struct writer_option
   if (!writer) return NULL;
 
   *writer = (struct chrome_writer){.base.format = &chrome_format,
-                                   .rows = {.out = out, .pid = options->pid, .origin = options->origin},
+                                   .json = {.out = out, .pid = options->pid, .origin = options->origin},
                                    .os_threads_view = options->os_threads_view,
                                    .is_part = options->is_part};
   timeline_init(&writer->base.timeline,
-                &(struct timeline_observer){observe, writer, .track_extra = sizeof(struct track_rows)});
+                &(struct timeline_observer){observe, writer, .track_extra = sizeof(struct track_output)});
   samples_init(&writer->samples);
-  format_row_endings(writer);
-  write_opening(&writer->rows, options);
+  format_state_endings(writer);
+  write_opening(&writer->json, options);
   return &writer->base;
 }
 
@@ -421,16 +423,16 @@ static void free_writer(struct writer *base) {
   timeline_free(&writer->base.timeline);
   samples_free(&writer->samples);
   map_free(&writer->os_occupants);
-  json_text_cache_clear(&writer->rows.names);
-  json_text_cache_clear(&writer->rows.attributes);
+  json_text_cache_clear(&writer->json.names);
+  json_text_cache_clear(&writer->json.attributes);
   free(writer);
 }
 
 static void write_os_view_part(struct buffer *part, const struct os_view_change *change, bool is_first) {
-  struct chrome_rows rows = {.out = part};
-  if (is_first) write_os_view_title(&rows);
-  write_os_view_change(&rows, change);
-  json_text_cache_clear(&rows.names);
+  struct json_output json = {.out = part};
+  if (is_first) write_os_view_title(&json);
+  write_os_view_change(&json, change);
+  json_text_cache_clear(&json.names);
 }
 
 // A part ends in a comma, which the file's last JSON event must not have. So the comma is written with the next part.
@@ -441,4 +443,5 @@ static void append_part(struct buffer *file, struct text part, bool is_first) {
 
 static void end_parts(struct buffer *file) { buffer_append_text(file, TEXT("\n]\n")); }
 
-const struct trace_format chrome_format = {json_text_prepare, open_writer, take, free_writer, write_os_view_part, append_part, end_parts};
+const struct trace_format chrome_format = {json_text_prepare,  open_writer, take,     free_writer,
+                                           write_os_view_part, append_part, end_parts};

@@ -12,7 +12,7 @@ void json_text_append_string(struct buffer *out, struct text string);
 // Writes packed attributes (model/attributes.h) as an object. A real reads back exactly, and has at most 19 decimals.
 void json_text_append_attributes(struct buffer *out, struct text packed);
 
-// Remembers how recent strings were written, since jansson takes many times as long as the rest of a row.
+// Remembers how recent strings were written, since jansson takes many times as long as the rest of a JSON event.
 // All zeroes is an empty cache.
 struct json_text_cache {
   struct intern strings;

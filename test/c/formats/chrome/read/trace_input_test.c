@@ -7,7 +7,7 @@
 #include "reading.h"
 
 #define ROW "{'ph':'B','pid':1,'tid':1,'ts':1,'name':'gc'}"
-#define ROW_EVENTS "pid 1\n1000 t0 begin\n1000 t1 gc\n1000 t0 end\n"
+#define ONE_GC_STATE "pid 1\n1000 t0 begin\n1000 t1 gc\n1000 t0 end\n"
 #define CHECK_REFUSED(json, message) (read_json(json), CHECK_STR_EQ(reading.outcome.error, message))
 
 static struct buffer format_1;
@@ -33,26 +33,26 @@ static void test_whole_files_of_many_shapes(void) {
       "{'a':'traceEvents','b':{'traceEvents':['}\\'']}, 'traceEvents' :\n[" ROW "],'displayTimeUnit':'ms'}\n",
   };
   for (size_t i = 0; i < sizeof files / sizeof *files; i++) {
-    CHECK_STR_EQ(read_json(files[i]), ROW_EVENTS);
+    CHECK_STR_EQ(read_json(files[i]), ONE_GC_STATE);
     CHECK_WHOLE();
   }
 }
 
-// Indented rows all go through jansson, so this also compares the short cut with it.
+// Indented JSON events all go through jansson, so this also compares the fast path with it.
 static void test_reformatted_files(void) {
-  json_t *rows = json_loadb(format_1.bytes, format_1.size, 0, NULL);
+  json_t *events = json_loadb(format_1.bytes, format_1.size, 0, NULL);
   const size_t layouts[] = {JSON_COMPACT, 0, JSON_INDENT(2)};
   for (size_t i = 0; i < sizeof layouts / sizeof *layouts; i++) {
-    char *text = json_dumps(rows, layouts[i]);
+    char *text = json_dumps(events, layouts[i]);
     CHECK_STR_EQ(read_text(text_of(text)), format_1_events);
     CHECK_WHOLE();
     free(text);
   }
-  json_decref(rows);
+  json_decref(events);
 }
 
-// Without this, a change to the writer's rows could make reading thirty times slower and fail no test.
-static void test_common_rows_take_the_short_cut(void) {
+// Without this, a change to the writer's JSON events could make reading thirty times slower and fail no test.
+static void test_common_events_take_the_short_cut(void) {
   const char *paths[] = {"test/fixtures/format_1.json", "test/fixtures/gvl_tracing_gem.json"};
   struct fields fields = {0};
   for (size_t i = 0; i < sizeof paths / sizeof *paths; i++) {
@@ -61,8 +61,8 @@ static void test_common_rows_take_the_short_cut(void) {
     for (char *rest, *line = strtok_r(file.bytes, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
       bool rare =
           strstr(line, "gvl_timeline") || strstr(line, "_ractor") || strstr(line, "loss") || strstr(line, "\\\"");
-      const char *row = strchr(line, '{');
-      if (row && !rare && !CHECK(fields_scan(&fields, row))) fprintf(stderr, "  %s\n", row);
+      const char *json = strchr(line, '{');
+      if (json && !rare && !CHECK(fields_scan(&fields, json))) fprintf(stderr, "  %s\n", json);
     }
     buffer_free(&file);
   }
@@ -111,7 +111,7 @@ static void test_other_cuts(void) {
   const char *files[] = {"[" ROW ",{'ph':'E\n", "[" ROW ",{'name':'\xC5", "[" ROW ",{'name':'\\ud83d",
                          "{'traceEvents':[" ROW ",", "{'traceEvents':[" ROW "]"};
   for (size_t i = 0; i < sizeof files / sizeof *files; i++) {
-    CHECK_STR_EQ(read_json(files[i]), ROW_EVENTS);
+    CHECK_STR_EQ(read_json(files[i]), ONE_GC_STATE);
     CHECK_STR_EQ(reading.outcome.error, "");
     CHECK(!reading.outcome.complete);
   }
@@ -121,7 +121,7 @@ static void test_zeroes_after_a_cut_are_what_a_crash_leaves(void) {
   const struct text files[] = {TEXT("[{\"ph\":\"B\",\"pid\":1,\"ts\":1,\"name\":\"gc\"},\n\0\0\0"),
                                TEXT("[{\"ph\":\"B\",\"pid\":1,\"ts\":1,\"name\":\"gc\"},\n{\"p\0\0\0")};
   for (size_t i = 0; i < sizeof files / sizeof *files; i++) {
-    CHECK_STR_EQ(read_text(files[i]), ROW_EVENTS);
+    CHECK_STR_EQ(read_text(files[i]), ONE_GC_STATE);
     CHECK(CHECK_STR_EQ(reading.outcome.error, "") && !reading.outcome.complete);
   }
   read_text(TEXT("[{\"ph\":\"B\",\"pid\":1,\"ts\":1,\"name\":\"gc\"},\n\0\0\0{}]"));
@@ -132,12 +132,12 @@ static void test_files_that_are_no_traces(void) {
   CHECK_REFUSED("", "not a trace: the file is empty");
   CHECK_REFUSED("\nhello", "line 2, byte 2: not a trace: a trace is JSON, and begins with `[` or `{`");
   CHECK_REFUSED("{'name':'x'}\n", "not a trace: it is a JSON object without a `traceEvents` array");
-  CHECK_REFUSED("[1,2]", "line 1, byte 2: not a trace, or damaged: a row must begin with `{`");
+  CHECK_REFUSED("[1,2]", "line 1, byte 2: not a trace, or damaged: an event must begin with `{`");
   CHECK_REFUSED("[{'name':'x'}]", "line 1, byte 2: `ph` is missing; it must be a string");
-  CHECK_REFUSED("[]", "not a trace of the GVL: no row gives a thread's state");
+  CHECK_REFUSED("[]", "not a trace of the GVL: no event gives a thread's state");
   CHECK_REFUSED("[{'ph':'X','pid':1,'ts':1,'dur':1,'name':'paint'}]",
-                "not a trace of the GVL: no row gives a thread's state");
-  CHECK_REFUSED("[\n", "the file was cut short before any row gave a thread's state");
+                "not a trace of the GVL: no event gives a thread's state");
+  CHECK_REFUSED("[\n", "the file was cut short before any event gave a thread's state");
 }
 
 static void test_damage_is_not_taken_for_a_cut(void) {
@@ -157,11 +157,11 @@ static void test_values_that_make_no_sense(void) {
   CHECK_REFUSED("[{'ph':'E','pid':1.5}]", "line 1, byte 2: `pid` must be a whole number from 0 to 4294967295");
   CHECK_REFUSED("[{'ph':'B','pid':1,'ts':1,'name':null}]", "line 1, byte 2: `name` must be a string");
   CHECK_REFUSED("[" ROW ",\n{'ph':'E','pid':1,'ts':3e15}]",
-                "line 2, byte 49: `ts` lies implausibly far after the rows before it");
+                "line 2, byte 49: `ts` lies implausibly far after the events before it");
   CHECK_REFUSED("[{'ph':'M','pid':1,'name':'stack','args':{'id':1,'frames':[1]}}]",
                 "line 1, byte 2: `args.frames` must be pairs of a frame's id and a line");
   CHECK_REFUSED("[{'ph':'M','pid':1,'name':'trace_end','ts':0},\n" ROW "]",
-                "line 2, byte 48: the row comes after its process's `trace_end`");
+                "line 2, byte 48: the event comes after its process's `trace_end`");
 }
 
 static void test_a_newer_format_is_refused(void) {
@@ -190,8 +190,8 @@ static void check_limit(const char *opening, const char *before, const char *aft
 }
 
 static void test_limits(void) {
-  check_limit("[{\"a\":\"", "", "", MAX_ROW_BYTES, "the row is longer than 1048576 bytes");
-  check_limit("[{\"a\":", "[", ",", MAX_NESTING, "the row is nested more than 64 deep");
+  check_limit("[{\"a\":\"", "", "", MAX_EVENT_BYTES, "the event is longer than 1048576 bytes");
+  check_limit("[{\"a\":", "[", ",", MAX_NESTING, "the event is nested more than 64 deep");
   check_limit("[", "{\"ph\":\"B\",\"pid\":1,\"tid\":", ",\"ts\":1,\"name\":\"gc\"},", MAX_LIVE_THREADS,
               "more than 100000 threads are alive at once");
   check_limit("[", "{\"ph\":\"E\",\"pid\":", ",\"ts\":1},", 16384, "more than 16384 processes");
@@ -202,7 +202,7 @@ int main(void) {
   format_1_events = strdup(read_text(buffer_text(&format_1)));
   RUN(test_whole_files_of_many_shapes);
   RUN(test_reformatted_files);
-  RUN(test_common_rows_take_the_short_cut);
+  RUN(test_common_events_take_the_short_cut);
   RUN(test_gzip_of_several_members);
   RUN(test_a_cut_at_any_byte);
   RUN(test_other_cuts);

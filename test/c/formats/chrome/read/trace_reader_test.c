@@ -1,4 +1,4 @@
-// What the rows of a trace mean.
+// What the JSON events of a trace mean.
 #include "reading.h"
 
 #define BEGINS(tid, ts, name) "{'ph':'B','pid':1,'tid':" #tid ",'ts':" #ts ",'name':'" name "'},"
@@ -6,7 +6,7 @@
 #define LASTS(tid, ts, dur, name) "{'name':'" name "','ph':'X','pid':1,'tid':" #tid ",'ts':" #ts ",'dur':" #dur "},"
 
 // The fixture is frozen: files of format 1 must open for ever.
-static void test_every_row_of_format_1(void) {
+static void test_every_event_of_format_1(void) {
   struct buffer file = fixture("test/fixtures/format_1.json");
   CHECK_STR_EQ(read_text(buffer_text(&file)),
                "pid 100 Ruby threads view (3.4.8) format=1 gem_version='0.1.0 ruby_version='3.4.8 timeslice_ms=100 "
@@ -118,7 +118,7 @@ static void test_invalid_utf8_is_replaced(void) {
   CHECK_WHOLE();
 }
 
-static void test_rows_are_sorted_within_the_window_and_refused_beyond_it(void) {
+static void test_events_are_sorted_within_the_window_and_refused_beyond_it(void) {
   struct buffer file = {0};
   say(&file, "[\n");
   for (int ts = 10; ts < 20; ts++)
@@ -128,8 +128,9 @@ static void test_rows_are_sorted_within_the_window_and_refused_beyond_it(void) {
   CHECK(strstr(read_with(buffer_text(&file), file.size, 10), "5000 t5 gc\n10000 t10 gc\n"));
   CHECK_WHOLE();
   CHECK(strstr(read_with(buffer_text(&file), file.size, 9), "10000 t0 end\n"));
-  CHECK_STR_EQ(reading.outcome.error,
-               "line 12, byte 493: the row is too far out of order to be sorted (5 us behind); sort the rows by `ts`");
+  CHECK_STR_EQ(
+      reading.outcome.error,
+      "line 12, byte 493: the event is too far out of order to be sorted (5 us behind); sort the events by `ts`");
   buffer_free(&file);
 }
 
@@ -160,7 +161,7 @@ static void test_any_order_within_the_window_gives_the_same_events(void) {
 }
 
 int main(void) {
-  RUN(test_every_row_of_format_1);
+  RUN(test_every_event_of_format_1);
   RUN(test_a_file_of_the_gvl_tracing_gem);
   RUN(test_the_words_of_that_gems_first_releases);
   RUN(test_whole_slices_in_any_order);
@@ -170,7 +171,7 @@ int main(void) {
   RUN(test_each_process_has_its_own_stream);
   RUN(test_times_since_1970_keep_their_nanoseconds);
   RUN(test_invalid_utf8_is_replaced);
-  RUN(test_rows_are_sorted_within_the_window_and_refused_beyond_it);
+  RUN(test_events_are_sorted_within_the_window_and_refused_beyond_it);
   RUN(test_any_order_within_the_window_gives_the_same_events);
   return check_summary();
 }

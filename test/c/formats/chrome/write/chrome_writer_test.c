@@ -19,7 +19,8 @@ int refuse_open(const char *path, int flags, ...) {
 int refuse_open64(const char *path, int flags, ...) { return refuse_open(path, flags); }
 
 static void test_a_later_trace_does_not_have_to_seed_jansson(void) {
-  struct writer_options options = writer_options_copy(&(struct writer_options){&chrome_format, .pid = 7, .process_name = TEXT("app")});
+  struct writer_options options =
+      writer_options_copy(&(struct writer_options){&chrome_format, .pid = 7, .process_name = TEXT("app")});
   int opened_before = files_opened;
 
   struct buffer out = {0};

@@ -1,4 +1,4 @@
-#include "formats/chrome/read/row.h"
+#include "formats/chrome/read/json_event.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -9,9 +9,9 @@
 // Sums of many of these must not overflow.
 #define MAX_AMOUNT (INT64_C(1) << 48)
 
-// Once `valid` is false, `row` is only good for freeing its details.
+// Once `valid` is false, `json` is only good for freeing its details.
 struct decoder {
-  struct row *row;
+  struct json_event *json;
   const struct fields *fields;
   struct diagnostics *diagnostics;
   bool valid;
@@ -19,7 +19,7 @@ struct decoder {
 
 static void refuse(struct decoder *decoder, enum field field, const char *expected) {
   decoder->valid = diagnostics_fail(
-      decoder->diagnostics, &decoder->row->place, "`%s%s` %s %s", (int)field >= FIRST_ARG ? "args." : "",
+      decoder->diagnostics, &decoder->json->place, "`%s%s` %s %s", (int)field >= FIRST_ARG ? "args." : "",
       field_keys[field], fields_have(decoder->fields, field) ? "must be" : "is missing; it must be", expected);
 }
 
@@ -59,11 +59,11 @@ static bool is_true(const struct fields *fields, enum field field) {
   return fields_have(fields, field) && fields->values[field].type == ATTRIBUTE_BOOLEAN && fields->values[field].integer;
 }
 
-// A word that a later version has added counts as `unknown`.
-static inline uint8_t word(const struct fields *fields, enum field field, const struct text *words, int count,
-                           int unknown) {
+// A name that a later version has added counts as `unknown`.
+static inline uint8_t enum_value(const struct fields *fields, enum field field, const struct text *names, int count,
+                                 int unknown) {
   if (!fields_have(fields, field)) return 0;
-  int index = enum_index(words, count, fields_text(fields, field));
+  int index = enum_index(names, count, fields_text(fields, field));
   return (uint8_t)(index ? index : unknown);
 }
 
@@ -79,10 +79,10 @@ static struct text copy_to(char *room, struct text text) {
   return (struct text){room, text.size};
 }
 
-static void describe(struct decoder *decoder, enum row_type type, struct row_details details) {
+static void describe(struct decoder *decoder, enum json_event_type type, struct json_event_details details) {
   details.name = shortened(details.name);
   details.size = sizeof details + details.data.size + details.name.size;
-  struct row_details *copy = malloc(details.size);
+  struct json_event_details *copy = malloc(details.size);
   if (!copy || decoder->fields->attributes.failed || decoder->fields->frames.failed) {
     decoder->valid = diagnostics_out_of_memory(decoder->diagnostics);
     free(copy);
@@ -91,28 +91,28 @@ static void describe(struct decoder *decoder, enum row_type type, struct row_det
   *copy = details;
   copy->data = copy_to((char *)(copy + 1), details.data);
   copy->name = copy_to((char *)(copy + 1) + details.data.size, details.name);
-  decoder->row->type = (uint8_t)type;
-  decoder->row->details = copy;
+  decoder->json->type = (uint8_t)type;
+  decoder->json->details = copy;
 }
 
 static inline void take_time(struct decoder *decoder) {
-  decoder->row->time = integer(decoder, FIELD_TS, 0, INT64_MAX, "a number of microseconds from 0 to 4e15");
+  decoder->json->time = integer(decoder, FIELD_TS, 0, INT64_MAX, "a number of microseconds from 0 to 4e15");
 }
 
-// As in Perfetto, a row without a tid is the main thread's.
+// As in Perfetto, a JSON event without a tid is the main thread's.
 static inline void take_tid(struct decoder *decoder) {
-  decoder->row->tid = fields_have(decoder->fields, FIELD_TID) ? id(decoder, FIELD_TID) : decoder->row->pid;
+  decoder->json->tid = fields_have(decoder->fields, FIELD_TID) ? id(decoder, FIELD_TID) : decoder->json->pid;
 }
 
-static inline void take_gc_label(struct row *row, const struct fields *fields) {
-  row->word = word(fields, ARG_GC_BY, gc_trigger_names, GC_TRIGGER_COUNT, GC_TRIGGER_OTHER);
-  row->qualifier = word(fields, ARG_MAJOR_BY, gc_major_names, GC_MAJOR_COUNT, GC_MAJOR_OTHER);
+static inline void take_gc_label(struct json_event *json, const struct fields *fields) {
+  json->value = enum_value(fields, ARG_GC_BY, gc_trigger_names, GC_TRIGGER_COUNT, GC_TRIGGER_OTHER);
+  json->qualifier = enum_value(fields, ARG_MAJOR_BY, gc_major_names, GC_MAJOR_COUNT, GC_MAJOR_OTHER);
 }
 
-// The last four are the words of the gvl-tracing gem's first releases.
+// The last four are the names in the gvl-tracing gem's first releases.
 static inline enum state state_named(struct text name) {
-#define ENUM_AS_TEST(constant, word)                                                                                   \
-  if (text_equal(name, TEXT(word))) return constant;
+#define ENUM_AS_TEST(constant, spelling)                                                                               \
+  if (text_equal(name, TEXT(spelling))) return constant;
   STATE_TABLE(ENUM_AS_TEST)
   ENUM_AS_TEST(STATE_WANTS_GVL, "ready")
   ENUM_AS_TEST(STATE_RUNNING, "resumed")
@@ -122,18 +122,18 @@ static inline enum state state_named(struct text name) {
 }
 
 static inline void decode_slice(struct decoder *decoder) {
-  struct row *row = decoder->row;
+  struct json_event *json = decoder->json;
   take_time(decoder);
   take_tid(decoder);
   struct text name = string(decoder, FIELD_NAME);
-  row->word = (uint8_t)state_named(name);
-  row->qualifier = word(decoder->fields, ARG_REASON, reason_names, REASON_COUNT, REASON_NONE);
-  if (row->word) {
-    row->type = ROW_STATE;
+  json->value = (uint8_t)state_named(name);
+  json->qualifier = enum_value(decoder->fields, ARG_REASON, reason_names, REASON_COUNT, REASON_NONE);
+  if (json->value) {
+    json->type = JSON_EVENT_STATE;
   } else if (text_equal(name, TEXT("started_tracing"))) {
-    row->type = ROW_STARTED_TRACING;
+    json->type = JSON_EVENT_STARTED_TRACING;
   } else {
-    row->type = text_equal(name, TEXT("stopped_tracing")) ? ROW_STOPPED_TRACING : ROW_OTHER_SLICE;
+    json->type = text_equal(name, TEXT("stopped_tracing")) ? JSON_EVENT_STOPPED_TRACING : JSON_EVENT_OTHER_SLICE;
   }
 }
 
@@ -141,49 +141,50 @@ static inline void decode_slice(struct decoder *decoder) {
 static void decode_whole_slice(struct decoder *decoder) {
   decode_slice(decoder);
   int64_t length = integer(decoder, FIELD_DUR, INT64_MIN, INT64_MAX, "a number of microseconds up to 4e15");
-  if (length >= 0) decoder->row->until = decoder->row->time + length;
+  if (length >= 0) decoder->json->until = decoder->json->time + length;
 }
 
 static inline void decode_slice_end(struct decoder *decoder) {
-  decoder->row->type = ROW_SLICE_END;
+  decoder->json->type = JSON_EVENT_SLICE_END;
   take_time(decoder);
   take_tid(decoder);
-  take_gc_label(decoder->row, decoder->fields);
+  take_gc_label(decoder->json, decoder->fields);
 }
 
 static void decode_span(struct decoder *decoder, bool opens) {
   const struct fields *fields = decoder->fields;
   take_time(decoder);
-  decoder->row->tid = id(decoder, ARG_TID);
-  decoder->row->word = word(fields, ARG_END, span_end_names, SPAN_END_COUNT, SPAN_RETURNED);
-  describe(decoder, opens ? ROW_SPAN_OPEN : ROW_SPAN_CLOSE,
-           (struct row_details){.id = integer(decoder, ARG_ID, INT64_MIN, INT64_MAX, "a whole number"),
-                                .name = opens ? string(decoder, FIELD_NAME) : fields_text(fields, ARG_NAME),
-                                .data = buffer_text(&fields->attributes)});
+  decoder->json->tid = id(decoder, ARG_TID);
+  decoder->json->value = enum_value(fields, ARG_END, span_end_names, SPAN_END_COUNT, SPAN_RETURNED);
+  describe(decoder, opens ? JSON_EVENT_SPAN_OPEN : JSON_EVENT_SPAN_CLOSE,
+           (struct json_event_details){.id = integer(decoder, ARG_ID, INT64_MIN, INT64_MAX, "a whole number"),
+                                       .name = opens ? string(decoder, FIELD_NAME) : fields_text(fields, ARG_NAME),
+                                       .data = buffer_text(&fields->attributes)});
 }
 
 static void decode_sample(struct decoder *decoder) {
   take_time(decoder);
-  decoder->row->tid = id(decoder, ARG_TID);
-  decoder->row->word = word(decoder->fields, ARG_KIND, kind_names, KIND_COUNT, KIND_UNKNOWN);
-  decoder->row->qualifier = is_true(decoder->fields, ARG_LATE);
-  struct row_details details = {.id = id(decoder, ARG_STACK)};
+  decoder->json->tid = id(decoder, ARG_TID);
+  decoder->json->value = enum_value(decoder->fields, ARG_KIND, kind_names, KIND_COUNT, KIND_UNKNOWN);
+  decoder->json->qualifier = is_true(decoder->fields, ARG_LATE);
+  struct json_event_details details = {.id = id(decoder, ARG_STACK)};
   details.interval = amount(decoder, ARG_INTERVAL);
   details.stall = amount(decoder, ARG_STALL);
-  describe(decoder, ROW_SAMPLE, details);
+  describe(decoder, JSON_EVENT_SAMPLE, details);
 }
 
 static void decode_instant(struct decoder *decoder, struct text category) {
   if (text_equal(category, TEXT("mark"))) {
     take_time(decoder);
-    decoder->row->tid = id(decoder, ARG_TID);
+    decoder->json->tid = id(decoder, ARG_TID);
     struct text attributes = buffer_text(&decoder->fields->attributes);
     if (text_equal(string(decoder, FIELD_NAME), DISK_FULL_MARK))
       decoder->diagnostics->warning_counts[WARNING_DISK_FULL]++;
-    describe(decoder, ROW_MARK, (struct row_details){.name = string(decoder, FIELD_NAME), .data = attributes});
+    describe(decoder, JSON_EVENT_MARK,
+             (struct json_event_details){.name = string(decoder, FIELD_NAME), .data = attributes});
   } else if (text_equal(category, TEXT("loss"))) {
     take_time(decoder);
-    describe(decoder, ROW_LOSS, (struct row_details){.id = amount(decoder, ARG_COUNT)});
+    describe(decoder, JSON_EVENT_LOSS, (struct json_event_details){.id = amount(decoder, ARG_COUNT)});
   }
 }
 
@@ -191,50 +192,51 @@ static void decode_format(struct decoder *decoder) {
   int64_t format = integer(decoder, ARG_FORMAT, 1, INT64_MAX, "a whole number from 1");
   if (format > CHROME_FORMAT_VERSION) {
     decoder->valid =
-        diagnostics_fail(decoder->diagnostics, &decoder->row->place,
+        diagnostics_fail(decoder->diagnostics, &decoder->json->place,
                          "the trace is in format %" PRId64 ", and this gvl-timeline reads up to format %d; "
                          "upgrade the gem",
                          format, CHROME_FORMAT_VERSION);
   }
-  describe(decoder, ROW_METADATA, (struct row_details){.data = buffer_text(&decoder->fields->attributes)});
+  describe(decoder, JSON_EVENT_METADATA,
+           (struct json_event_details){.data = buffer_text(&decoder->fields->attributes)});
 }
 
 static void decode_stack(struct decoder *decoder) {
   struct text entries = buffer_text(&decoder->fields->frames);
   if (!entries.size || entries.size % sizeof(struct stack_entry)) {
-    decoder->valid = diagnostics_fail(decoder->diagnostics, &decoder->row->place,
+    decoder->valid = diagnostics_fail(decoder->diagnostics, &decoder->json->place,
                                       "`args.frames` must be pairs of a frame's id and a line");
   }
   size_t most = STACK_MAX_DEPTH * sizeof(struct stack_entry);
   if (entries.size > most) entries.size = most;
-  describe(decoder, ROW_STACK, (struct row_details){.id = id(decoder, ARG_ID), .data = entries});
+  describe(decoder, JSON_EVENT_STACK, (struct json_event_details){.id = id(decoder, ARG_ID), .data = entries});
 }
 
 static void decode_metadata(struct decoder *decoder) {
   const struct fields *fields = decoder->fields;
-  struct row *row = decoder->row;
+  struct json_event *json = decoder->json;
   struct text name = fields_text(fields, FIELD_NAME);
   if (text_equal(name, TEXT("stack"))) {
     decode_stack(decoder);
   } else if (text_equal(name, TEXT("frame"))) {
-    struct row_details details = {.id = id(decoder, ARG_ID), .data = shortened(fields_text(fields, ARG_PATH))};
+    struct json_event_details details = {.id = id(decoder, ARG_ID), .data = shortened(fields_text(fields, ARG_PATH))};
     details.name = string(decoder, ARG_METHOD);
-    describe(decoder, ROW_FRAME, details);
+    describe(decoder, JSON_EVENT_FRAME, details);
   } else if (text_equal(name, TEXT("thread_name"))) {
     take_tid(decoder);
-    describe(decoder, ROW_THREAD_NAME, (struct row_details){.name = string(decoder, ARG_NAME)});
+    describe(decoder, JSON_EVENT_THREAD_NAME, (struct json_event_details){.name = string(decoder, ARG_NAME)});
   } else if (text_equal(name, TEXT("thread_ractor"))) {
     take_time(decoder);
     take_tid(decoder);
-    row->type = ROW_RACTOR;
-    row->word = !is_true(fields, ARG_MAIN);
+    json->type = JSON_EVENT_RACTOR;
+    json->value = !is_true(fields, ARG_MAIN);
   } else if (text_equal(name, TEXT("process_name"))) {
-    describe(decoder, ROW_PROCESS_NAME, (struct row_details){.name = fields_text(fields, ARG_NAME)});
+    describe(decoder, JSON_EVENT_PROCESS_NAME, (struct json_event_details){.name = fields_text(fields, ARG_NAME)});
   } else if (text_equal(name, TEXT("gvl_timeline"))) {
     decode_format(decoder);
   } else if (text_equal(name, TEXT("trace_end"))) {
     take_time(decoder);
-    row->type = ROW_TRACE_END;
+    json->type = JSON_EVENT_TRACE_END;
   }
 }
 
@@ -257,40 +259,41 @@ static inline void decode_phase(struct decoder *decoder, char phase) {
   }
 }
 
-bool row_decode(struct row *row, const struct fields *fields, struct diagnostics *diagnostics) {
-  *row = (struct row){.time = NO_TIME, .until = NO_TIME, .place = row->place};
+bool json_event_decode(struct json_event *json, const struct fields *fields, struct diagnostics *diagnostics) {
+  *json = (struct json_event){.time = NO_TIME, .until = NO_TIME, .place = json->place};
   if (!fields->present) return true; // Some tools end with `{}`, to follow the last comma.
 
-  struct decoder decoder = {row, fields, diagnostics, true};
+  struct decoder decoder = {json, fields, diagnostics, true};
   struct text phase = string(&decoder, FIELD_PH);
-  if (fields_have(fields, FIELD_PID)) row->pid = id(&decoder, FIELD_PID);
-  if (phase.size == 1 && row->pid != OS_VIEW_PID) decode_phase(&decoder, phase.bytes[0]);
-  if (!decoder.valid) free(row->details);
+  if (fields_have(fields, FIELD_PID)) json->pid = id(&decoder, FIELD_PID);
+  if (phase.size == 1 && json->pid != OS_VIEW_PID) decode_phase(&decoder, phase.bytes[0]);
+  if (!decoder.valid) free(json->details);
   return decoder.valid;
 }
 
-bool row_decode_os_view(struct row *row, const struct fields *fields, struct diagnostics *diagnostics) {
-  if (!fields->present || !fields_have(fields, FIELD_PID) || row->pid != OS_VIEW_PID) return true;
+bool json_event_decode_os_view(struct json_event *json, const struct fields *fields, struct diagnostics *diagnostics) {
+  if (!fields->present || !fields_have(fields, FIELD_PID) || json->pid != OS_VIEW_PID) return true;
   bool begins = text_equal(fields_text(fields, FIELD_PH), TEXT("B"));
   if (!begins && !text_equal(fields_text(fields, FIELD_PH), TEXT("E"))) return true;
 
-  // No figure depends on these rows, so a malformed one is only left out.
+  // No figure depends on these JSON events, so a malformed one is only left out.
   struct diagnostics ignored = {0};
-  struct decoder decoder = {row, fields, &ignored, true};
+  struct decoder decoder = {json, fields, &ignored, true};
   take_time(&decoder);
-  row->tid = id(&decoder, FIELD_TID);
+  json->tid = id(&decoder, FIELD_TID);
   if (!decoder.valid) return true;
 
-  row->type = ROW_OS_VIEW;
+  json->type = JSON_EVENT_OS_VIEW;
   decoder.diagnostics = diagnostics;
-  if (begins) describe(&decoder, ROW_OS_VIEW, (struct row_details){.name = fields_text(fields, FIELD_NAME)});
+  if (begins)
+    describe(&decoder, JSON_EVENT_OS_VIEW, (struct json_event_details){.name = fields_text(fields, FIELD_NAME)});
   return decoder.valid;
 }
 
-struct row row_ending(const struct row *row, const struct fields *fields) {
-  struct row ending = *row;
-  ending.type = ROW_SLICE_END;
-  ending.time = row->until;
+struct json_event json_event_ending(const struct json_event *json, const struct fields *fields) {
+  struct json_event ending = *json;
+  ending.type = JSON_EVENT_SLICE_END;
+  ending.time = json->until;
   ending.place.byte++; // Even a slice of no length ends after it begins.
   take_gc_label(&ending, fields);
   return ending;

@@ -1,21 +1,28 @@
-// jansson takes over a microsecond for a row, and this takes a few dozen nanoseconds. It accepts only valid JSON, and
-// reads it as jansson does; at the first surprise it gives up. No loop here passes a zero byte.
-//
-// Each scan_ function takes a place and returns the place after what it read. NULL stands for having given up.
 #include "formats/chrome/read/fields.h"
 
-#define INLINE static inline __attribute__((always_inline))
+#include <jansson.h>
+#include <stdio.h>
+
+#define ENUM_AS_KEY(constant, key) key,
+const char *const field_keys[FIELD_COUNT] = {EVENT_FIELD_TABLE(ENUM_AS_KEY) ARG_FIELD_TABLE(ENUM_AS_KEY)};
+
+// ---- The fast path
+//
+// jansson takes over a microsecond for a JSON event, and this takes a few dozen nanoseconds. It accepts only valid
+// JSON, and reads it as jansson does; at the first surprise it gives up. No loop here passes a zero byte.
+//
+// Each scan_ function takes a place and returns the place after what it read. NULL stands for having given up.
 
 enum { MAX_INTEGER_DIGITS = 18, MAX_EXACT_DIGITS = 15 }; // That an int64_t holds, and a double.
 
-INLINE bool is_digit(char character) { return (uint8_t)(character - '0') < 10; }
-INLINE const char *past_space(const char *at) { return at + (*at == ' '); }
+static FORCE_INLINE bool is_digit(char character) { return (uint8_t)(character - '0') < 10; }
+static FORCE_INLINE const char *past_space(const char *at) { return at + (*at == ' '); }
 
-INLINE const char *scan_literal(const char *at, struct text literal) {
+static FORCE_INLINE const char *scan_literal(const char *at, struct text literal) {
   return at && memcmp(at, literal.bytes, literal.size) == 0 ? at + literal.size : NULL;
 }
 
-INLINE const char *scan_digits(const char *at, int64_t *number) {
+static FORCE_INLINE const char *scan_digits(const char *at, int64_t *number) {
   const char *first = at;
   uint64_t sum = 0;
   for (; is_digit(*at); at++) sum = sum * 10 + (uint64_t)(*at - '0');
@@ -23,12 +30,12 @@ INLINE const char *scan_digits(const char *at, int64_t *number) {
   return at == first || at - first > MAX_INTEGER_DIGITS || (*first == '0' && at - first > 1) ? NULL : at;
 }
 
-INLINE const char *scan_whole(const char *at, struct attribute *value) {
+static FORCE_INLINE const char *scan_whole(const char *at, struct attribute *value) {
   value->type = ATTRIBUTE_INTEGER;
   return scan_digits(at, &value->integer);
 }
 
-INLINE const char *scan_time(const char *at, struct attribute *value) {
+static FORCE_INLINE const char *scan_time(const char *at, struct attribute *value) {
   at = scan_whole(at, value);
   if (!at || value->integer >= MAX_MICROSECONDS) return NULL;
   value->integer *= MICROSECOND;
@@ -69,7 +76,7 @@ static bool is_valid_utf8(struct fields *fields, struct text text) {
 }
 
 // A string without escapes.
-INLINE const char *scan_string(const char *at, struct fields *fields, struct attribute *value) {
+static FORCE_INLINE const char *scan_string(const char *at, struct fields *fields, struct attribute *value) {
   if (*at != '"') return NULL;
   const char *first = ++at;
   uint8_t bits = 0;
@@ -125,14 +132,14 @@ static const char *scan_frames(const char *at, struct fields *fields) {
 }
 
 // Moves to the next key, or stays on the closing brace.
-INLINE const char *scan_separator(const char *at) {
+static FORCE_INLINE const char *scan_separator(const char *at) {
   if (!at || *at == '}') return at;
   if (*at != ',') return NULL;
   at = past_space(at + 1);
   return *at == '"' ? at : NULL;
 }
 
-INLINE bool takes_key(const char **at, struct text key) {
+static FORCE_INLINE bool takes_key(const char **at, struct text key) {
   const char *after = scan_literal(*at, key);
   if (after) *at = past_space(after);
   return after;
@@ -181,8 +188,8 @@ static const char *scan_lane(const char *at) {
   return at ? scan_literal(scan_unused_string(at), TEXT("}")) : NULL;
 }
 
-const char *fields_scan(struct fields *fields, const char *row) {
-  const char *at = row + 1;
+const char *fields_scan(struct fields *fields, const char *text) {
+  const char *at = text + 1;
   fields_clear(fields);
   MEMBER("ph", STRING(FIELD_PH));
   MEMBER("pid", WHOLE(FIELD_PID));
@@ -197,4 +204,97 @@ const char *fields_scan(struct fields *fields, const char *row) {
   MEMBER("name", STRING(FIELD_NAME));
   MEMBER("args", scan_args(at, fields));
   return scan_literal(at, TEXT("}"));
+}
+
+// ---- The general path, through jansson
+
+enum { REPLACEMENT_CHARACTER_SIZE = 3 };
+
+static struct attribute scalar_of(const json_t *json) {
+  switch (json_typeof(json)) {
+    case JSON_STRING:
+      return (struct attribute){.type = ATTRIBUTE_STRING,
+                                .string = {json_string_value(json), json_string_length(json)}};
+    case JSON_INTEGER: return (struct attribute){.type = ATTRIBUTE_INTEGER, .integer = json_integer_value(json)};
+    case JSON_REAL: return (struct attribute){.type = ATTRIBUTE_REAL, .real = json_real_value(json)};
+    case JSON_TRUE:
+    case JSON_FALSE: return (struct attribute){.type = ATTRIBUTE_BOOLEAN, .integer = json_is_true(json)};
+    default: return (struct attribute){.type = ATTRIBUTE_NULL};
+  }
+}
+
+// The whole microseconds are taken off first, since a double cannot hold a large time in nanoseconds.
+static struct attribute time_of(const json_t *json) {
+  double microseconds = json_number_value(json);
+  if (!json_is_number(json) || microseconds < -MAX_MICROSECONDS || microseconds > MAX_MICROSECONDS) {
+    return (struct attribute){.type = ATTRIBUTE_NULL};
+  }
+  int64_t whole = (int64_t)microseconds;
+  int64_t rest = (int64_t)((microseconds - (double)whole) * MICROSECOND + 0.5);
+  return (struct attribute){.type = ATTRIBUTE_INTEGER, .integer = whole * MICROSECOND + rest};
+}
+
+static void take_members(struct fields *fields, const json_t *object, enum field first, enum field end) {
+  for (enum field field = first; object && field < end; field++) {
+    const json_t *json = json_object_get(object, field_keys[field]);
+    if (json) *fields_add(fields, field) = field == FIELD_TS || field == FIELD_DUR ? time_of(json) : scalar_of(json);
+  }
+}
+
+static void take_attributes(struct fields *fields, json_t *object) {
+  for (void *member = json_object_iter(object); member; member = json_object_iter_next(object, member)) {
+    struct attribute attribute = scalar_of(json_object_iter_value(member));
+    attribute.key = text_of(json_object_iter_key(member));
+    if (attribute.key.size <= UINT16_MAX) attributes_append(&fields->attributes, &attribute);
+  }
+}
+
+static void take_frames(struct fields *fields, const json_t *array) {
+  for (size_t i = 0; i < json_array_size(array); i++) {
+    const json_t *json = json_array_get(array, i);
+    double number = json_is_number(json) ? json_number_value(json) : -1;
+    if (number < 0 || number > UINT32_MAX || number != (uint32_t)number) {
+      fields->frames.size = 0;
+      return;
+    }
+    buffer_append(&fields->frames, &(uint32_t){(uint32_t)number}, sizeof(uint32_t));
+  }
+}
+
+static bool load(struct fields *fields, struct text text, struct syntax_error *error) {
+  size_t room = text.size * REPLACEMENT_CHARACTER_SIZE;
+  char *valid = buffer_reserve(&fields->scratch, room);
+  size_t size = valid ? text_copy_valid(valid, room, text) : 0;
+
+  json_error_t failure = {.text = "out of memory"};
+  json_decref(fields->parsed);
+  fields->parsed = valid ? json_loadb(valid, size, JSON_ALLOW_NUL, &failure) : NULL;
+  if (fields->parsed) return true;
+
+  // Replacement characters make the text longer, so the offset is measured from its end.
+  size_t unread = size - (failure.position > 0 && (size_t)failure.position <= size ? (size_t)failure.position : 0);
+  error->offset = unread < text.size ? text.size - unread : 0;
+  snprintf(error->cause, sizeof error->cause, "%s", failure.text);
+  return false;
+}
+
+bool fields_parse(struct fields *fields, struct text text, struct syntax_error *error) {
+  fields_clear(fields);
+  if (!load(fields, text, error)) return false;
+
+  json_t *args = json_object_get(fields->parsed, "args");
+  take_members(fields, fields->parsed, FIELD_PH, (enum field)FIRST_ARG);
+  take_members(fields, args, (enum field)FIRST_ARG, FIELD_COUNT);
+  bool is_metadata = text_equal(fields_text(fields, FIELD_PH), TEXT("M")) &&
+                     text_equal(fields_text(fields, FIELD_NAME), TEXT("gvl_timeline"));
+  take_attributes(fields, is_metadata ? args : json_object_get(args, "attributes"));
+  take_frames(fields, json_object_get(args, "frames"));
+  return true;
+}
+
+void fields_free(struct fields *fields) {
+  json_decref(fields->parsed);
+  buffer_free(&fields->attributes);
+  buffer_free(&fields->frames);
+  buffer_free(&fields->scratch);
 }
