@@ -37,7 +37,7 @@ struct trace_format {
   void (*free)(struct writer *writer);
 
   // For a merged trace: writes a change of the OS threads view, as a part.
-  void (*write_os_view)(struct buffer *part, const struct os_view_change *change, bool is_first);
+  void (*write_os_view)(struct buffer *part, const struct os_view_change *change, bool with_title);
 
   // For a merged trace: appends the latest output of its parts, which is not empty; and at last completes the file.
   void (*append_part)(struct buffer *file, struct text part, bool is_first);

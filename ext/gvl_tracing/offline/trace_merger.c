@@ -60,7 +60,8 @@ struct trace_merger {
   struct id_pool ids;
   struct buffer written; // By the parts' writers, and not yet in `output`. Its `failed` stands for the whole merger.
   struct buffer output;
-  bool has_output, has_os_view, closed;
+  bool has_output, has_os_view_title, closed;
+  const struct source *os_view_opener; // The first to queue a change of the OS threads view. That change has the title.
   int count;
   struct source sources[];
 };
@@ -207,7 +208,9 @@ static uint32_t known_tid_in_source(void *context, uint32_t tid) {
   return 0;
 }
 
-static void enqueue_os_view(void *source, const struct os_view_change *change) {
+static void enqueue_os_view(void *context, const struct os_view_change *change) {
+  struct source *source = context;
+  if (!source->merger->os_view_opener) source->merger->os_view_opener = source;
   enum event_type type = change->begins ? EVENT_NAME : EVENT_END;
   enqueue(source, NULL, &(struct event){type, change->os_thread_id, change->time, .name = change->name});
 }
@@ -266,8 +269,9 @@ static void write_first_queued(struct trace_merger *merger, struct source *sourc
     write_event(merger, first.part, &event);
   } else {
     struct os_view_change change = {event.time, event.tid, event.type == EVENT_NAME, event.name};
-    merger->format->write_os_view(&merger->written, &change, !merger->has_os_view);
-    merger->has_os_view = true;
+    bool with_title = source == merger->os_view_opener && !merger->has_os_view_title;
+    merger->format->write_os_view(&merger->written, &change, with_title);
+    merger->has_os_view_title |= with_title;
   }
   if (source->dequeued < source->queue.size) return;
   source->dequeued = source->queue.size = 0;

@@ -56,8 +56,7 @@ static inline void fields_clear(struct fields *fields) {
 }
 
 // The fast path, for a JSON event on one line whose keys come in the order of our writer and the gvl-tracing gem's.
-// Returns the JSON event's end, or NULL for any other JSON event and for an unfinished one. FIELDS_PADDING zeroes must
-// follow the text.
+// Returns its end, or NULL for any other and for an unfinished one. FIELDS_PADDING zeroes must follow the text.
 const char *fields_scan(struct fields *fields, const char *text);
 
 struct syntax_error {

@@ -26,8 +26,7 @@ enum json_event_type {
   JSON_EVENT_SPAN_OPEN,  // `details`: `id`, `name`, and attributes in `data`.
   JSON_EVENT_SPAN_CLOSE, // `details`: as for opening. `value` is how it ended.
   JSON_EVENT_MARK,       // `details`: `name` and attributes.
-  JSON_EVENT_SAMPLE,     // `details`: the stack's `id`, `interval` and `stall`. `value` is the kind and `qualifier` is
-                         // `late`.
+  JSON_EVENT_SAMPLE,     // `details`: the stack's `id`, `interval`, `stall`. `value`: kind. `qualifier`: late.
   JSON_EVENT_LOSS,       // `details->id` is the count.
   JSON_EVENT_TRACE_END,
 
@@ -55,8 +54,7 @@ struct json_event {
 // Fills in `json`, whose `place` must be set. Returns false on an error.
 bool json_event_decode(struct json_event *json, const struct fields *fields, struct diagnostics *diagnostics);
 
-// For a JSON event that json_event_decode skipped: makes it a JSON_EVENT_OS_VIEW if it is a well-formed one. Returns
-// false on an error.
+// Makes a JSON_EVENT_SKIPPED a JSON_EVENT_OS_VIEW if it is a well-formed one. Returns false on an error.
 bool json_event_decode_os_view(struct json_event *json, const struct fields *fields, struct diagnostics *diagnostics);
 
 // The JSON event that ends the slice of an X event.

@@ -190,36 +190,31 @@ static bool advance(struct process *process, const struct json_event *json) {
   return true;
 }
 
-static void take_sample(struct process *process, const struct json_event *json) {
+// Returns false on an error.
+static bool emit_for_thread(struct process *process, const struct json_event *json, struct event event) {
+  struct thread *thread = thread_of(process, json);
+  if (!thread) return false;
+
+  event.tid = json->tid;
+  if (event.type == EVENT_RACTOR) thread->other_ractor = event.other_ractor;
+  emit(process, event);
+  return true;
+}
+
+static bool take_span(struct process *process, const struct json_event *json, enum event_type type) {
+  struct span_change span = {(uint64_t)json->details->id, json->details->name, json->details->data, json->value};
+  return emit_for_thread(process, json, (struct event){type, .span = span});
+}
+
+static bool take_sample(struct process *process, const struct json_event *json) {
   const struct json_event_details *details = json->details;
   struct frame frames[STACK_MAX_DEPTH];
   struct sample sample = {json->value, json->qualifier, details->interval, details->stall,
                           definitions_stack(&process->definitions, (uint32_t)details->id, frames)};
-  if (sample.stack.depth) {
-    emit(process, (struct event){EVENT_SAMPLE, json->tid, .sample = sample});
-  } else {
-    diagnostics_of(process)->warning_counts[WARNING_UNDEFINED_STACK]++;
-  }
-}
+  if (sample.stack.depth) return emit_for_thread(process, json, (struct event){EVENT_SAMPLE, .sample = sample});
 
-static bool take_annotation(struct process *process, const struct json_event *json) {
-  const struct json_event_details *details = json->details;
-  struct thread *thread = thread_of(process, json);
-  if (!thread) return false;
-
-  if (json->type == JSON_EVENT_RACTOR) {
-    thread->other_ractor = json->value;
-    emit(process, (struct event){EVENT_RACTOR, json->tid, .other_ractor = thread->other_ractor});
-  } else if (json->type == JSON_EVENT_SAMPLE) {
-    take_sample(process, json);
-  } else if (json->type == JSON_EVENT_MARK) {
-    emit(process, (struct event){EVENT_MARK, json->tid, .mark = {details->name, details->data}});
-  } else {
-    struct span_change span = {(uint64_t)details->id, details->name, details->data, json->value};
-    emit(process, (struct event){json->type == JSON_EVENT_SPAN_OPEN ? EVENT_SPAN_OPEN : EVENT_SPAN_CLOSE, json->tid,
-                                 .span = span});
-  }
-  return true;
+  diagnostics_of(process)->warning_counts[WARNING_UNDEFINED_STACK]++;
+  return thread_of(process, json);
 }
 
 static inline bool take_timed(struct process *process, const struct json_event *json) {
@@ -245,10 +240,13 @@ static inline bool take_timed(struct process *process, const struct json_event *
     case JSON_EVENT_LOSS: emit(process, (struct event){EVENT_LOSS, .lost = (uint64_t)json->details->id}); return true;
     case JSON_EVENT_TRACE_END: end(process); return true;
     case JSON_EVENT_RACTOR:
-    case JSON_EVENT_SPAN_OPEN:
-    case JSON_EVENT_SPAN_CLOSE:
+      return emit_for_thread(process, json, (struct event){EVENT_RACTOR, .other_ractor = json->value});
+    case JSON_EVENT_SPAN_OPEN: return take_span(process, json, EVENT_SPAN_OPEN);
+    case JSON_EVENT_SPAN_CLOSE: return take_span(process, json, EVENT_SPAN_CLOSE);
     case JSON_EVENT_MARK:
-    case JSON_EVENT_SAMPLE: return take_annotation(process, json);
+      return emit_for_thread(process, json,
+                             (struct event){EVENT_MARK, .mark = {json->details->name, json->details->data}});
+    case JSON_EVENT_SAMPLE: return take_sample(process, json);
     case JSON_EVENT_SKIPPED:
     case JSON_EVENT_PROCESS_NAME:
     case JSON_EVENT_METADATA:

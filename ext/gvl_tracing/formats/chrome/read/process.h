@@ -1,7 +1,7 @@
 // Turns the sorted JSON events of one pid into its stream of events.
 //
-// A change of state is two JSON events, an E and a B of the same time. So an E only marks its thread as ending. If time
-// moves on and no B has come, the thread's state is unknown; if the stream ends, the slice ends with it.
+// A change of state is an E and a B of the same time. So an E only marks its thread as ending. If time moves on and no
+// B has come, the thread's state is unknown; if the stream ends, the slice ends with it.
 #pragma once
 
 #include "formats/chrome/read/definitions.h"

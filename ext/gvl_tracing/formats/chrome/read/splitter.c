@@ -131,8 +131,7 @@ static bool fail_on_syntax(struct splitter *splitter, const struct syntax_error 
   return diagnostics_fail(diagnostics, &place, "damaged JSON: %s", error->cause);
 }
 
-// A JSON event that has lost a quote or a brace seems to go on for ever. Returns true, and fails, if that is what
-// happened.
+// A JSON event that has lost a quote or a brace seems never to end. Returns true, and fails, if this is one.
 static bool fails_before_its_end(struct splitter *splitter, size_t size, struct fields *fields,
                                  struct diagnostics *diagnostics) {
   struct syntax_error error;

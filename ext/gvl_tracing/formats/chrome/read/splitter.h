@@ -18,7 +18,7 @@ struct splitter {
   bool wrapped, found_events;
   struct buffer text;
   size_t at;         // In `text`: all before it is dealt with.
-  size_t event_seen; // How much of the JSON event at `at` has gone into event.
+  size_t event_seen; // How much of the JSON event at `at` has been counted in `event`.
   uint64_t dropped;  // Bytes that came before `text`.
   uint64_t newlines; // Before `at`.
   struct nesting wrapper, event;
@@ -26,8 +26,7 @@ struct splitter {
 
 bool splitter_append(struct splitter *splitter, struct text piece, struct diagnostics *diagnostics);
 
-// Reads the next JSON event, which is valid until the next call. Returns false when it needs more text, and on an
-// error.
+// Reads the next JSON event, valid until the next call. Returns false when it needs more text, and on an error.
 bool splitter_next(struct splitter *splitter, struct fields *fields, struct place *place,
                    struct diagnostics *diagnostics);
 

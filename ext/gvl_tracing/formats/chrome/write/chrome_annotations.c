@@ -1,27 +1,20 @@
 #include "formats/chrome/write/chrome_annotations.h"
 
-enum { SYMBOL_BYTES = 4 * 1024 * 1024, DETAIL_FRAMES = 12 };
+enum { DETAIL_FRAMES = 12 };
 
 // ---- Spans and marks
 
-// Lanes with one title merge, so it includes the tid.
+// Perfetto merges lanes that have the same title, so the title includes the tid.
 static void title_lane(struct json_output *json, const struct track *track, int64_t time) {
-  char room[THREAD_LABEL_ROOM];
-  struct fixed_string tid;
-  fixed_string_format(&tid, " %" PRIu32, track->tid);
   struct buffer title = {0};
   buffer_append_text(&title, TEXT("Spans of "));
-  buffer_append_text(&title, track_label(track, room));
-  buffer_append(&title, tid.bytes, tid.size);
+  append_label_and_tid(&title, track, " ", "");
   json_title_lane(json, time, CATEGORY_SPAN, track->tid, buffer_text(&title));
   buffer_free(&title);
 }
 
 static void close_args(struct json_output *json, struct text attributes) {
-  if (attributes.size) {
-    json_put_literal(json, ",\"attributes\":");
-    json_put_attributes(json, attributes);
-  }
+  if (attributes.size) JSON_PUT(json, ",\"attributes\":", attributes, attributes);
   json_put_literal(json, "}" JSON_EVENT_END);
 }
 
@@ -31,57 +24,36 @@ void spans_write_open(struct json_output *json, const struct track *track, const
   *lane_titled = true;
 
   json_open_in_lane(json, 'b', event->time, CATEGORY_SPAN, track->tid);
-  json_put_literal(json, ",\"name\":");
-  json_put_name(json, track->span->name);
+  JSON_PUT(json, ",\"name\":", name, track->span->name);
   json_open_thread_args(json, track);
-  json_put_literal(json, ",\"id\":");
-  json_put_number(json, (int64_t)track->span->id);
+  JSON_PUT(json, ",\"id\":", number, (int64_t)track->span->id);
   close_args(json, event->span.attributes);
 }
 
 void spans_write_close(struct json_output *json, const struct track *track, const struct event *event) {
   json_open_in_lane(json, 'e', event->time, CATEGORY_SPAN, track->tid);
-  json_put_literal(json, ",\"args\":{\"tid\":");
-  json_put_number(json, track->tid);
-  json_put_literal(json, ",\"id\":");
-  json_put_number(json, (int64_t)track->span->id);
-  if (event->span.end != SPAN_RETURNED) {
-    json_put_literal(json, ",\"end\":");
-    json_put_quoted(json, span_end_names[event->span.end]);
-  }
-  if (event->span.name.size) {
-    json_put_literal(json, ",\"name\":");
-    json_put_name(json, event->span.name);
-  }
+  JSON_PUT(json, ",\"args\":{\"tid\":", number, track->tid);
+  JSON_PUT(json, ",\"id\":", number, (int64_t)track->span->id);
+  if (event->span.end != SPAN_RETURNED) JSON_PUT(json, ",\"end\":", quoted, span_end_names[event->span.end]);
+  if (event->span.name.size) JSON_PUT(json, ",\"name\":", name, event->span.name);
   close_args(json, event->span.attributes);
 }
 
 void spans_write_mark(struct json_output *json, const struct track *track, const struct event *event) {
   json_open_timed(json, 'i', event->time);
-  json_put_literal(json, ",\"s\":\"p\",\"cat\":\"mark\",\"name\":");
-  json_put_name(json, event->mark.name);
+  JSON_PUT(json, ",\"s\":\"p\",\"cat\":\"mark\",\"name\":", name, event->mark.name);
   json_open_thread_args(json, track);
   close_args(json, event->mark.attributes);
 }
 
 // ---- Samples
 
-void samples_init(struct chrome_samples *samples) {
-  *samples = (struct chrome_samples){0};
-  symbols_init(&samples->symbols, SYMBOL_BYTES);
-}
-
-void samples_free(struct chrome_samples *samples) { symbols_clear(&samples->symbols); }
-
 static void define_frame(const struct chrome_samples *samples, struct json_output *json, uint32_t id) {
   struct frame frame = symbols_frame(&samples->symbols, id);
   json_open(json, 'M');
-  json_put_literal(json, ",\"name\":\"frame\",\"args\":{\"id\":");
-  json_put_number(json, samples->frames_before + id);
-  json_put_literal(json, ",\"method\":");
-  json_text_append_string(json->out, frame.method);
-  json_put_literal(json, ",\"path\":");
-  json_text_append_string(json->out, frame.path);
+  JSON_PUT(json, ",\"name\":\"frame\",\"args\":{\"id\":", number, samples->frames_before + id);
+  JSON_PUT(json, ",\"method\":", string, frame.method);
+  JSON_PUT(json, ",\"path\":", string, frame.path);
   json_put_literal(json, "}" JSON_EVENT_END);
 }
 
@@ -89,14 +61,12 @@ static void define_stack(const struct chrome_samples *samples, struct json_outpu
   uint32_t depth;
   const struct stack_entry *entries = symbols_stack_entries(&samples->symbols, id, &depth);
   json_open(json, 'M');
-  json_put_literal(json, ",\"name\":\"stack\",\"args\":{\"id\":");
-  json_put_number(json, samples->stacks_before + id);
+  JSON_PUT(json, ",\"name\":\"stack\",\"args\":{\"id\":", number, samples->stacks_before + id);
   json_put_literal(json, ",\"frames\":[");
   for (uint32_t i = 0; i < depth; i++) {
     if (i) json_put_literal(json, ",");
     json_put_number(json, samples->frames_before + entries[i].frame_id);
-    json_put_literal(json, ",");
-    json_put_number(json, entries[i].line);
+    JSON_PUT(json, ",", number, entries[i].line);
   }
   json_put_literal(json, "]}" JSON_EVENT_END);
 }
@@ -133,18 +103,12 @@ void samples_write(struct chrome_samples *samples, struct json_output *json, con
   samples->lane_titled = true;
 
   json_open_in_lane(json, 'n', event->time, CATEGORY_SAMPLE, 0);
-  json_put_literal(json, ",\"name\":");
-  json_put_name(json, sample->stack.frames[0].method);
-  json_put_literal(json, ",\"args\":{\"tid\":");
-  json_put_number(json, track->tid);
-  json_put_literal(json, ",\"stack\":");
-  json_put_number(json, id);
-  json_put_literal(json, ",\"kind\":");
-  json_put_quoted(json, kind_names[sample->kind]);
-  json_put_literal(json, ",\"interval_ns\":");
-  json_put_number(json, sample->interval);
-  json_put_literal(json, ",\"stall_ns\":");
-  json_put_number(json, sample->stall);
+  JSON_PUT(json, ",\"name\":", name, sample->stack.frames[0].method);
+  JSON_PUT(json, ",\"args\":{\"tid\":", number, track->tid);
+  JSON_PUT(json, ",\"stack\":", number, id);
+  JSON_PUT(json, ",\"kind\":", quoted, kind_names[sample->kind]);
+  JSON_PUT(json, ",\"interval_ns\":", number, sample->interval);
+  JSON_PUT(json, ",\"stall_ns\":", number, sample->stall);
   if (sample->late) json_put_literal(json, ",\"late\":true");
   json_put_literal(json, "}" JSON_EVENT_END);
 }
@@ -171,8 +135,7 @@ void samples_write_details(const struct chrome_samples *samples, struct json_out
     if (i) buffer_append_text(&text, TEXT("\n"));
     describe_frame(&text, &frames[i]);
   }
-  json_put_literal(json, ",\"args\":{\"stack\":");
-  json_text_append_string(json->out, buffer_text(&text));
+  JSON_PUT(json, ",\"args\":{\"stack\":", string, buffer_text(&text));
   json_put_literal(json, "}");
   buffer_free(&text);
 }

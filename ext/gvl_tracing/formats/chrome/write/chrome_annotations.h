@@ -10,8 +10,10 @@ void spans_write_open(struct json_output *json, const struct track *track, const
 void spans_write_close(struct json_output *json, const struct track *track, const struct event *event);
 void spans_write_mark(struct json_output *json, const struct track *track, const struct event *event);
 
+enum { SAMPLE_SYMBOL_BYTES = 4 * 1024 * 1024 };
+
 struct chrome_samples {
-  struct symbols symbols;
+  struct symbols symbols; // Its owner initializes it with SAMPLE_SYMBOL_BYTES, and clears it.
   // Ids in the file are never reused: when the table fills and starts again, its ids continue from these.
   uint32_t frames_before, stacks_before;
   bool lane_titled;
@@ -22,9 +24,6 @@ struct leading_sample {
   uint32_t stack_id;
   int64_t interval;
 };
-
-void samples_init(struct chrome_samples *samples);
-void samples_free(struct chrome_samples *samples);
 
 // Writes the sample, after any definition that the file lacks, and lets it compete for `leading`.
 void samples_write(struct chrome_samples *samples, struct json_output *json, const struct track *track,

@@ -58,10 +58,8 @@ static void begin_hold(struct chrome_writer *writer, const struct track *holder)
   writer->hold = (struct contended_hold){holder->tid, now, now};
 
   json_open_in_lane(json, 'b', now, CATEGORY_HOLDER, 0);
-  json_put_literal(json, ",\"name\":");
-  json_put_thread_label(json, holder);
-  json_put_literal(json, ",\"args\":{\"tid\":");
-  json_put_number(json, holder->tid);
+  JSON_PUT(json, ",\"name\":", thread_label, holder);
+  JSON_PUT(json, ",\"args\":{\"tid\":", number, holder->tid);
   json_put_literal(json, "}" JSON_EVENT_END);
 }
 
@@ -87,8 +85,7 @@ static NEVER_INLINE void write_contention(struct chrome_writer *writer) {
   if (writer->shown_waiters == timeline->waiters) return;
   writer->shown_waiters = timeline->waiters;
   json_open_timed(&writer->json, 'C', timeline->now);
-  json_put_literal(&writer->json, ",\"name\":\"GVL\",\"args\":{\"waiters\":");
-  json_put_number(&writer->json, timeline->waiters);
+  JSON_PUT(&writer->json, ",\"name\":\"GVL\",\"args\":{\"waiters\":", number, timeline->waiters);
   json_put_literal(&writer->json, "}" JSON_EVENT_END);
 }
 
@@ -112,17 +109,11 @@ static void write_wait_note(struct chrome_writer *writer, const struct track *wa
   int64_t held = overlap(longest, waiter->since);
   if (waiter->other_ractor || !longest->tid || held <= 0) return;
 
-  json_put_literal(json, ",\"args\":{\"holder_tid\":");
-  json_put_number(json, longest->tid);
+  JSON_PUT(json, ",\"args\":{\"holder_tid\":", number, longest->tid);
   const struct track *holder = timeline_track(&writer->base.timeline, longest->tid);
-  if (holder) {
-    json_put_literal(json, ",\"holder\":");
-    json_put_thread_label(json, holder);
-  }
-  json_put_literal(json, ",\"held_from_us\":");
-  json_put_time(json, longest->to - held);
-  json_put_literal(json, ",\"held_us\":");
-  json_put_number(json, held / MICROSECOND);
+  if (holder) JSON_PUT(json, ",\"holder\":", thread_label, holder);
+  JSON_PUT(json, ",\"held_from_us\":", time, longest->to - held);
+  JSON_PUT(json, ",\"held_us\":", number, held / MICROSECOND);
   json_put_literal(json, "}");
 }
 
@@ -135,14 +126,9 @@ static void write_os_view_title(struct json_output *json) {
 
 static void write_os_view_change(struct json_output *json, const struct os_view_change *change) {
   buffer_append_text(json->out, change->begins ? TEXT("{\"ph\":\"B\"") : TEXT("{\"ph\":\"E\""));
-  json_put_literal(json, ",\"pid\":0,\"tid\":");
-  json_put_number(json, change->os_thread_id);
-  json_put_literal(json, ",\"ts\":");
-  json_put_time(json, change->time);
-  if (change->begins) {
-    json_put_literal(json, ",\"name\":");
-    json_put_name(json, change->name);
-  }
+  JSON_PUT(json, ",\"pid\":0,\"tid\":", number, change->os_thread_id);
+  JSON_PUT(json, ",\"ts\":", time, change->time);
+  if (change->begins) JSON_PUT(json, ",\"name\":", name, change->name);
   json_put_literal(json, JSON_EVENT_END);
 }
 
@@ -166,12 +152,8 @@ static NEVER_INLINE void follow_os_view(struct chrome_writer *writer, struct tra
   *shown_on = runs_on;
 
   // The tid after the name keeps a thread called "running" from passing for a state.
-  char room[THREAD_LABEL_ROOM];
-  struct fixed_string tid;
-  fixed_string_format(&tid, " [%" PRIu32 "]", track->tid);
   struct buffer name = {0};
-  buffer_append_text(&name, track_label(track, room));
-  buffer_append(&name, tid.bytes, tid.size);
+  append_label_and_tid(&name, track, " [", "]");
   write_os_view_change(&writer->json, &(struct os_view_change){event->time, runs_on, true, buffer_text(&name)});
   buffer_free(&name);
 }
@@ -195,8 +177,7 @@ static void write_moment(struct chrome_writer *writer, uint32_t tid, struct text
   struct fixed_string start;
   format_event_start(writer, &start, tid);
   open_state_event(writer, &start, 'B');
-  json_put_literal(json, ",\"name\":");
-  json_put_quoted(json, name);
+  JSON_PUT(json, ",\"name\":", quoted, name);
   json_put_literal(json, JSON_EVENT_END);
   open_state_event(writer, &start, 'E');
   json_put_literal(json, JSON_EVENT_END);
@@ -204,35 +185,27 @@ static void write_moment(struct chrome_writer *writer, uint32_t tid, struct text
 
 static void open_thread_metadata(struct json_output *json, const struct track *track) {
   json_open(json, 'M');
-  json_put_literal(json, ",\"tid\":");
-  json_put_number(json, track->tid);
+  JSON_PUT(json, ",\"tid\":", number, track->tid);
 }
 
 static void write_thread_name(struct json_output *json, const struct track *track) {
   open_thread_metadata(json, track);
-  json_put_literal(json, ",\"name\":\"thread_name\",\"args\":{\"name\":");
-  json_put_thread_label(json, track);
+  JSON_PUT(json, ",\"name\":\"thread_name\",\"args\":{\"name\":", thread_label, track);
   json_put_literal(json, "}" JSON_EVENT_END);
 }
 
 static void write_ractor(struct json_output *json, const struct track *track, int64_t time) {
   open_thread_metadata(json, track);
-  json_put_literal(json, ",\"ts\":");
-  json_put_time(json, time);
+  JSON_PUT(json, ",\"ts\":", time, time);
   json_put_literal(json, ",\"name\":\"thread_ractor\",\"args\":{\"main\":");
   buffer_append_text(json->out, track->other_ractor ? TEXT("false") : TEXT("true"));
   json_put_literal(json, "}" JSON_EVENT_END);
 }
 
 static void write_gc_label(struct json_output *json, struct gc_label label) {
-  json_put_literal(json, ",\"args\":{\"gc\":");
-  json_put_quoted(json, label.major ? TEXT("major") : TEXT("minor"));
-  json_put_literal(json, ",\"gc_by\":");
-  json_put_quoted(json, gc_trigger_names[label.trigger]);
-  if (label.major) {
-    json_put_literal(json, ",\"major_by\":");
-    json_put_quoted(json, gc_major_names[label.major]);
-  }
+  JSON_PUT(json, ",\"args\":{\"gc\":", quoted, label.major ? TEXT("major") : TEXT("minor"));
+  JSON_PUT(json, ",\"gc_by\":", quoted, gc_trigger_names[label.trigger]);
+  if (label.major) JSON_PUT(json, ",\"major_by\":", quoted, gc_major_names[label.major]);
   json_put_literal(json, "}");
 }
 
@@ -283,7 +256,7 @@ static inline void write_plain_change(struct chrome_writer *writer, const struct
   char *start = buffer_reserve(out, CHANGE_ROOM);
   if (!start) return;
 
-  // The second JSON event's time is formatted again, since copying bytes that were just stored one by one is slower.
+  // The B event's time is formatted again, since copying bytes that were just stored one by one is slower.
   char *at = json_write_time(&writer->json, fixed_string_copy(start, &own->event_start), event->time);
   memcpy(at, JSON_EVENT_END, sizeof JSON_EVENT_END);
   start = at + sizeof JSON_EVENT_END - 1;
@@ -308,8 +281,8 @@ static inline void write_change(struct chrome_writer *writer, struct track *trac
 
 static void write_loss(struct json_output *json, const struct event *event) {
   json_open_timed(json, 'i', event->time);
-  json_put_literal(json, ",\"s\":\"p\",\"cat\":\"loss\",\"name\":\"lost_events\",\"args\":{\"count\":");
-  json_put_number(json, (int64_t)event->lost);
+  JSON_PUT(json, ",\"s\":\"p\",\"cat\":\"loss\",\"name\":\"lost_events\",\"args\":{\"count\":", number,
+           (int64_t)event->lost);
   json_put_literal(json, "}" JSON_EVENT_END);
 }
 
@@ -384,8 +357,7 @@ static void format_state_endings(struct chrome_writer *writer) {
 static void write_opening(struct json_output *json, const struct writer_options *options) {
   if (!options->is_part) json_put_literal(json, "[\n");
   json_open(json, 'M');
-  json_put_literal(json, ",\"name\":\"process_name\",\"args\":{\"name\":");
-  json_text_append_string(json->out, options->process_name);
+  JSON_PUT(json, ",\"name\":\"process_name\",\"args\":{\"name\":", string, options->process_name);
   json_put_literal(json, "}" JSON_EVENT_END);
 
   struct buffer metadata = {0};
@@ -393,8 +365,7 @@ static void write_opening(struct json_output *json, const struct writer_options 
                     &(struct attribute){TEXT("format"), ATTRIBUTE_INTEGER, .integer = CHROME_FORMAT_VERSION});
   buffer_append_text(&metadata, options->metadata);
   json_open(json, 'M');
-  json_put_literal(json, ",\"name\":\"gvl_timeline\",\"args\":");
-  json_text_append_attributes(json->out, buffer_text(&metadata));
+  JSON_PUT(json, ",\"name\":\"gvl_timeline\",\"args\":", attributes, buffer_text(&metadata));
   json_put_literal(json, JSON_EVENT_END);
   json->out->failed |= metadata.failed;
   buffer_free(&metadata);
@@ -412,7 +383,7 @@ static struct writer *open_writer(struct buffer *out, const struct writer_option
                                    .is_part = options->is_part};
   timeline_init(&writer->base.timeline,
                 &(struct timeline_observer){observe, writer, .track_extra = sizeof(struct track_output)});
-  samples_init(&writer->samples);
+  symbols_init(&writer->samples.symbols, SAMPLE_SYMBOL_BYTES);
   format_state_endings(writer);
   write_opening(&writer->json, options);
   return &writer->base;
@@ -421,18 +392,17 @@ static struct writer *open_writer(struct buffer *out, const struct writer_option
 static void free_writer(struct writer *base) {
   struct chrome_writer *writer = (struct chrome_writer *)base;
   timeline_free(&writer->base.timeline);
-  samples_free(&writer->samples);
+  symbols_clear(&writer->samples.symbols);
   map_free(&writer->os_occupants);
-  json_text_cache_clear(&writer->json.names);
-  json_text_cache_clear(&writer->json.attributes);
+  json_output_free(&writer->json);
   free(writer);
 }
 
-static void write_os_view_part(struct buffer *part, const struct os_view_change *change, bool is_first) {
+static void write_os_view_part(struct buffer *part, const struct os_view_change *change, bool with_title) {
   struct json_output json = {.out = part};
-  if (is_first) write_os_view_title(&json);
+  if (with_title) write_os_view_title(&json);
   write_os_view_change(&json, change);
-  json_text_cache_clear(&json.names);
+  json_output_free(&json);
 }
 
 // A part ends in a comma, which the file's last JSON event must not have. So the comma is written with the next part.
@@ -443,5 +413,5 @@ static void append_part(struct buffer *file, struct text part, bool is_first) {
 
 static void end_parts(struct buffer *file) { buffer_append_text(file, TEXT("\n]\n")); }
 
-const struct trace_format chrome_format = {json_text_prepare,  open_writer, take,     free_writer,
-                                           write_os_view_part, append_part, end_parts};
+const struct trace_format chrome_format = {json_output_prepare, open_writer, take,     free_writer,
+                                           write_os_view_part,  append_part, end_parts};

@@ -1,10 +1,10 @@
-// The pieces that JSON events of a Chrome trace are made of. docs/trace-format.md specifies the JSON events themselves.
-// Every JSON event but the file's last ends in a comma and a newline.
+// The pieces that JSON events of a Chrome trace are made of. docs/trace-format.md specifies the events.
+// Every JSON event but the file's last ends in a comma and a newline. Failures set the buffer's `failed`.
 #pragma once
 
 #include "formats/chrome/format.h"
-#include "formats/chrome/write/json_text.h"
 #include "model/timeline.h"
+#include "util/intern.h"
 
 #define JSON_EVENT_END "},\n"
 
@@ -13,6 +13,12 @@ enum { FIXED_STRING_ROOM = 64, PHASE_OFFSET = sizeof "{\"ph\":\"" - 1 };
 struct fixed_string {
   char bytes[FIXED_STRING_ROOM];
   size_t size;
+};
+
+// Remembers how recent strings were written, since jansson takes many times as long as the rest of a JSON event.
+struct json_text_cache {
+  struct intern strings;
+  struct buffer ends, written; // String number N is written[ends[N - 1]...ends[N]].
 };
 
 struct json_output {
@@ -27,6 +33,11 @@ struct json_output {
     size_t size;
   } millisecond; // The millisecond of the last timestamp. The next is mostly in it too, and reuses its digits.
 };
+
+// jansson seeds its hash function at first use, and other callers spin until that is done: for ever, in a child that
+// was forked meanwhile. So call this where no fork can overlap it, before an OS thread may write JSON.
+void json_output_prepare(void);
+void json_output_free(struct json_output *json);
 
 __attribute__((format(printf, 2, 3))) void fixed_string_format(struct fixed_string *fixed_string, const char *format,
                                                                ...);
@@ -63,27 +74,27 @@ static FORCE_INLINE char *json_write_time(struct json_output *json, char *at, in
 
 #define json_put_literal(json, literal) buffer_append_text((json)->out, TEXT(literal))
 
+// Writes a literal and then a value, as json_put_TYPE does.
+#define JSON_PUT(json, literal, type, value) (json_put_literal(json, literal), json_put_##type(json, value))
+
 void json_put_number(struct json_output *json, int64_t number);
 void json_put_time(struct json_output *json, int64_t time);
 
 // A name from model/enums.h, which needs no escaping.
 void json_put_quoted(struct json_output *json, struct text name);
 
-// Users' text that is likely to come again.
-static inline void json_put_name(struct json_output *json, struct text name) {
-  json_text_append_cached(json->out, &json->names, json_text_append_string, name);
-}
+// Users' text. A name is a string that is likely to come again, and is cached.
+void json_put_string(struct json_output *json, struct text string);
+void json_put_name(struct json_output *json, struct text name);
 
-static inline void json_put_attributes(struct json_output *json, struct text packed) {
-  json_text_append_cached(json->out, &json->attributes, json_text_append_attributes, packed);
-}
+// Writes packed attributes as an object. A real reads back exactly, and has at most 19 decimals.
+void json_put_attributes(struct json_output *json, struct text packed);
 
-// The thread's name, or "Thread 7" when it has none. `room` backs the latter.
-static inline struct text track_label(const struct track *track, char room[THREAD_LABEL_ROOM]) {
-  return track->name.size ? track->name : nameless_thread_label(room, track->tid, track->other_ractor);
-}
-
+// A thread's label is its name, or "Thread 7" when it has none.
 void json_put_thread_label(struct json_output *json, const struct track *track);
+
+// Appends the label, `before`, the tid and `after`, as plain text.
+void append_label_and_tid(struct buffer *text, const struct track *track, const char *before, const char *after);
 
 // {"ph":PHASE,"pid":PID
 void json_open(struct json_output *json, char phase);
