@@ -80,18 +80,25 @@ static FORCE_INLINE void get_field(const char **at, enum field_type type, void *
   case constant: fields(GET_FIELD, SKIP) enums = (uint32_t)get_number(&at); fields(SKIP, GET_ENUM) break;
 // clang-format on
 
-bool event_encode(struct buffer *out, const struct event *event, int64_t base_time, struct symbols *symbols) {
+static FORCE_INLINE bool encode(enum event_type type, struct buffer *out, const struct event *event, int64_t base_time,
+                                struct symbols *symbols) {
   size_t room = (size_t)NUMBERS_IN_EVERY_EVENT * NUMBER_ROOM;
-  switch (event->type) { EVENT_TABLE(ROOM_CASE) }
+  switch (type) { EVENT_TABLE(ROOM_CASE) }
   char *at = buffer_reserve(out, room);
   if (!at) return false;
 
-  at = put_number(put_number(at, event->type), event->tid);
+  at = put_number(put_number(at, type), event->tid);
   at = put_number(at, (uint64_t)(event->time - base_time));
   uint32_t enums = 0, scale = 1;
-  switch (event->type) { EVENT_TABLE(PUT_CASE) }
+  switch (type) { EVENT_TABLE(PUT_CASE) }
   out->size = (size_t)(put_number(at, enums) - out->bytes);
   return true;
+}
+
+// Nearly every event is a change of state, for which the constant type folds both switches away.
+bool event_encode(struct buffer *out, const struct event *event, int64_t base_time, struct symbols *symbols) {
+  if (event->type == EVENT_STATE) return encode(EVENT_STATE, out, event, base_time, symbols);
+  return encode(event->type, out, event, base_time, symbols);
 }
 
 const char *event_decode(const char *at, struct event *event, int64_t base_time, const struct symbols *symbols,

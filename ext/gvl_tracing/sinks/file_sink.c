@@ -45,11 +45,13 @@ static void take(struct sink *sink, const struct event *event) {
   if (file->ended) return;
 
   writer_take(file->writer, event);
-  file->ended = event->type == EVENT_END;
-  bool is_full =
-      file->max_events && file->flushed_at && file->writer->slices - file->opening_slices >= file->max_events;
-  if (is_full && !file->ended) end_early(file, event);
-  if (file->output.pending.size >= file->room && !file->ended) end_for_lack_of_room(file, event);
+  if (event->type == EVENT_END) {
+    file->ended = true;
+  } else if (file->max_events && file->flushed_at && file->writer->slices - file->opening_slices >= file->max_events) {
+    end_early(file, event);
+  } else if (file->output.pending.size >= file->room) {
+    end_for_lack_of_room(file, event);
+  }
 }
 
 // Other processes fill the disk too, so the room is measured again and not only counted down.

@@ -21,7 +21,7 @@ struct segment {
 };
 
 // Running out of memory shows in `events.failed`.
-static void segment_append(void *context, const struct event *event) {
+static FORCE_INLINE void segment_append(void *context, const struct event *event) {
   struct segment *segment = context;
   event_encode(&segment->events, event, segment->last_time, &segment->symbols);
   segment->last_time = event->time;
