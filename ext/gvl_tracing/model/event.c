@@ -66,6 +66,8 @@ static FORCE_INLINE void get_field(const char **at, enum field_type type, void *
   if (stack_id) *(struct stack *)value = symbols_stack(symbols, stack_id, room);
 }
 
+// Types with the same fields get the same branch, and `tag` cannot be in parentheses.
+// NOLINTBEGIN(bugprone-branch-clone, bugprone-macro-parentheses)
 // clang-format off
 #define SKIP(...)
 #define ADD_ROOM(name, member, type) room += field_room(type, &event->member);
@@ -111,3 +113,4 @@ const char *event_decode(const char *at, struct event *event, int64_t base_time,
   switch (event->type) { EVENT_TABLE(GET_CASE) }
   return at;
 }
+// NOLINTEND(bugprone-branch-clone, bugprone-macro-parentheses)
