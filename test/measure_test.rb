@@ -77,7 +77,7 @@ class MeasureTest < GvlTest
     RUBY
 
     assert_equal %w[first outer sort], span_names(run[:live])
-    assert_equal run[:live], run[:read]
+    assert_equal(*[run[:live], run[:read]].map { |report| report.except(:runs) }) # Those count from each one's own origin.
     assert_equal [[{trace_id: "ab", span_id: "cd"}]] * 2, run[:links].map(&:uniq)
   end
 

@@ -5,7 +5,7 @@ require_relative "test_helper"
 class ThreadNamesTest < GvlTest
   def test_an_unnamed_thread_is_called_after_where_it_was_created
     trace = scenario(<<~RUBY).trace
-      Thread.new { sleep }
+      blocked Thread.new { sleep }
       GvlTracing.start("out.json") do
         Thread.new {}.join
         Thread.new { sleep }.kill.join
