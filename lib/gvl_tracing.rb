@@ -36,9 +36,9 @@ module GvlTracing
 
   autoload :Report, "#{__dir__}/gvl_tracing/report"
   {
-    Blame: "report/blame", FlightRecorder: "recordings/flight_recorder", Handle: "recordings/handle", Listener: "remote/listener",
+    FlightRecorder: "recordings/flight_recorder", Handle: "recordings/handle", Listener: "remote/listener",
     Measurement: "recordings/measurement", Monitor: "recordings/monitor", MonitorLog: "recordings/monitor_log",
-    Probes: "runtime/probes", ReportData: "report/report_data", ReportHash: "output/report_hash",
+    Probes: "runtime/probes", ReportData: "report/report_data", ReportFactory: "report",
     ReportLoader: "traces/report_loader", SpanSubscription: "runtime/span_subscription", SummaryRows: "traces/summary_rows", Features: "runtime/features"
   }.each do |name, file|
     autoload name, "#{__dir__}/gvl_tracing/#{file}"
@@ -143,7 +143,7 @@ module GvlTracing
       raise ArgumentError, "GvlTracing.measure needs a block" unless block
 
       Recorder.check_ractor
-      Measurement.new(Recorder::Settings.new(gc:, stacks:)).during(&block).to_report
+      ReportFactory.call(Measurement.new(Recorder::Settings.new(gc:, stacks:)).during(&block))
     end
 
     # Keeps the report's figures for the whole process, in bounded memory and without a file, until its `stop`. It goes

@@ -86,7 +86,7 @@ class DiffCommandTest < GvlTest
   end
 
   def test_warns_of_lost_events
-    assert_match(/trace\.json: the recording lost 9 events/, gvl_tracing("diff", requests(10), scripted { hold(5) && lose(9) && pass(5) }).err)
+    assert_match(/trace\.json: The buffer overflowed and lost 9 events/, gvl_tracing("diff", requests(10), scripted { hold(5) && lose(9) && pass(5) }).err)
   end
 
   def test_bad_input

@@ -138,9 +138,10 @@ class ExportSendingTest < GvlTest
 
   def test_one_process_is_divided_by_its_samples
     require "gvl-tracing"
+    require "gvl_tracing/output/export"
     names = Array.new(40) { |number| "span <#{number}>" }
-    report = GvlTracing::Report.load(scripted { names.each { |name| span(name) { hold(5) } } })
-    requests = report.send(:otlp_requests, 1500)
+    data = GvlTracing.const_get(:ReportLoader).new.read([scripted { names.each { |name| span(name) { hold(5) } } }])
+    requests = GvlTracing.const_get(:Export)::OTLPProfiles.new(data).requests(1500)
     assert_operator requests.map(&:bytesize).max, :<=, 1500
     assert_equal names.sort, requests.flat_map { |request| request.scan(/span <\d+>/n) }.uniq.sort
   end

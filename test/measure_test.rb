@@ -72,7 +72,7 @@ class MeasureTest < GvlTest
       process = data_of(live).processes.first
       file_origin = data_of(GvlTracing::Report.load("out.json")).processes.first.metadata[:origin_monotonic_ns]
       from, to = [process.began, process.ended].map { |time| Rational(time + process.metadata[:origin_monotonic_ns] - file_origin, 10**9) }
-      read = GvlTracing.const_get(:ReportLoader).new(from:, to:).read(["out.json"]).to_report
+      read = GvlTracing.const_get(:ReportFactory).call(GvlTracing.const_get(:ReportLoader).new(from:, to:).read(["out.json"]))
       note(live: live.to_h, read: read.to_h, links: [live, read].map { |report| data_of(report).profile.filter_map(&:link).map(&:to_h) })
     RUBY
 

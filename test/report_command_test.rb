@@ -60,6 +60,21 @@ class ReportCommandTest < GvlTest
     assert_operator lines.size, :<=, 45, lines.join("\n")
   end
 
+  def test_only_the_terminal_cuts_the_names_in_a_finding
+    method, path, name = "M#{"m" * 99}", "#{"p" * 100}.rb", "S#{"s" * 99}"
+    file = scripted { span(name) { hold(300, kind: "c_call", stack: [[method, "/app/#{path}", 7]]) } }
+    whole = %(The worst is #{method} at #{path}:7 in span "#{name}".)
+    assert_includes gvl_tracing("report", file, "--json").json[:findings].first[:message], whole
+    assert_includes GvlTracing::Report.load(file).to_h[:findings].first[:message], whole
+    assert_includes gvl_tracing("report", file).out.split.join(" "),
+      %(The worst is …#{"m" * 59} at …#{"p" * 54}.rb:7 in span "S#{"s" * 58}…".)
+  end
+
+  def test_a_findings_message_spells_out_control_characters
+    report = GvlTracing::Report.load(scripted { span("a\e[2J") { hold(300, kind: "c_call") } })
+    assert_includes report.to_h[:findings].first[:message], 'in span "a\e[2J"'
+  end
+
   def test_long_names_get_a_second_line_rather_than_being_cut
     stack = [["Reports::Quarterly#totals_by_region", "/app/app/models/reports/quarterly.rb", 112]]
     path = scripted(names: ["puma srv tp 001", "puma srv"]) { span("ReportsController#show") { hold(100, stack:) } }
@@ -71,9 +86,9 @@ class ReportCommandTest < GvlTest
     TEXT
   end
 
-  def test_a_lane_keeps_the_proportions_of_turns_too_short_to_draw
-    lane = gvl_tracing("report", scripted { 600.times { hold(1) && pass(2) } }).out[/^  culprit .* (\S+)$/, 1]
-    assert_in_delta lane.size / 3, lane.count("█"), 2
+  def test_an_activity_strip_keeps_the_proportions_of_turns_too_short_to_draw
+    strip = gvl_tracing("report", scripted { 600.times { hold(1) && pass(2) } }).out[/^  culprit .* (\S+)$/, 1]
+    assert_in_delta strip.size / 3, strip.count("█"), 2
   end
 
   def test_groups_by_keys

@@ -2,40 +2,40 @@
 
 require "test_helper"
 require_relative "../lib/gvl_tracing/output/terminal/table"
-require_relative "../lib/gvl_tracing/support/units"
 
 class TerminalTest < Minitest::Test
   Terminal = GvlTracing.const_get(:Terminal)
+  Units = GvlTracing.const_get(:Units)
   PIECES = ["a", "word ", "é", "e\u0301", "漢", "🙂", "\e[2J", "\n", "\x7f", "\u009b", "\u202e", "\xff", '"', "\\"].freeze
 
   def test_times_have_three_digits_and_a_unit
     expected = {0 => "0", 999 => "999 ns", 1000 => "1.00 µs", 12_345 => "12.3 µs", 999_600 => "1.00 ms", 99_960_000 => "100 ms",
                 1_500_000_000 => "1.50 s", 3_600_000_000_000 => "3,600 s"}
-    assert_equal expected, expected.to_h { |nanoseconds, _| [nanoseconds, Terminal::Units.time(nanoseconds)] }
+    assert_equal expected, expected.to_h { |nanoseconds, _| [nanoseconds, Units.time(nanoseconds)] }
   end
 
   def test_what_happened_is_never_rounded_away
-    assert_equal ["0%", "<1%", "50%", "0%"], [[0, 9], [1, 1000], [1, 2], [1, 0]].map { |pair| Terminal::Units.percent(*pair) }
-    assert_equal ["", "▏", "██▌", "█████"], [0, 1, 500, 1000].map { |part| Terminal::Units.bar(part, 1000, 5) }
+    assert_equal ["0%", "<1%", "50%", "0%"], [[0, 9], [1, 1000], [1, 2], [1, 0]].map { |pair| Units.percent(*pair) }
+    assert_equal ["", "▏", "██▌", "█████"], [0, 1, 500, 1000].map { |part| Terminal.bar(part, 1000, 5) }
   end
 
   def test_cuts_names_at_the_end_and_paths_at_the_start
     assert_equal "漢漢…", Terminal.fit("漢漢漢漢", 6)
-    assert_equal "…/x.rb:12", Terminal.fit("app/models/x.rb:12", 9, keep: :end)
+    assert_equal "…/x.rb:12", Terminal.fit("app/models/x.rb:12", 9, :path)
   end
 
   def test_any_text_fits_and_is_printable
     each_random_text do |text, columns|
-      [Terminal.fit(text, columns), Terminal.fit(text, columns, keep: :end), *Terminal.wrap(text, columns)].each do |line|
+      [Terminal.fit(text, columns), Terminal.fit(text, columns, :path), *Terminal.wrap(text, columns)].each do |line|
         assert_operator Terminal.width(line), :<=, columns
         refute_match(/[\p{Cc}\u202e]/, line)
       end
     end
   end
 
-  def test_a_table_keeps_its_figures_whole_and_aligned
+  def test_a_table_keeps_its_numbers_whole_and_aligned
     each_random_text do |text, _|
-      table = Terminal::Table.new({"name" => :name, "count" => :figure}, [[text, "1,234,567"], %w[b 2]], Terminal::Palette.for(nil))
+      table = Terminal::Table.new({"name" => :name, "count" => :number}, [[text, "1,234,567"], %w[b 2]], Terminal::Palette.for(nil))
       lines = table.lines(within: 30)
       assert_equal 1, lines.map { |line| Terminal.width(line) }.uniq.size
       assert_operator Terminal.width(lines[1]), :<=, 30

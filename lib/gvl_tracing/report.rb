@@ -1,14 +1,11 @@
 # frozen_string_literal: true
 
+require_relative "output/report_hash"
+require_relative "output/report_text"
+
 module GvlTracing
   # Who made whom wait, in trace files or in a stretch of this process's life.
   class Report
-    autoload :Findings, "#{__dir__}/report/findings"
-    autoload :Text, "#{__dir__}/output/text"
-    autoload :GroupsText, "#{__dir__}/output/groups_text"
-    autoload :Export, "#{__dir__}/output/export"
-    private_constant :Findings, :Text, :GroupsText, :Export
-
     # Reads traces, of this gem or of the gvl-tracing gem, into one report. A file that was cut short is read up to the
     # cut, with a warning.
     #
@@ -18,30 +15,34 @@ module GvlTracing
     # @raise [SystemCallError] if a file cannot be opened
     def self.load(*paths) = new(ReportLoader.new.read(paths))
 
-    private_class_method :new
-
     def initialize(data)
       @data = data
     end
 
     # @return [Hash{Symbol => Object}] what `gvl-tracing report --json` prints; times are in milliseconds
-    def to_h = ReportHash.of(@data).merge(findings: Findings.of(@data).map(&:to_h))
+    def to_h = ReportHash.of(@data)
 
     # @return [String] what `gvl-tracing report` prints
-    def to_s = Text.new(@data).to_s
+    def to_s = ReportText.new(ReportView.new(@data)).to_s
 
     # The report as a profile, for other tools.
     #
     # @param format [:pprof, :otlp, :folded]
     # @return [String] the bytes that `gvl-tracing export` writes
     # @raise [ArgumentError] for any other format
-    def export(format) = Export.of(@data, format)
+    def export(format)
+      require_relative "output/export"
+      Export.of(@data, format)
+    end
 
     # @return [String] one line, since the data can be large
-    def inspect = "#<#{self.class} #{@data.threads.size} threads waited #{@data.waited / 1e9} s in #{@data.duration / 1e9} s>"
-
-    private
-
-    def otlp_requests(max_bytes) = Export::OTLPProfiles.new(@data).requests(max_bytes)
+    def inspect
+      "#<#{self.class} #{@data.threads.size} threads waited #{@data.waited / 1e9} s in #{@data.duration / 1e9} s>"
+    end
   end
+
+  # Makes a Report of a ReportData. Only the gem has one of those, so the constructor is kept from users.
+  ReportFactory = Report.method(:new)
+  private_constant :ReportFactory
+  Report.private_class_method :new
 end

@@ -19,7 +19,7 @@ module GvlTracing
         parser.on("--seconds N", "How long to record; Ctrl-C ends sooner (default: #{DEFAULT_SECONDS})") do |text|
           @milliseconds = LiveProcess.milliseconds(text, least: 0.001)
         end
-        parser.on("-o", "--output FILE", "Where to write; .gz compresses (default: gvl-trace.PID.json)") { |file| @output = file }
+        parser.on("-o", "--output FILE", "Where to write; .gz compresses (default: gvl-trace.PID.json)") { @output = _1 }
         @process = LiveProcess.new(parser)
       end
 
@@ -30,13 +30,13 @@ module GvlTracing
       end
 
       def record(output, renamed:)
-        last_row = @process.fetch("attach #{@milliseconds}", output) do |connection, out|
+        last_event = @process.fetch("attach #{@milliseconds}", output) do |connection, out|
           Warnings.say "tracing process #{@process.pid} into #{Terminal.printable(output)}" if renamed || $stderr.tty?
           ending_on_signals(connection) { connection.copy_trace(out, quiet: @milliseconds / 1000.0) }
         end
-        raise Error, "process #{@process.pid} went away, so #{output} is cut short; it still opens" unless last_row
+        raise Error, "process #{@process.pid} went away, so #{output} is cut short; it still opens" unless last_event
 
-        warn_if_short(last_row[/"ts":([\d.]+)/, 1].to_f / 1000) unless @interrupted
+        warn_if_short(last_event[/"ts":([\d.]+)/, 1].to_f / 1000) unless @interrupted
       end
 
       # A second signal is not caught.

@@ -9,6 +9,26 @@ module GvlTracing
     class UsageError < StandardError
     end
 
+    # Reads the values of options. OptionParser puts the option's name before an error's text.
+    module Values
+      COUNT = /\A[1-9]\d{0,8}\z/
+
+      class << self
+        def count(text) = text.match?(COUNT) ? text.to_i : refuse(text, "a whole number from 1")
+
+        def counts(text) = (text.empty? ? [text] : text.split(",", -1)).map { |part| count(part) }
+
+        def seconds(text) = Parse.seconds(text) || refuse(text, Parse::DURATION_EXAMPLES)
+
+        # As a fraction: 0.2 for "20%".
+        def percent(text)
+          text.match?(/\A\d{1,9}(\.\d+)?%?\z/) ? text.to_f / 100 : refuse(text, "a percentage such as 50%")
+        end
+
+        def refuse(text, expected) = raise(OptionParser::InvalidArgument, "#{text} (expected #{expected})")
+      end
+    end
+
     # A subcommand. A subclass calls `describe`, adds its flags in `define_options`, and does its work in `perform`,
     # which raises UsageError, Error or a SystemCallError to fail. It requires what it needs only then.
     class Command
@@ -17,11 +37,7 @@ module GvlTracing
 
         # `position` orders the overview.
         def describe(name, position:, summary:, usage:, example:)
-          @command_name = name
-          @position = position
-          @summary = summary
-          @usage = usage
-          @example = example
+          @command_name, @position, @summary, @usage, @example = name, position, summary, usage, example
         end
       end
 

@@ -12,7 +12,7 @@ module GvlTracing
       private
 
       def define_options(parser)
-        parser.on("-o", "--output FILE", "Where to write; .gz compresses (default: gvl-dump.PID.json)") { |file| @output = file }
+        parser.on("-o", "--output FILE", "Where to write; .gz compresses (default: gvl-dump.PID.json)") { @output = _1 }
         @process = LiveProcess.new(parser)
       end
 

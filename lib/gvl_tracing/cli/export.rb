@@ -1,16 +1,16 @@
 # frozen_string_literal: true
 
-require_relative "printed_report"
 require_relative "trace_input"
 
 module GvlTracing
   module CLI
     # Writes traces as a profile, or sends them to an OpenTelemetry collector.
-    class Export < Command
+    class ExportProfile < Command
       FORMATS = %w[pprof otlp folded].freeze
 
       describe "export", position: 60, summary: "Turn a trace into a profile: pprof, OpenTelemetry or folded stacks",
-        usage: "export TRACE... --format #{FORMATS.join("|")} -o FILE\n       gvl-tracing export TRACE... --endpoint URL",
+        usage: "export TRACE... --format #{FORMATS.join("|")} -o FILE\n       " \
+          "gvl-tracing export TRACE... --endpoint URL",
         example: "gvl-tracing export out.json --format pprof -o gvl.pb.gz"
 
       private
@@ -28,7 +28,7 @@ module GvlTracing
       end
 
       def perform(paths)
-        require_relative "../report/caveats"
+        require_relative "../output/export"
         require_relative "../traces/output_file"
         raise UsageError, "name a trace, or - for standard input" if paths.empty?
 
@@ -36,22 +36,22 @@ module GvlTracing
         client = otlp_client if sending?
         output = @output
         # The file comes first, so that it is kept even if sending fails.
-        report = output ? write(output, paths, format) : read(paths, format)
-        deliver(report, client) if client
+        data = output ? write(output, paths, format) : read(paths, format)
+        deliver(data, client) if client
       end
 
       def write(output, paths, format)
         OutputFile.write(output, inputs: paths) do |io|
-          report = read(paths, format)
-          profile = report.export(format)
+          data = read(paths, format)
+          profile = Export.of(data, format)
           Warnings.say "no thread made another wait, so there is nothing to draw" if profile.empty?
           io.write(profile)
-          report
+          data
         end
       end
 
-      def deliver(report, client)
-        report.otlp_requests(OTLP::Client::MAX_REQUEST_BYTES).each do |request|
+      def deliver(data, client)
+        Export::OTLPProfiles.new(data).requests(OTLP::Client::MAX_REQUEST_BYTES).each do |request|
           warning = client.deliver(request)
           Warnings.say "the server warns: #{warning}" if warning
         end
@@ -63,7 +63,9 @@ module GvlTracing
         format = @format || (:otlp if sending?) or raise UsageError, "name a --format: #{FORMATS.join(", ")}"
         raise UsageError, "only --format otlp can be sent" if sending? && format != :otlp
         raise UsageError, "name a file with -o" unless @output || sending?
-        raise UsageError, "#{format} is binary, and would garble the terminal" if @output == "-" && format != :folded && $stdout.tty?
+
+        to_terminal = @output == "-" && $stdout.tty?
+        raise UsageError, "#{format} is binary, and would garble the terminal" if to_terminal && format != :folded
 
         format
       end
@@ -75,9 +77,10 @@ module GvlTracing
 
       def read(paths, format)
         data = @input.read(paths)
-        Caveats.of_profile(data).each { |caveat| Warnings.say(caveat) }
-        Warnings.say "the trace has no wall clock, so the profile has no timestamps" if format == :otlp && data.processes.any? { |process| process.metadata.empty? }
-        PrintedReport.new(data)
+        Export.warnings(data).each { |warning| Warnings.say(warning) }
+        no_clock = data.processes.any? { |process| process.metadata.empty? }
+        Warnings.say "the trace has no wall clock, so the profile has no timestamps" if format == :otlp && no_clock
+        data
       end
     end
   end

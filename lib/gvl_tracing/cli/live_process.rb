@@ -1,7 +1,5 @@
 # frozen_string_literal: true
 
-require_relative "values"
-
 module GvlTracing
   module CLI
     # The running process that a command names, and the files that are fetched from it.
@@ -14,7 +12,8 @@ module GvlTracing
       # A length of time, as the protocol's whole milliseconds.
       def self.milliseconds(text, least:)
         seconds = Values.seconds(text)
-        seconds.between?(least.rationalize, LONGEST) ? (seconds * 1000).round : Values.refuse(text, "from #{least} to #{LONGEST} seconds")
+        Values.refuse(text, "from #{least} to #{LONGEST} seconds") unless seconds.between?(least.rationalize, LONGEST)
+        (seconds * 1000).round
       end
 
       def initialize(parser)
@@ -25,7 +24,7 @@ module GvlTracing
       end
 
       def choose(operands)
-        raise UsageError, "name one process, by its pid" unless operands.one? && operands.first.b.match?(/\A[1-9]\d{0,8}\z/)
+        raise UsageError, "name one process, by its pid" unless operands.one? && operands.first.b.match?(Values::COUNT)
 
         @pid = operands.first.to_i
       end

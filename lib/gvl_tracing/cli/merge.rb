@@ -1,7 +1,5 @@
 # frozen_string_literal: true
 
-require_relative "values"
-
 module GvlTracing
   module CLI
     # Joins traces on one clock, cuts a piece out of them, or closes one that was cut short.

@@ -11,14 +11,14 @@ module GvlTracing
 
       def perform(operands)
         raise UsageError, "probes takes no arguments" unless operands.empty?
-        raise Error, "USDT probes exist only on Linux, for x86-64 and aarch64" if Native.probes.empty?
+        raise Error, "USDT probes exist only on Linux, for x86-64 and aarch64" if Probes.list.empty?
 
         puts <<~TEXT
           Provider:       gvl_tracing
           Library:        #{Terminal.printable(library)}
           Code patching:  #{patching}
 
-          #{Native.probes.map { |name, arguments, meaning| "  #{"#{name}(#{arguments})".ljust(30)}#{meaning}" }.join("\n")}
+          #{table.join("\n")}
 
           tid is the thread's number in traces, time is nanoseconds on the monotonic clock, and name is a C string.
           Probes fire while a process records, or runs with GVL_TRACING_PROBES=1 or GvlTracing.enable_probes. Try:
@@ -26,6 +26,8 @@ module GvlTracing
             bpftrace -p PID -e 'usdt:*:gvl_tracing:wants_gvl { @[arg0] = count(); }'
         TEXT
       end
+
+      def table = Probes.list.map { |name, arguments, meaning| "  #{"#{name}(#{arguments})".ljust(30)}#{meaning}" }
 
       def library = File.realpath($LOADED_FEATURES.grep(%r{/gvl_tracing/(?:[\d.]+/)?native\.so\z}).fetch(0))
 

@@ -1,6 +1,5 @@
 # frozen_string_literal: true
 
-require_relative "printed_report"
 require_relative "trace_input"
 
 module GvlTracing
@@ -10,7 +9,8 @@ module GvlTracing
       DIMENSIONS = SummaryRows::DIMENSIONS.freeze
 
       describe "report", position: 20, summary: "Say who made whom wait, and what to do about it",
-        usage: "report TRACE... [options]   (- is standard input)", example: "gvl-tracing report out.json --by thread,state"
+        usage: "report TRACE... [options]   (- is standard input)",
+        example: "gvl-tracing report out.json --by thread,state"
 
       private
 
@@ -33,8 +33,16 @@ module GvlTracing
       def perform(paths)
         raise UsageError, "name a trace, or - for standard input" if paths.empty?
 
-        report = PrintedReport.new(@input.read(paths, by: (@histogram && @by.empty?) ? [:state] : @by))
-        $stdout.write(@json ? report.json(top: @top) : report.text_for($stdout, top: @top, histogram: @histogram))
+        %w[groups_text report_hash report_text].each { |file| require_relative "../output/#{file}" }
+        $stdout.write(render(@input.read(paths, by: (@histogram && @by.empty?) ? [:state] : @by)))
+      end
+
+      def render(data)
+        return "#{Terminal.json(ReportHash.of(data, top: @top))}\n" if @json
+        return ReportText.new(ReportView.new(data, top: @top), io: $stdout).to_s if data.by.empty?
+
+        groups = GroupsText.new(data, io: $stdout, top: @top)
+        @histogram ? groups.histograms : groups.table
       end
     end
   end

@@ -1,7 +1,5 @@
 # frozen_string_literal: true
 
-require_relative "values"
-
 module GvlTracing
   module CLI
     # The options that pick a part of some traces, and the reading of that part.
@@ -32,7 +30,7 @@ module GvlTracing
 
         missing = Array(@pids) - data.processes.map(&:pid)
         raise Error, "the trace has no process #{missing.join(", ")}" if missing.any?
-        raise Error, "no thread's name matches #{@thread}" if @thread && data.threads.all? { |thread| thread.states.empty? }
+        raise Error, "no thread's name matches #{@thread}" if @thread && data.threads.map(&:states).all?(&:empty?)
       end
     end
   end

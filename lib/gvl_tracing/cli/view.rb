@@ -1,7 +1,5 @@
 # frozen_string_literal: true
 
-require_relative "values"
-
 module GvlTracing
   module CLI
     # Opens a trace in Perfetto's web UI, which fetches it from a server that lives just long enough.
@@ -9,7 +7,6 @@ module GvlTracing
       DEFAULT_UI = "https://ui.perfetto.dev"
       DEFAULT_PORT = 9001 # The only one that the UI's content security policy lets it fetch from.
       DEFAULT_TIMEOUT = 300
-      PORTS = (0..65_535)
 
       describe "view", position: 30, summary: "Open a trace in Perfetto's web UI",
         usage: "view TRACE [options]   (- is standard input)", example: "gvl-tracing view out.json"
@@ -20,27 +17,30 @@ module GvlTracing
         @ui, @port, @timeout, @opens_browser = DEFAULT_UI, DEFAULT_PORT, DEFAULT_TIMEOUT, true
         parser.on("--ui URL", "A self-hosted UI (default: #{DEFAULT_UI})") { |url| @ui = url }
         parser.on("--port PORT", "Serve here; 0 picks one (default: #{DEFAULT_PORT})") { |text| @port = port(text) }
-        parser.on("--timeout TIME", "Give up after this (default: #{DEFAULT_TIMEOUT}s)") { |text| @timeout = Values.seconds(text) }
+        parser.on("--timeout TIME", "Give up after this (default: #{DEFAULT_TIMEOUT}s)") { @timeout = Values.seconds(_1) }
         parser.on("--no-browser", "Only print the address") { @opens_browser = false }
       end
 
-      def port(text) = (text.match?(/\A\d+\z/) && PORTS.cover?(text.to_i)) ? text.to_i : Values.refuse(text, "a port from 0 to 65535")
+      def port(text)
+        (text.match?(/\A\d+\z/) && text.to_i <= 65_535) ? text.to_i : Values.refuse(text, "a port from 0 to 65535")
+      end
 
       def perform(paths)
-        raise UsageError, "name one trace; to see several together, join them with `gvl-tracing merge`" unless paths.size == 1
+        raise UsageError, "name one trace; to see several together, join them with `gvl-tracing merge`" unless paths.one?
 
         %w[browser server trace ui].each { |part| require_relative "viewer/#{part}" }
         ui = Viewer::UI.parse(@ui) or raise UsageError, "--ui #{@ui} is not an http or https address"
         Viewer::Trace.open(paths.fetch(0)) do |file, name|
           Viewer::Server.open(file, name:, origin: ui.origin, port: @port) do |server|
-            record_name(ui.address_for(server.url))
-            server.serve_once(@timeout) or raise Error, "the UI did not fetch the trace within #{format("%g", @timeout)} s"
+            show_address(ui.address_for(server.url))
+            server.serve_once(@timeout) or
+              raise Error, "the UI did not fetch the trace within #{format("%g", @timeout)} s"
           end
         end
       end
 
       # The address is printed in any case, since a browser that started may still not show up.
-      def record_name(address)
+      def show_address(address)
         opened = @opens_browser && Viewer::Browser.open(address)
         Warnings.say(opened ? "opening this address in your browser:" : "open this address in a browser:")
         puts address

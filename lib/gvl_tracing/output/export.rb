@@ -1,23 +1,80 @@
 # frozen_string_literal: true
 
+require_relative "../report/findings"
 require_relative "export/folded"
 require_relative "export/otlp_profiles"
 require_relative "export/pprof"
 
 module GvlTracing
-  class Report
-    # A report as a profile, for other tools. The same data always gives the same bytes.
-    module Export
-      FORMATS = {pprof: Pprof, otlp: OTLPProfiles, folded: Folded}.freeze
+  # A report as a profile, for other tools. The same data always gives the same bytes.
+  module Export
+    FORMATS = {pprof: Pprof, otlp: OTLPProfiles, folded: Folded}.freeze
 
-      def self.of(data, format) = FORMATS.fetch(Check.one_of(:format, format, FORMATS.keys)).new(data).encode
+    # Nanoseconds of waiting caused, of waiting suffered, and of holding the GVL.
+    METRICS = %i[caused waited held].freeze
 
-      # nil for another tool's file, which has no wall clock.
-      def self.unix_time(process, instant)
-        origin = process.metadata[:origin_unix_ns]
-        origin + instant if origin.is_a?(Integer)
-      end
+    def self.of(data, format) = FORMATS.fetch(Check.one_of(:format, format, FORMATS.keys)).new(data).encode
+
+    # What the reader of a profile must be told, since its numbers would not show it.
+    def self.warnings(data)
+      [
+        ("the trace has no stacks, so it is exported by thread" if data.profile.all? { |row| row.site.stack.empty? }),
+        ("the limit on links was reached, so later samples have no trace_id" if data.folded.include?(:links))
+      ].compact + Findings.new(data).warnings
     end
-    private_constant :Export
+
+    # nil for another tool's file, which has no wall clock.
+    def self.unix_time(process, instant)
+      origin = process.metadata[:origin_unix_ns]
+      origin + instant if origin.is_a?(Integer)
+    end
+
+    # What every format is made from.
+    Sample = Data.define(:thread, :span, :kind, :link, :at, :stack, *METRICS)
+
+    class Sample
+      TRACE_ID = /\A(?!0+\z)\h{32}\z/
+      SPAN_ID = /\A(?!0+\z)\h{16}\z/
+
+      def self.all(data)
+        holds = data.profile.map do |row|
+          new(thread: row.thread, span: row.span, kind: row.kind, link: row.link, at: row.at, stack: row.site.stack,
+            caused: row.caused, waited: 0, held: row.held)
+        end
+        holds + data.waits.map do |row|
+          new(thread: row.thread, span: row.span, kind: nil, link: row.link, at: row.at, stack: [],
+            caused: 0, waited: row.waited, held: 0)
+        end
+      end
+
+      def thread_name = thread.name.empty? ? thread.tid.to_s : thread.name
+
+      # Innermost first. Time without a stack goes by its span and thread instead.
+      def frames = stack.empty? ? [span_frame, synthetic_frame("thread #{thread_name}")].compact : stack
+
+      def span_frame = span&.then { |name| synthetic_frame("span #{name}") }
+
+      # In hexadecimal, and only if both are ids by W3C Trace Context: a user's attributes can hold anything.
+      def trace_context
+        ids = link or return
+        [ids.trace_id.downcase, ids.span_id.downcase] if ids.trace_id.b.match?(TRACE_ID) && ids.span_id.b.match?(SPAN_ID)
+      end
+
+      private
+
+      def synthetic_frame(name) = ReportData::Frame.new(method_name: "[#{name}]", path: "", line: 0)
+    end
+
+    # Numbers values from 0, in order of first use.
+    class Index
+      def initialize(first)
+        @positions = {first => 0}
+      end
+
+      def [](value) = @positions[value] ||= @positions.size
+
+      def to_a = @positions.keys
+    end
   end
+  private_constant :Export
 end

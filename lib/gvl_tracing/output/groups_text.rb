@@ -1,92 +1,95 @@
 # frozen_string_literal: true
 
+require_relative "../report/findings"
 require_relative "terminal/table"
-require_relative "../support/units"
-require_relative "../report/naming"
 
 module GvlTracing
-  class Report
-    # What `--by` prints: a row of figures for each group, or its distribution in powers of two.
-    class GroupsText
-      Units = Terminal::Units
+  # What `--by` prints: a row of statistics for each group, or its distribution in powers of two.
+  class GroupsText
+    DEFAULT_TOP = 20
+    BAR_COLUMNS = 40
+    TIMES = %w[sum avg min max p50 p99].freeze
+    STATISTICS = ["count", *TIMES, "per s"].to_h { |label| [label, :number] }.freeze
+    HISTOGRAM_COLUMNS = {"from" => :number, "below" => :number, "count" => :number, "" => :word}.freeze
 
-      DEFAULT_TOP = 20
-      BAR_COLUMNS = 40
-      TIMES = %i[sum avg min max p50 p99].freeze
-      NONE = "-"
+    # The table is made to fit `io` if that is a terminal.
+    def initialize(data, io:, top:)
+      @data = data
+      @palette = Terminal::Palette.for(io)
+      @columns = Terminal.columns(io)
+      @groups = data.groups.first(top || DEFAULT_TOP)
+      @naming = Naming.new(data)
+    end
 
-      # The table is made to fit `io` if that is a terminal.
-      def initialize(data, io:, top:)
-        @data = data
-        @palette = Terminal::Palette.for(io)
-        @columns = Terminal.columns(io)
-        @groups = data.groups.first(top || DEFAULT_TOP)
-        @naming = Naming.new(data)
+    # A line of code is of no use once cut, so where it does not fit it goes below its row, as a stack does.
+    def table
+      in_row = @data.by - [:stack]
+      in_row -= [:line] if @columns&.<(table_by(in_row).width)
+      labels, *rows = table_by(in_row).lines(within: @columns)
+      with_notes([labels.to_s, *@groups.zip(rows).flat_map { |group, row| [row.to_s, *below(group, @data.by - in_row)] }])
+    end
+
+    def histograms
+      lines = @groups.flat_map { |group| ["", title(group), *below(group, @data.by & [:stack]), *histogram(group.slices)] }
+      with_notes(lines.drop(1))
+    end
+
+    private
+
+    def table_by(dimensions)
+      rows = @groups.map do |group|
+        key = dimensions.map { |dimension| part(group, dimension) }
+        times = TIMES.map { |name| Units.time(group.slices.public_send(name)) }
+        [*key, Units.count(group.slices.count), *times, Units.number(group.rate)]
       end
+      Terminal::Table.new(dimensions.to_h { |dimension| [dimension.name, :name] }.merge(STATISTICS), rows, @palette)
+    end
 
-      # A line of code is of no use once cut, so where it does not fit it goes below its row, as a stack does.
-      def table
-        in_row = @data.by - [:stack]
-        in_row -= [:line] if @columns&.<(table_by(in_row).width)
-        head, *rows = table_by(in_row).lines(within: @columns)
-        finish([head.to_s, *@groups.zip(rows).flat_map { |group, row| [row.to_s, *below(group, @data.by - in_row)] }])
-      end
+    def part(group, dimension)
+      value = group.key[dimension]
+      value.is_a?(ReportData::ThreadRow) ? @naming.thread(value) : (value || "-").to_s
+    end
 
-      def histograms = finish(@groups.flat_map { |group| ["", title(group), *below(group, @data.by & [:stack]), *histogram(group.slices)] }.drop(1))
+    def below(group, dimensions)
+      lines = dimensions.flat_map { |dimension| (dimension == :stack) ? stack(group.key[:stack]) : group.key[dimension] }
+      lines.compact.map { |line| "    #{Terminal.printable(line)}" }
+    end
 
-      private
+    def stack(frames)
+      return Array(frames) unless frames.is_a?(Array)
+      return ["(no stack)"] if frames.empty?
 
-      def table_by(dimensions)
-        columns = dimensions.to_h { |dimension| [dimension.name, :name] }.merge(["count", *TIMES.map(&:name), "per s"].to_h { |name| [name, :figure] })
-        Terminal::Table.new(columns, @groups.map { |group| dimensions.map { |dimension| part(group, dimension) } + figures(group) }, @palette)
-      end
-
-      def part(group, dimension)
-        value = group.key[dimension]
-        value.is_a?(ReportData::ThreadRow) ? @naming.thread(value) : (value || NONE).to_s
-      end
-
-      def figures(group)
-        [Units.count(group.slices.count), *TIMES.map { |figure| Units.time(group.slices.public_send(figure)) }, Units.number(group.rate)]
-      end
-
-      def below(group, dimensions)
-        lines = dimensions.flat_map { |dimension| (dimension == :stack) ? stack(group.key[:stack]) : Array(group.key[dimension]) }
-        lines.map { |line| "    #{Terminal.printable(line)}" }
-      end
-
-      def stack(frames)
-        return Array(frames) unless frames.is_a?(Array)
-        return ["(no stack)"] if frames.empty?
-
-        frames.chunk_while { |a, b| a == b }.map { |calls| "#{@naming.frame(calls.first)}#{" (#{calls.size} times)" if calls.size > 1}" }
-      end
-
-      def title(group)
-        name = (@data.by - [:stack]).map { |dimension| "#{dimension} #{part(group, dimension)}" }.join(", ")
-        slices = group.slices
-        totals = "#{Units.counted(slices.count, "slice")}, #{Units.time(slices.sum)}, p50 #{Units.time(slices.p50)}, p99 #{Units.time(slices.p99)}"
-        name.empty? ? totals : "#{@palette.paint(Terminal.printable(name), :bold)}: #{totals}"
-      end
-
-      # Empty buckets in a row share one line.
-      def histogram(slices)
-        tallest = slices.histogram.map(&:last).max || 0
-        rows = slices.histogram.chunk_while { |a, b| a.last.zero? && b.last.zero? }.map do |buckets|
-          from, count = buckets.fetch(0)
-          [Units.time(from), Units.time([2 * buckets.fetch(-1).first, 1].max), Units.count(count), Units.bar(count, tallest, BAR_COLUMNS)]
-        end
-        Terminal::Table.new({"from" => :figure, "below" => :figure, "count" => :figure, "" => :word}, rows, @palette).lines.map { |line| "  #{line}" }
-      end
-
-      # A table alone would hide that it rests on part of the truth.
-      def finish(lines)
-        hidden = @data.groups.size - @groups.size
-        notes = Findings.of(@data).select { |finding| %w[lost_events cut_short folded].include?(finding.kind) }.map(&:message)
-        notes.unshift("#{Units.counted(hidden, "smaller group")} not shown; --top N shows more.") if hidden.positive?
-        [*lines, *("" if notes.any?), *notes].map { |line| "#{line}\n" }.join
+      frames.chunk_while { |a, b| a == b }.map do |calls|
+        frame = calls.first
+        place = " at #{frame.path}#{":#{frame.line}" if frame.line.positive?}" unless frame.path.empty?
+        "#{frame.method_name}#{place}#{" (#{calls.size} times)" if calls.size > 1}"
       end
     end
-    private_constant :GroupsText
+
+    def title(group)
+      name = (@data.by - [:stack]).map { |dimension| "#{dimension} #{part(group, dimension)}" }.join(", ")
+      sum, p50, p99 = [group.slices.sum, group.slices.p50, group.slices.p99].map { |time| Units.time(time) }
+      totals = "#{Units.counted(group.slices.count, "slice")}, #{sum}, p50 #{p50}, p99 #{p99}"
+      name.empty? ? totals : "#{@palette.paint(Terminal.printable(name), :bold)}: #{totals}"
+    end
+
+    # Consecutive empty buckets share one line.
+    def histogram(slices)
+      tallest = slices.histogram.map(&:last).max || 0
+      rows = slices.histogram.chunk_while { |a, b| a.last.zero? && b.last.zero? }.map do |buckets|
+        from, count = buckets.fetch(0)
+        to = [2 * buckets.fetch(-1).first, 1].max
+        [Units.time(from), Units.time(to), Units.count(count), Terminal.bar(count, tallest, BAR_COLUMNS)]
+      end
+      Terminal::Table.new(HISTOGRAM_COLUMNS, rows, @palette).lines.map { |line| "  #{line}" }
+    end
+
+    def with_notes(lines)
+      hidden = @data.groups.size - @groups.size
+      notes = Findings.new(@data).caveats.map(&:message)
+      notes.unshift("#{Units.counted(hidden, "smaller group")} not shown; --top N shows more.") if hidden.positive?
+      [*lines, *("" if notes.any?), *notes].map { |line| "#{line}\n" }.join
+    end
   end
+  private_constant :GroupsText
 end

@@ -1,10 +1,14 @@
 # frozen_string_literal: true
 
+require_relative "../report/findings"
+require_relative "../support/terminal"
+
 module GvlTracing
   # A report's data in the shape of `report --json`, where times are in milliseconds.
   module ReportHash
     class << self
-      def of(data)
+      # `top` limits the blame, the spans and the groups.
+      def of(data, top: nil)
         hash = {
           duration_ms: ms(data.duration), complete: data.complete, lost_events: data.lost, waited_ms: ms(data.waited),
           unattributed_ms: ms(data.unattributed), held_ms: ms(data.held), gc_ms: ms(data.gc),
@@ -12,8 +16,10 @@ module GvlTracing
           runs: data.runs.map { |row| run(row) },
           processes: data.processes.map { |row| process(row) }, threads: data.threads.map { |row| thread(row) },
           spans: data.spans.map { |row| span(row) }, blame: data.blame.map { |row| blame(row) }
-        }
-        data.by.empty? ? hash : hash.merge(groups: data.groups.map { |row| group(row) })
+        } #: row
+        hash[:groups] = data.groups.map { |row| group(row) } if data.by.any?
+        hash.merge!(hash.slice(:blame, :spans, :groups).transform_values { |rows| rows.first(top) }) if top
+        hash.merge(findings: Findings.new(data).to_a.map { |row| finding(row) })
       end
 
       private
@@ -62,9 +68,13 @@ module GvlTracing
         }
       end
 
+      # Programs print and log a message as it is, so it has no control characters.
+      def finding(row) = {kind: row.kind.name, message: Terminal.printable(row.message), advice: row.advice}
+
       def group(row)
         histogram = row.slices.histogram.map { |from, count| {from_ms: ms(from), count:} }
-        distribution(row.slices).merge(key: row.key.transform_values { |part| key_part(part) }, per_second: row.rate, histogram:)
+        key = row.key.transform_values { |part| key_part(part) }
+        distribution(row.slices).merge(key:, per_second: row.rate, histogram:)
       end
 
       def key_part(part)

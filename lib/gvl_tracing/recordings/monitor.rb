@@ -23,7 +23,7 @@ module GvlTracing
       def waiting = @activity.waiting
     end
 
-    def self.report_of(tables) = SummaryRows.new(tables).to_data.to_report
+    def self.report_of(tables) = ReportFactory.call(SummaryRows.new(tables).to_data)
 
     def initialize(settings, interval, callback)
       super(settings)
@@ -98,7 +98,7 @@ module GvlTracing
     # A trap handler cannot load files, and the first interval should not show them being loaded.
     def load_all_that_reports_need
       SummaryRows.name
-      ReportData.new.to_report.tap(&:to_h).to_s
+      ReportFactory.call(ReportData.new).tap(&:to_h).to_s
     end
   end
   private_constant :Monitor

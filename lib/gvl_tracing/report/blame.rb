@@ -3,6 +3,8 @@
 module GvlTracing
   # Sums a profile's fine rows into the few that a person reads.
   module Blame
+    ESTIMATED_SHARE = 1/10r # A row is marked as an estimate if more of its time is one.
+
     class << self
       def rank(profile)
         culprits = profile.select { |row| row.caused.positive? }.group_by { |row| culprit_of(row) }
@@ -25,7 +27,7 @@ module GvlTracing
         leader = heaviest_first(rows) { |row| row.site.method_name }.fetch(0).max_by(&:caused) || rows.fetch(0)
         caused = rows.sum(&:caused)
         threads = heaviest_first(rows) { |row| [row.thread.pid, row.thread.tid] }.map { |same| same.fetch(0).thread }
-        estimated = rows.select(&:estimated).sum(&:caused) * 10 > caused
+        estimated = rows.select(&:estimated).sum(&:caused) > ESTIMATED_SHARE * caused
         ReportData::BlameRow.new(span: leader.span, kind: leader.kind, site: leader.site, caused:, estimated:, threads:)
       end
 

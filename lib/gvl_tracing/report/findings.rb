@@ -1,123 +1,171 @@
 # frozen_string_literal: true
 
+require_relative "../support/ruby_version"
 require_relative "../support/units"
-require_relative "advice"
 require_relative "evidence"
 require_relative "naming"
 
 module GvlTracing
-  class Report
-    # What follows from a report's evidence: the verdict or its causes, worst first, and then what limits the report.
-    class Findings
-      Finding = Data.define(:kind, :message, :advice)
-      Units = Terminal::Units
+  # What follows from a report's evidence, and what to do about it. Advice is for the Ruby that was traced.
+  class Findings
+    # `parts` are the message's Strings and Naming::Names.
+    Finding = Data.define(:kind, :parts, :advice)
 
-      # A kind of holder that caused less of the waiting than this is not worth advice.
-      NOTABLE_SHARE = 0.15
-
-      def self.of(data) = new(data).to_a
-
-      def initialize(data)
-        @data = data
-        @evidence = Evidence.new(data)
-        @naming = Naming.new(data)
-      end
-
-      def to_a = [not_the_gvl, *causes, starved, ractors, separate_runs, lost_events, cut_short, folded].compact
-
-      private
-
-      def not_the_gvl
-        return unless @evidence.verdict == :fine
-
-        advice = "If the program is slow, look at its I/O and its own locks; `--by state,reason` shows what it waits for."
-        advice = "It is busy, but hardly shared: profile the code that runs. More threads would only queue." if @evidence.saturated?
-        finding(:not_the_gvl, "Threads waited #{Units.time(@evidence.caused)} for one another in " \
-          "#{Units.time(@data.recorded)}, so the GVL is not your problem.", advice)
-      end
-
-      def causes
-        return [] unless @evidence.problem?
-
-        worst_of_each_kind = @data.blame.uniq(&:kind).sort_by { |row| -@evidence.caused_by(row.kind) }
-        worst_of_each_kind.select { |row| @evidence.caused_by(row.kind) >= NOTABLE_SHARE * @evidence.caused }.map { |row| cause(row) }
-      end
-
-      def cause(row)
-        metadata = metadata_of(row)
-        advice = Advice.new(metadata)
-        share = "caused #{Units.percent(@evidence.caused_by(row.kind), @data.waited)} of the waiting"
-        culprit = @naming.culprit(row)
-        case row.kind
-        when :c_call then finding(:c_call, "Long C calls #{share}. The worst is #{culprit}.", advice.c_call)
-        when :gc then finding(:gc, "Garbage collection #{share}. The most was set off by #{culprit}.", advice.gc)
-        when :unknown then finding(:unknown_code, "Unknown code #{share}. The worst is #{culprit}.", advice.unknown_code)
-        else
-          return finding(:ruby, "Ruby code #{share}. The worst is #{culprit}.", advice.ruby) unless preempted?(row, metadata)
-
-          finding(:preempted_ruby, "Ruby code that runs until it is preempted #{share}. The worst is #{culprit}.", advice.preempted_ruby)
-        end
-      end
-
-      def metadata_of(row) = @data.process_of(row.threads.fetch(0))&.metadata || {}
-
-      # Whether whole timeslices make up a good part of what the row's threads ran. A slice is counted in ticks that
-      # the thread has noticed, so on a busy machine it lasts longer than its nominal length.
-      def preempted?(row, metadata)
-        timeslice_ms = metadata[:timeslice_ms]
-        nominal = (timeslice_ms.is_a?(Integer) ? timeslice_ms : Metadata::DEFAULT_TIMESLICE_MS) * Evidence::MILLISECOND
-        holds = row.threads.filter_map { |thread| thread.states[:running] }
-        5 * row.threads.sum(&:preemptions) * [nominal, *holds.map(&:max)].max > holds.sum(&:sum)
-      end
-
-      def starved
-        return unless @evidence.starved?
-
-        finding(:starved, "For #{Units.time(@evidence.hand_overs)} of the waiting the GVL was free, but the next thread had no CPU.",
-          "The machine is short of CPUs. Check its load, and a container's CPU limit.")
-      end
-
-      def ractors
-        return unless @evidence.unexplained_ractors?
-
-        finding(:ractors, "#{Units.time(@evidence.waited_in_ractors)} of the waiting was among Ractors, where it cannot be blamed on a thread.",
-          "Each Ractor has a GVL of its own. Give each busy thread its own Ractor.")
-      end
-
-      def separate_runs
-        runs = @data.runs
-        return if runs.size < 2
-
-        finding(:separate_runs, "The figures sum #{Units.count(runs.size)} separate runs or dumps, with " \
-          "#{Units.time(@data.duration - @data.recorded)} between them in which nothing was recorded.",
-          "For the last alone, name only its files, or add --from #{runs.fetch(-1).began / 1000}us.")
-      end
-
-      def lost_events
-        return unless @data.lost.positive?
-
-        finding(:lost_events, "The buffer overflowed and lost #{Units.counted(@data.lost, "event")}, so " \
-          "#{Units.time(@evidence.unknown_time)} of the threads' time is unknown and the waiting may be greater.",
-          "Record again with a larger `buffer_size:`, or to a faster disk.")
-      end
-
-      def cut_short
-        return if @data.complete
-
-        finding(:cut_short, "The trace was cut short; the report covers it up to the cut.",
-          "Its process is still writing, or was killed before it could finish.")
-      end
-
-      def folded
-        limits = @data.folded - [:links] # Only an export has links.
-        return if limits.empty?
-
-        finding(:folded, "The report reached its limit on #{limits.join(" and ")}, and sums the rest more coarsely, as in #{ReportData::OTHER}.",
-          "Keep ids out of span and thread names, or report on less with --pid, --from and --to.")
-      end
-
-      def finding(kind, message, advice) = Finding.new(kind: kind.name, message:, advice:)
+    class Finding
+      def message = parts.join
     end
-    private_constant :Findings
+
+    NOTABLE_SHARE = 0.15 # A kind of holder that caused less of the waiting is not worth advice.
+    PREEMPTED_SHARE = 1/5r # Code counts as preempted if whole timeslices make up more of its running time.
+    SHORT_TIMESLICE_MS = 20
+
+    # For each kind of cause: its subject, and the words before its worst culprit.
+    CAUSES = {
+      preempted_ruby: ["Ruby code that runs until it is preempted", "The worst is"],
+      ruby: ["Ruby code", "The worst is"],
+      c_call: ["Long C calls", "The worst is"],
+      gc: ["Garbage collection", "The most was set off by"],
+      unknown_code: ["Unknown code", "The worst is"]
+    }.freeze
+
+    def initialize(data, evidence = Evidence.new(data))
+      @data, @evidence = data, evidence
+    end
+
+    # The verdict or its causes, worst first, and then what limits the report.
+    def to_a = [not_the_gvl, *causes, starved, ractors, separate_runs, *caveats].compact
+
+    # The ways in which the data is incomplete.
+    def caveats = [lost_events, cut_short, folded].compact
+
+    # Messages to go with a profile or a comparison. The loader has already warned of a file that was cut short.
+    def warnings = [separate_runs, lost_events, folded].compact.map(&:message)
+
+    private
+
+    def finding(kind, *parts, advice:) = Finding.new(kind:, parts:, advice:)
+
+    def not_the_gvl
+      return unless @evidence.verdict == :fine
+
+      busy = "It is busy, but hardly shared: profile the code that runs. More threads would only queue."
+      idle = "If the program is slow, look at its I/O and its own locks; `--by state,reason` shows what it waits for."
+      finding :not_the_gvl, "Threads waited #{Units.time(@evidence.caused)} for one another in ",
+        "#{Units.time(@data.recorded)}, so the GVL is not your problem.", advice: @evidence.saturated? ? busy : idle
+    end
+
+    def causes
+      return [] unless @evidence.problem?
+
+      worst_of_each_kind = @data.blame.uniq(&:kind).sort_by { |row| -@evidence.caused_by(row.kind) }
+      notable = worst_of_each_kind.select { |row| @evidence.caused_by(row.kind) >= NOTABLE_SHARE * @evidence.caused }
+      notable.map { |row| cause(row) }
+    end
+
+    def cause(row)
+      metadata = @data.process_of(row.threads.fetch(0))&.metadata || {}
+      timeslice_ms = metadata[:timeslice_ms]
+      timeslice_ms = RubyVersion::DEFAULT_TIMESLICE_MS unless timeslice_ms.is_a?(Integer)
+      kind = (row.kind == :unknown) ? :unknown_code : row.kind
+      kind = :preempted_ruby if kind == :ruby && preempted?(row.threads, timeslice_ms)
+      subject, lead_in = CAUSES.fetch(kind)
+      share = Units.percent(@evidence.caused_by(row.kind), @data.waited)
+      finding kind, "#{subject} caused #{share} of the waiting. #{lead_in} ", *Naming.new(@data).culprit(row), ".",
+        advice: advice(kind, RubyVersion.new(metadata[:ruby_version]), timeslice_ms)
+    end
+
+    # Ruby counts a timeslice in the ticks that the thread has noticed, so on a busy machine it outlasts its setting.
+    def preempted?(threads, timeslice_ms)
+      holds = threads.filter_map { |thread| thread.states[:running] }
+      timeslice = [timeslice_ms * Evidence::MILLISECOND, *holds.map(&:max)].max
+      threads.sum(&:preemptions) * timeslice > PREEMPTED_SHARE * holds.sum(&:sum)
+    end
+
+    def advice(kind, ruby, timeslice_ms)
+      case kind
+      when :preempted_ruby
+        "#{shorter_turns(ruby, timeslice_ms)} For throughput, make that code faster or move it to another process."
+      when :ruby
+        "Its holds end before a timeslice does. Make that code faster, or run fewer threads in more processes."
+      when :c_call
+        "Ruby cannot interrupt a C call, so no timeslice or priority helps. " \
+          "Give it smaller pieces, or move it to another process."
+      when :gc then "Allocate fewer objects there. A larger heap (the RUBY_GC_HEAP_* variables) makes collections rarer."
+      else better_samples(ruby)
+      end
+    end
+
+    def shorter_turns(ruby, timeslice_ms)
+      if !ruby.honours_low_priority?
+        "Shorten its turns with Thread.pass in that loop; Ruby 3.2 ignores RUBY_THREAD_TIMESLICE and low priorities."
+      elsif !ruby.honours_timeslice_variable?
+        "Shorten its turns with Thread.current.priority = -3; Ruby 3.3 ignores RUBY_THREAD_TIMESLICE."
+      elsif timeslice_ms <= SHORT_TIMESLICE_MS
+        "The timeslice is down to #{timeslice_ms} ms already."
+      else
+        "Shorten its turns: start Ruby with RUBY_THREAD_TIMESLICE=10, or give that thread priority -3."
+      end
+    end
+
+    def better_samples(ruby)
+      if !ruby.known?
+        "This file has no stacks. Record with `gvl-tracing run -- COMMAND` to see the lines."
+      elsif !ruby.samples_any_hold?
+        "Ruby 3.2 lets a holder be sampled only as its timeslice ends. " \
+          "Use 3.3 or later, or narrow it down with GvlTracing.span."
+      else
+        "Stacks were off, the holds were too brief to sample, or this part of the trace ends inside one. " \
+          "Leave `stacks: true`, and narrow it down with GvlTracing.span."
+      end
+    end
+
+    def starved
+      return unless @evidence.starved?
+
+      finding :starved,
+        "For #{Units.time(@evidence.hand_over_time)} of the waiting the GVL was free, but the next thread had no CPU.",
+        advice: "The machine is short of CPUs. Check its load, and a container's CPU limit."
+    end
+
+    def ractors
+      return unless @evidence.unexplained_ractors?
+
+      finding :ractors, "#{Units.time(@evidence.waited_in_ractors)} of the waiting was among Ractors, ",
+        "where it cannot be blamed on a thread.",
+        advice: "Each Ractor has a GVL of its own. Give each busy thread its own Ractor."
+    end
+
+    def separate_runs
+      return if @data.runs.size < 2
+
+      finding :separate_runs, "The figures sum #{Units.count(@data.runs.size)} separate runs or dumps, with ",
+        "#{Units.time(@data.duration - @data.recorded)} between them in which nothing was recorded.",
+        advice: "For the last alone, name only its files, or add --from #{@data.runs.fetch(-1).began / 1000}us."
+    end
+
+    def lost_events
+      return unless @data.lost.positive?
+
+      finding :lost_events, "The buffer overflowed and lost #{Units.counted(@data.lost, "event")}, so ",
+        "#{Units.time(@evidence.unknown_time)} of the threads' time is unknown and the waiting may be greater.",
+        advice: "Record again with a larger `buffer_size:`, or to a faster disk."
+    end
+
+    def cut_short
+      return if @data.complete
+
+      finding :cut_short, "The trace was cut short; the report covers it up to the cut.",
+        advice: "Its process is still writing, or was killed before it could finish."
+    end
+
+    def folded
+      limits = @data.folded - [:links] # Only an export has links.
+      return if limits.empty?
+
+      finding :folded, "The report reached its limit on #{limits.join(" and ")}, ",
+        "and sums the rest more coarsely, as in #{ReportData::OTHER}.",
+        advice: "Keep ids out of span and thread names, or report on less with --pid, --from and --to."
+    end
   end
+  private_constant :Findings
 end

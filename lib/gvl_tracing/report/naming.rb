@@ -1,36 +1,41 @@
 # frozen_string_literal: true
 
-require_relative "../support/terminal"
-
 module GvlTracing
-  class Report
-    # What to call a report's threads and places, for a reader.
-    class Naming
-      LONGEST_PART = 60
+  # What to call a report's threads and culprits, for a reader.
+  class Naming
+    # A text from the traced program, inside a sentence. A renderer may shorten it or set it apart. `type` is :path for
+    # a method or a location, whose end says the most, and otherwise :name.
+    Name = Struct.new(:text, :type)
 
-      def initialize(data)
-        @with_pid = data.processes.size > 1
-        @namesakes = data.threads.map { |thread| [thread.pid, thread.name] }.tally
-      end
-
-      # As short as still tells it from the others.
-      def thread(row)
-        name = row.name.empty? ? "thread #{row.tid}" : row.name.strip
-        name += " ##{row.tid}" if !row.name.empty? && @namesakes.fetch([row.pid, row.name], 1) > 1
-        (@with_pid && row.pid.positive?) ? "#{row.pid}/#{name}" : name
-      end
-
-      # As in `Array#sort at app/x.rb:12 in span "import"`; by its thread when no more is known.
-      def culprit(row)
-        code = [row.site.method_name, row.site.location].compact.map { |part| Terminal.fit(part, LONGEST_PART, keep: :end) }.join(" at ")
-        span = row.span&.then { |name| %(span "#{Terminal.fit(name, LONGEST_PART)}") }
-        return [code, span].compact.join(" in ") unless code.empty?
-
-        span || %("#{Terminal.fit(thread(row.threads.fetch(0)), LONGEST_PART)}")
-      end
-
-      def frame(frame) = frame.path.empty? ? frame.method_name : "#{frame.method_name} at #{frame.path}#{":#{frame.line}" if frame.line.positive?}"
+    class Name
+      def to_s = text
     end
-    private_constant :Naming
+
+    def initialize(data)
+      @with_pid = data.processes.size > 1
+      @threads_by_name = data.threads.map { |thread| [thread.pid, thread.name] }.tally
+    end
+
+    # The shortest name that tells the thread from the others.
+    def thread(row)
+      name = row.name.strip
+      name += " ##{row.tid}" if @threads_by_name.fetch([row.pid, row.name], 1) > 1
+      name = "thread #{row.tid}" if row.name.empty?
+      (@with_pid && row.pid.positive?) ? "#{row.pid}/#{name}" : name
+    end
+
+    # Strings and Names that read as `Array#sort at app/x.rb:12 in span "import"`, or as a thread if no more is known.
+    def culprit(row)
+      code = [row.site.method_name, row.site.location].compact
+      phrase = code.flat_map { |text| [" at ", Name.new(text, :path)] }.drop(1)
+      span = row.span or return phrase.empty? ? quoted(thread(row.threads.fetch(0))) : phrase
+
+      [*phrase, phrase.empty? ? "span " : " in span ", *quoted(span)]
+    end
+
+    private
+
+    def quoted(name) = ['"', Name.new(name, :name), '"']
   end
+  private_constant :Naming
 end

@@ -1,5 +1,6 @@
 # frozen_string_literal: true
 
+require_relative "blame"
 require_relative "runs"
 
 module GvlTracing
@@ -55,8 +56,6 @@ module GvlTracing
       @processes_by_number ||= processes.to_h { |process| [process.number, process] }
       @processes_by_number[thread.process_number] || processes.first
     end
-
-    def to_report = Report.__send__(:new, self)
   end
   private_constant :ReportData
 end

@@ -9,16 +9,13 @@ module GvlTracing
         run = ReportData::Run.new(process.began, process.ended, [process.pid])
         latest = runs.last
         if latest && run.began <= latest.ended
-          runs[-1] = join(latest, run)
+          runs[-1] = ReportData::Run.new(latest.began, [latest.ended, run.ended].max, latest.pids | run.pids)
         else
           runs << run
         end
       end
       runs
     end
-
-    def self.join(earlier, later) = ReportData::Run.new(earlier.began, [earlier.ended, later.ended].max, earlier.pids | later.pids)
-    private_class_method :join
   end
   private_constant :Runs
 end

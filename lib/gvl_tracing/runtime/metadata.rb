@@ -1,10 +1,10 @@
 # frozen_string_literal: true
 
+require_relative "../support/ruby_version"
+
 module GvlTracing
   # What a trace says about the process that it comes from. docs/trace-format.md specifies the keys.
   module Metadata
-    DEFAULT_TIMESLICE_MS = 100
-
     class << self
       # `origin` is the moment that the trace's times count from, on the monotonic clock.
       def of_process(origin)
@@ -28,8 +28,8 @@ module GvlTracing
       private
 
       def timeslice_ms
-        configured = (RUBY_VERSION >= "3.4") ? ENV["RUBY_THREAD_TIMESLICE"].to_i : 0
-        configured.positive? ? configured : DEFAULT_TIMESLICE_MS
+        configured = RubyVersion.new(RUBY_VERSION).honours_timeslice_variable? ? ENV["RUBY_THREAD_TIMESLICE"].to_i : 0
+        configured.positive? ? configured : RubyVersion::DEFAULT_TIMESLICE_MS
       end
 
       def root

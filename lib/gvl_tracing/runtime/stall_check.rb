@@ -1,6 +1,6 @@
 # frozen_string_literal: true
 
-require_relative "../support/units"
+require_relative "../support/terminal"
 
 module GvlTracing
   # Runs a block under a watch (ext/gvl_tracing/cruby/sampling/stall_watch.h), and judges its longest stall against a limit.
@@ -36,15 +36,15 @@ module GvlTracing
 
     def stalled? = @longest >= @limit
 
-    def limit_in_words = Terminal::Units.time(@limit)
+    def limit_in_words = Units.time(@limit)
 
     def why_it_stalled
       "Expected the block not to stall the GVL for #{limit_in_words}, but #{Terminal.printable(culprit)} " \
-        "kept it for #{Terminal::Units.time(@longest)} of CPU time, in which no other thread could run."
+        "kept it for #{Units.time(@longest)} of CPU time, in which no other thread could run."
     end
 
     def why_it_did_not_stall
-      "Expected the block to stall the GVL for #{limit_in_words}, but its longest stall was #{Terminal::Units.time(@longest)}."
+      "Expected the block to stall the GVL for #{limit_in_words}, but its longest stall was #{Units.time(@longest)}."
     end
 
     private

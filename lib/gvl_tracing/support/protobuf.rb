@@ -3,7 +3,7 @@
 require_relative "utf8"
 
 module GvlTracing
-  # The little of Protocol Buffers' wire format that profiles need. The google-protobuf gem would be a native
+  # The part of Protocol Buffers' wire format that profiles need. The google-protobuf gem would be a native
   # dependency of every traced program, for the sake of these few lines.
   module Protobuf
     VARINT = 0
@@ -11,68 +11,75 @@ module GvlTracing
     DELIMITED = 2
     FIXED32 = 5
     UINT64 = (1 << 64) - 1
+    LONGEST_VARINT = 10
 
     # The bytes are no message.
     class Malformed < StandardError
     end
 
-    # Writes one message. Each method takes a field's number first, and returns the writer.
-    class Writer
-      attr_reader :encoded
-
-      def initialize
-        @encoded = "".b
+    # One type of message. Each field's name maps to its number, or to its number and one of these types:
+    #
+    #   :string   text, whose invalid bytes are replaced, since readers reject a whole message for one
+    #   :fixed64  an Integer of 8 bytes
+    #   :oneof    an Integer that is written even if it is zero, which is otherwise left out as the default
+    class Message
+      def initialize(**fields)
+        @fields = fields
       end
 
-      # Zero is every reader's default, so it is left out.
-      def integer(field, value) = value.zero? ? self : tag(field, VARINT).varint(value)
+      # Writes the fields in the order given. A value is an Integer, a String (bytes, or an encoded message), an Array
+      # of either for a repeated field, or nil for none.
+      def encode(**values)
+        values.each_with_object("".b) do |(name, value), out|
+          number, type = @fields.fetch(name)
+          write(out, number, type, value)
+        end
+      end
 
-      # For a member of a `oneof`, where zero differs from absent.
-      def explicit_integer(field, value) = tag(field, VARINT).varint(value)
+      # The last value of each field: an Integer for a varint, nil if there is none, and otherwise its bytes.
+      def decode(encoded)
+        found = Reader.new(encoded).fields
+        @fields.transform_values { |number, _type| found[number] }
+      end
 
-      def fixed64(field, value) = tag(field, FIXED64).raw([value].pack("Q<"))
+      private
 
-      def bytes(field, string) = tag(field, DELIMITED).varint(string.bytesize).raw(string.b)
+      def write(out, number, type, value)
+        case value
+        when String
+          bytes = (type == :string) ? UTF8.of(value) : value
+          varint(tag(out, number, DELIMITED), bytes.bytesize) << bytes.b
+        when Integer
+          integer(tag(out, number, (type == :fixed64) ? FIXED64 : VARINT), type, value) if type || value.nonzero?
+        when Array
+          return value.each { |element| write(out, number, type, element) } unless value.first.is_a?(Integer)
 
-      # Readers reject a whole message for one invalid byte in a string.
-      def string(field, text) = bytes(field, UTF8.of(text))
+          write(out, number, type, value.each_with_object("".b) { |element, packed| integer(packed, type, element) })
+        end
+      end
 
-      def integers(field, values) = values.empty? ? self : message(field) { |packed| values.each { |value| packed.varint(value) } }
+      def tag(out, number, wire_type) = varint(out, number << 3 | wire_type)
 
-      def fixed64s(field, values) = values.empty? ? self : bytes(field, values.pack("Q<*"))
+      def integer(out, type, value) = (type == :fixed64) ? out << [value].pack("Q<") : varint(out, value)
 
-      def message(field, &block) = bytes(field, Protobuf.encode(&block))
-
-      protected
-
-      def tag(field, wire_type) = varint(field << 3 | wire_type)
-
-      def varint(value)
+      def varint(out, value)
         value &= UINT64 if value.negative?
         while value > 0x7f
-          @encoded << (value & 0x7f | 0x80)
+          out << (value & 0x7f | 0x80)
           value >>= 7
         end
-        @encoded << value
-        self
-      end
-
-      def raw(binary)
-        @encoded << binary
-        self
+        out << value
       end
     end
 
     # Reads one message.
     class Reader
-      LONGEST_VARINT = 10
-
       def initialize(encoded)
         @encoded = encoded.b
         @position = 0
       end
 
-      # The last value of each field: an Integer for a varint, and otherwise its bytes.
+      # By number.
       def fields
         found = {} #: Hash[Integer, Integer | String]
         until @position == @encoded.bytesize
@@ -111,10 +118,6 @@ module GvlTracing
         @encoded.byteslice(@position - count, count).to_s
       end
     end
-
-    def self.encode(&block) = Writer.new.tap(&block).encoded
-
-    def self.decode(encoded) = Reader.new(encoded).fields
   end
   private_constant :Protobuf
 end

@@ -1,5 +1,6 @@
 # frozen_string_literal: true
 
+require_relative "units"
 require_relative "utf8"
 
 module GvlTracing
@@ -10,6 +11,28 @@ module GvlTracing
     # Control characters, and those that reorder or break a line.
     UNPRINTABLE = /[\p{Cc}\u2028\u2029\u202A-\u202E\u2066-\u2069]/
     WIDE = /\p{Han}|\p{Hangul}|\p{Emoji_Presentation}|[\u3000-\u30FF\uFE0F\uFF01-\uFF60]/
+    EIGHTHS = ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"].freeze
+
+    # Colours text, or leaves it alone. Colour only repeats what the text says, so nothing is lost without it.
+    class Palette
+      CODES = {bold: 1, dim: 2, red: 31, green: 32, yellow: 33, blue: 34}.freeze
+
+      # Follows https://no-color.org.
+      def self.for(io) = new(io&.tty? && ENV["NO_COLOR"].to_s.empty? && ENV["TERM"] != "dumb")
+
+      def initialize(enabled)
+        @enabled = enabled
+      end
+
+      def paint(text, *styles)
+        return text if !@enabled || styles.empty? || text.empty?
+
+        "\e[#{CODES.fetch_values(*styles).join(";")}m#{text}\e[0m"
+      end
+
+      # A table's title, which says how many rows it shows unless it shows all.
+      def title(text, shown, total) = "#{paint(text, :bold)}#{" (#{shown} of #{Units.count(total)})" if shown < total}"
+    end
 
     class << self
       # Spells out whatever could steer the terminal, as in `\e`, and replaces invalid bytes.
@@ -20,7 +43,7 @@ module GvlTracing
       # JSON may hold DEL and the C1 controls as they are, and a terminal would obey them.
       def json(value)
         require "json"
-        JSON.pretty_generate(value).gsub(UNPRINTABLE) { |character| (character == "\n") ? character : format("\\u%04x", character.ord) }
+        JSON.pretty_generate(value).gsub(UNPRINTABLE) { |found| (found == "\n") ? found : format("\\u%04x", found.ord) }
       end
 
       # nil for a pipe or a file.
@@ -37,20 +60,23 @@ module GvlTracing
         text.grapheme_clusters.sum { |cluster| cluster.match?(WIDE) ? 2 : 1 }
       end
 
-      # Printable, and at most `columns` wide. The end of a path says the most, and the start of a name.
-      def fit(text, columns, keep: :start)
+      # Printable, and at most `columns` wide. A :name keeps its start, and a :path its end.
+      def fit(text, columns, type = :name)
         text = printable(text)
         return text if width(text) <= columns
 
-        clusters = text.grapheme_clusters
+        clusters = (type == :path) ? text.grapheme_clusters.reverse : text.grapheme_clusters
         used = 1
-        kept = ((keep == :start) ? clusters : clusters.reverse).take_while { |cluster| (used += width(cluster)) <= columns }
-        (keep == :start) ? "#{kept.join}…" : "…#{kept.reverse.join}"
+        kept = clusters.take_while { |cluster| (used += width(cluster)) <= columns }
+        (type == :path) ? "…#{kept.reverse.join}" : "#{kept.join}…"
       end
 
-      def pad(text, columns, align: :left)
-        spaces = " " * [columns - width(text), 0].max
-        (align == :left) ? text + spaces : spaces + text
+      # A bar of up to `columns`, which is never empty for a positive `part`.
+      def bar(part, whole, columns)
+        return "" unless part.positive? && whole.positive?
+
+        full, rest = (8.0 * columns * part / whole).round.clamp(1, 8 * columns).divmod(8)
+        "█" * full + EIGHTHS.fetch(rest)
       end
 
       # Printable lines of at most `columns`, broken between words.
@@ -58,7 +84,7 @@ module GvlTracing
         lines = []
         printable(text).split.each do |word|
           longer = "#{lines.last} #{word}"
-          (lines.any? && width(longer) <= columns) ? lines[-1] = longer : lines << fit(word, columns, keep: :end)
+          (lines.any? && width(longer) <= columns) ? lines[-1] = longer : lines << fit(word, columns, :path)
         end
         lines
       end

@@ -22,7 +22,8 @@ module GvlTracing
       def self.listen(port)
         TCPServer.new(HOST, port)
       rescue Errno::EADDRINUSE
-        raise Error, "port #{port} is in use, perhaps by another `view` or by Perfetto's trace processor; end that program"
+        raise Error, "port #{port} is in use, perhaps by another `view` or by Perfetto's trace processor; " \
+          "end that program"
       end
       private_class_method :listen
 

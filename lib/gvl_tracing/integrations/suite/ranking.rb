@@ -1,5 +1,7 @@
 # frozen_string_literal: true
 
+require_relative "../../report/findings"
+
 module GvlTracing
   class Suite
     # The worst tests in a run's traces. A test is never ranked by its own waiting, since a hog waits for no one.
@@ -15,20 +17,23 @@ module GvlTracing
       def initialize(traces)
         @reports = traces.to_h { |trace| [UTF8.of(trace), ReportLoader.new.read([trace])] }
         @tests = @reports.flat_map do |trace, data|
-          data.spans.filter_map { |span| Test.new(span, trace, data) if span.longest&.attributes&.[](:span_kind) == "test" }
+          tests = data.spans.select { |span| span.longest&.attributes&.[](:span_kind) == "test" }
+          tests.map { |span| Test.new(span, trace, data) }
         end
       end
 
       # What the JSON file holds. docs/test-suites.md specifies it.
       def to_h
         {
-          traces: @reports.keys, complete: @reports.each_value.all?(&:complete), lost_events: @reports.each_value.sum(&:lost),
-          tests: @tests.size, folded: @reports.each_value.any? { |data| data.folded.include?(:spans) },
+          traces: @reports.keys, complete: @reports.values.all?(&:complete), lost_events: @reports.values.sum(&:lost),
+          tests: @tests.size, folded: @reports.values.any? { |data| data.folded.include?(:spans) },
           longest_stall: worst { |span| span.stall&.duration }.map { |test| by_stall(test) },
           waiting_caused: worst(&:caused).map { |test| by_profile(test, test.span.most_caused, &:caused) },
           running: worst(&:running).map { |test| by_profile(test, test.span.longest, &:held) }
         }
       end
+
+      def caveats = @reports.values.flat_map { |data| Findings.new(data).caveats }.map(&:message).uniq
 
       private
 
@@ -41,18 +46,21 @@ module GvlTracing
         entry(test, stall.site, stall.thread, stall.at - stall.duration)
       end
 
-      def by_profile(test, instance, &figure)
+      def by_profile(test, instance, &metric)
         return unless instance
 
-        rows = test.data.profile.select { |row| row.site.location && yield(row).positive? && part_of?(row, test, instance) }
-        line = rows.group_by { |row| row.site.location }.values.max_by { |same| same.sum(&figure) }
-        heaviest = line&.max_by(&figure)
+        rows = test.data.profile.select { |row| row.site.location && part_of?(row, test, instance) }
+        rows.select! { |row| yield(row).positive? }
+        line = rows.group_by { |row| row.site.location }.values.max_by { |same| same.sum(&metric) }
+        heaviest = line&.max_by(&metric)
         entry(test, heaviest&.site || ReportData::NOWHERE, heaviest&.thread || instance.thread, instance.at)
       end
 
       # A row goes under its innermost span, which may be a request or a job that the test made.
       def part_of?(row, test, instance)
-        row.span == test.span.name || (row.thread.equal?(instance.thread) && row.at.between?(instance.at, instance.at + instance.duration))
+        return true if row.span == test.span.name
+
+        row.thread.equal?(instance.thread) && row.at.between?(instance.at, instance.at + instance.duration)
       end
 
       def entry(test, site, thread, at)

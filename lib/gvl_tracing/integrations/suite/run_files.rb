@@ -10,7 +10,8 @@ module GvlTracing
     class RunFiles
       def initialize(framework)
         @framework = framework
-        @folder = File.expand_path(ENV["GVL_TRACING_DIR"].then { |given| given.to_s.empty? ? "tmp/gvl_tracing" : given.to_s })
+        folder = ENV.fetch("GVL_TRACING_DIR", "")
+        @folder = File.expand_path(folder.empty? ? "tmp/gvl_tracing" : folder)
         @began = Clock.unix_seconds
 
         # parallel_tests starts a process for each group of tests. They share only the file that lists them.
@@ -50,7 +51,7 @@ module GvlTracing
         false
       end
 
-      # A group signs a list as it ends. The last is the one that leaves no living group off the list.
+      # Each group adds its pid to a file as it ends. It is the last if that file then lists every living group.
       def last_group?
         return true unless @pid_file
 
@@ -61,7 +62,8 @@ module GvlTracing
           list.puts Process.pid, Process.ppid # A group's own process may be a script that started this one.
           list.rewind
           last = living.size <= 1 || (living - list.each_line.map(&:to_i)).empty?
-          last.tap { File.delete(list.path) if last }
+          File.delete(list.path) if last
+          last
         end
       end
 

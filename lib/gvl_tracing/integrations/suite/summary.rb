@@ -2,20 +2,23 @@
 
 require "json"
 
+require_relative "../../support/ruby_version"
+require_relative "../../support/terminal"
 require_relative "../../traces/output_file"
-require_relative "../../support/units"
 
 module GvlTracing
   class Suite
     # Writes a run's ranking as JSON, and its top to the terminal.
     class Summary
       SHOWN = 5
-
-      # Ruby 3.2 can be sampled only while another thread waits, so a lone hog shows only in its running time.
-      SEES_EVERY_STALL = RUBY_VERSION >= "3.3"
+      TITLES = {
+        longest_stall: "Longest stall: CPU time in which the thread could not be made to give up the GVL",
+        waiting_caused: "Waiting caused: how long other threads waited for the test",
+        running: "Running: how long the test held the GVL"
+      }.freeze
 
       def initialize(ranking)
-        @ranking = ranking.to_h
+        @ranking, @caveats = ranking.to_h, ranking.caveats
       end
 
       # Printing comes first, since the file may not be writable.
@@ -28,33 +31,25 @@ module GvlTracing
       private
 
       def lines
-        [
-          "", "GVL tracing: #{Terminal::Units.counted(@ranking[:tests], "test")} in #{Terminal::Units.counted(@ranking[:traces].size, "trace")}",
-          *caveats,
-          *section("Longest stall: CPU time in which the thread could not be made to give up the GVL", :longest_stall, :stall_ms),
-          *section("Waiting caused: how long other threads waited for the test", :waiting_caused, :caused_ms),
-          *(SEES_EVERY_STALL ? [] : section("Running: how long the test held the GVL", :running, :running_ms)), ""
-        ]
+        scope = "#{Units.counted(@ranking[:tests], "test")} in #{Units.counted(@ranking[:traces].size, "trace")}"
+        opening = ["", "GVL tracing: #{scope}", *@caveats]
+        sections = section(:longest_stall, :stall_ms) + section(:waiting_caused, :caused_ms)
+        return [*opening, *sections, ""] if RubyVersion.new(RUBY_VERSION).samples_any_hold?
+
+        # Here, a hog that no thread waits for shows only in its running time.
+        [*opening, "Ruby 3.2 shows a stall only above 200 ms, and only while another thread waits.",
+          *sections, *section(:running, :running_ms), ""]
       end
 
-      def caveats
-        [
-          ("A trace was cut short, so some tests are missing." unless @ranking[:complete]),
-          ("#{@ranking[:lost_events]} events were lost, so figures may be too low." if @ranking[:lost_events].positive?),
-          ("There were more tests than a report has rows for; those that cost most were kept." if @ranking[:folded]),
-          ("Ruby 3.2 shows a stall only above 200 ms, and only while another thread waits." unless SEES_EVERY_STALL)
-        ].compact
+      def section(list, metric)
+        entries = @ranking[list].first(SHOWN).flat_map { |entry| describe(entry, metric) }
+        ["", TITLES.fetch(list), *(entries.empty? ? ["  None of 1 ms or more."] : entries)]
       end
 
-      def section(heading, list, figure)
-        entries = @ranking[list].first(SHOWN).flat_map { |entry| describe(entry, figure) }
-        ["", heading, *(entries.empty? ? ["  None of 1 ms or more."] : entries)]
-      end
-
-      def describe(entry, figure)
+      def describe(entry, metric)
         trace = entry[:trace]
         [
-          format("%9s  %s  %s", Terminal::Units.time((entry[figure] * 1e6).round), entry[:location], entry[:test]),
+          format("%9s  %s  %s", Units.time((entry[metric] * 1e6).round), entry[:location], entry[:test]),
           *culprit(entry[:culprit]),
           format("%11sfrom %.3f s of %s, thread %p", "", trace[:at_ms] / 1000, short(trace[:path]), trace[:thread])
         ]

@@ -1,36 +1,33 @@
 # frozen_string_literal: true
 
 require_relative "../../support/terminal"
-require_relative "sample"
 
 module GvlTracing
-  class Report
-    module Export
-      # For flame graphs: on each line a stack, outermost first, and the nanoseconds of waiting that it caused.
-      class Folded
-        def initialize(data)
-          @data = data
-          @labels = {}
-        end
+  module Export
+    # For flame graphs: on each line a stack, outermost first, and the nanoseconds of waiting that it caused.
+    class Folded
+      def initialize(data)
+        @data = data
+        @labels = {}
+      end
 
-        def encode
-          stacks = Sample.all(@data).select { |sample| sample.caused.positive? }.group_by { |sample| path(sample) }
-          stacks.map { |path, samples| "#{path} #{samples.sum(&:caused)}\n" }.sort.join
-        end
+      def encode
+        stacks = Sample.all(@data).select { |sample| sample.caused.positive? }.group_by { |sample| path(sample) }
+        stacks.map { |path, samples| "#{path} #{samples.sum(&:caused)}\n" }.sort.join
+      end
 
-        private
+      private
 
-        # The format has no labels, so the span and a collection become frames.
-        def path(sample)
-          frames = sample.stack.empty? ? sample.frames : [*sample.stack, sample.span_frame].compact
-          [*frames.reverse.map { |frame| @labels[frame] ||= label(frame) }, *("[GC]" if sample.kind == :gc)].join(";")
-        end
+      # The format has no labels, so the span and a collection become frames.
+      def path(sample)
+        frames = sample.stack.empty? ? sample.frames : [*sample.stack, sample.span_frame].compact
+        [*frames.reverse.map { |frame| @labels[frame] ||= label(frame) }, *("[GC]" if sample.kind == :gc)].join(";")
+      end
 
-        # A semicolon would split the frame, and the format has no way to escape one.
-        def label(frame)
-          place = " (#{frame.path}#{":#{frame.line}" if frame.line.positive?})" unless frame.path.empty?
-          Terminal.printable("#{frame.method_name}#{place}").tr(";", ",")
-        end
+      # A semicolon would split the frame, and the format has no way to escape one.
+      def label(frame)
+        place = " (#{frame.path}#{":#{frame.line}" if frame.line.positive?})" unless frame.path.empty?
+        Terminal.printable("#{frame.method_name}#{place}").tr(";", ",")
       end
     end
   end

@@ -1,110 +1,151 @@
 # frozen_string_literal: true
 
+require_relative "../../support/protobuf"
 require_relative "../otlp/environment"
-require_relative "otlp_dictionary"
 
 module GvlTracing
-  class Report
-    module Export
-      # OpenTelemetry's ExportProfilesServiceRequest, as in opentelemetry-proto 1.10 and 1.11 (v1development): a resource
-      # for each process, and in it a profile for each figure.
-      class OTLPProfiles
-        def initialize(data)
-          @data = data
-          @resource_attributes = OTLP::Environment.resource_attributes
+  module Export
+    # OpenTelemetry's ExportProfilesServiceRequest, as in opentelemetry-proto 1.10 and 1.11 (v1development): a resource
+    # for each process, and in it a profile for each metric.
+    class OTLPProfiles
+      REQUEST = Protobuf::Message.new(resource_profiles: 1, dictionary: 2)
+      RESOURCE_PROFILES = Protobuf::Message.new(resource: 1, scope_profiles: 2)
+      RESOURCE = Protobuf::Message.new(attributes: 1)
+      KEY_VALUE = Protobuf::Message.new(key: [1, :string], value: 2)
+      ANY_VALUE = Protobuf::Message.new(string_value: [1, :string], int_value: [3, :oneof])
+      SCOPE_PROFILES = Protobuf::Message.new(scope: 1, profiles: 2)
+      SCOPE = Protobuf::Message.new(name: [1, :string], version: [2, :string])
+      PROFILE = Protobuf::Message.new(sample_type: 1, samples: 2, time_unix_nano: [3, :fixed64], duration_nano: 4,
+        period_type: 5, period: 6)
+      VALUE_TYPE = Protobuf::Message.new(type_strindex: 1, unit_strindex: 2)
+      SAMPLE = Protobuf::Message.new(stack_index: 1, attribute_indices: 2, link_index: 3, values: 4,
+        timestamps_unix_nano: [5, :fixed64])
+
+      # A ProfilesDictionary. Each method returns an entry's index, adding it if it is new. Entries are kept encoded, so
+      # equal ones are stored once. Index 0 of every table is the empty entry, and means "not set".
+      class Dictionary
+        TABLES = {mapping: 1, location: 2, function: 3, link: 4, string: 5, attribute: 6, stack: 7}.freeze
+        LOCATION = Protobuf::Message.new(lines: 3)
+        LINE = Protobuf::Message.new(function_index: 1, line: 2)
+        FUNCTION = Protobuf::Message.new(name_strindex: 1, filename_strindex: 3)
+        LINK = Protobuf::Message.new(trace_id: 1, span_id: 2)
+        ATTRIBUTE = Protobuf::Message.new(key_strindex: 1, value: 2)
+        STACK = Protobuf::Message.new(location_indices: 1)
+
+        def initialize
+          @tables = TABLES.transform_values { Index.new("".b) }
+          @tables[:link] = Index.new(encode_link("0" * 32, "0" * 16))
+          @locations = {}
         end
 
-        def encode = request(all_parts)
+        def string(text) = add(:string, UTF8.of(text).b)
 
-        # The same samples in requests of at most `max_bytes`, each with a dictionary of its own. Only a request with a
-        # single sample can be larger.
-        def requests(max_bytes) = requests_for(all_parts, max_bytes)
+        def attribute(key, any_value) = add(:attribute, ATTRIBUTE.encode(key_strindex: string(key), value: any_value))
+
+        def link(trace_id, span_id) = add(:link, encode_link(trace_id, span_id))
+
+        def stack(frames) = add(:stack, STACK.encode(location_indices: frames.map { @locations[_1] ||= location(_1) }))
+
+        def encode = Protobuf::Message.new(**TABLES).encode(**@tables.transform_values(&:to_a))
 
         private
 
-        # A part is a process and some of its samples.
-        def all_parts
-          samples = Sample.all(@data).group_by { |sample| @data.process_of(sample.thread)&.number }
-          @data.processes.map { |process| [process, samples.fetch(process.number, [])] }
+        def location(frame)
+          function = FUNCTION.encode(name_strindex: string(frame.method_name), filename_strindex: string(frame.path))
+          line = LINE.encode(function_index: add(:function, function), line: frame.line)
+          add(:location, LOCATION.encode(lines: line))
         end
 
-        def requests_for(parts, max_bytes)
-          whole = request(parts)
-          return [whole] if whole.bytesize <= max_bytes
+        def encode_link(trace, span) = LINK.encode(trace_id: [trace].pack("H*"), span_id: [span].pack("H*"))
 
-          smaller = divide(parts)
-          (smaller.size > 1) ? smaller.flat_map { |half| requests_for(half, max_bytes) } : [whole]
+        def add(table, entry) = @tables.fetch(table)[entry]
+      end
+
+      def initialize(data)
+        @data = data
+        @resource_attributes = OTLP::Environment.resource_attributes
+      end
+
+      def encode = request(all_parts)
+
+      # The same samples in requests of at most `max_bytes`, each with a dictionary of its own. Only a request with a
+      # single sample can be larger.
+      def requests(max_bytes, parts = all_parts)
+        whole = request(parts)
+        return [whole] if whole.bytesize <= max_bytes
+
+        smaller = divide(parts)
+        (smaller.size > 1) ? smaller.flat_map { |half| requests(max_bytes, half) } : [whole]
+      end
+
+      private
+
+      # A part is a process and some of its samples.
+      def all_parts
+        samples = Sample.all(@data).group_by { |sample| @data.process_of(sample.thread)&.number }
+        @data.processes.map { |process| [process, samples.fetch(process.number, [])] }
+      end
+
+      def divide(parts)
+        return halves(parts) unless parts.one?
+
+        process, samples = parts.fetch(0)
+        halves(samples).map { |half| [[process, half]] }
+      end
+
+      def halves(list) = [list.take(list.size / 2), list.drop(list.size / 2)].reject(&:empty?)
+
+      def request(parts)
+        @dictionary = Dictionary.new
+        resource_profiles = parts.map { |process, samples| resource_profiles(process, samples) }
+        REQUEST.encode(resource_profiles:, dictionary: @dictionary.encode)
+      end
+
+      def resource_profiles(process, samples)
+        profiles = METRICS.filter_map do |metric|
+          counted = samples.select { |sample| sample.public_send(metric).positive? }
+          profile(process, metric, counted) if counted.any?
         end
+        scope = SCOPE.encode(name: "gvl-timeline", version: VERSION)
+        RESOURCE_PROFILES.encode(resource: resource(process), scope_profiles: SCOPE_PROFILES.encode(scope:, profiles:))
+      end
 
-        def divide(parts)
-          return halves(parts) unless parts.one?
+      def resource(process)
+        attributes = {
+          "service.name" => "unknown_service:ruby", "host.name" => process.metadata[:host],
+          "process.pid" => process.metadata[:original_pid] || process.pid,
+          "process.runtime.name" => "ruby", "process.runtime.version" => process.metadata[:ruby_version]
+        }.compact.merge(@resource_attributes)
+        RESOURCE.encode(attributes: attributes.map { |key, value| KEY_VALUE.encode(key:, value: any_value(value)) })
+      end
 
-          process, samples = parts.fetch(0)
-          halves(samples).map { |half| [[process, half]] }
-        end
+      def any_value(value)
+        value.is_a?(Integer) ? ANY_VALUE.encode(int_value: value) : ANY_VALUE.encode(string_value: value.to_s)
+      end
 
-        def halves(list) = [list.take(list.size / 2), list.drop(list.size / 2)].reject(&:empty?)
+      def profile(process, metric, samples)
+        type = VALUE_TYPE.encode(type_strindex: @dictionary.string("gvl_#{metric}"),
+          unit_strindex: @dictionary.string("nanoseconds"))
+        merged = samples.group_by { identity(_1) }.map { |shared, alike| shared + observations(process, metric, alike) }
+        PROFILE.encode(sample_type: type, samples: merged, time_unix_nano: Export.unix_time(process, process.began) || 0,
+          duration_nano: process.ended - process.began, period_type: type, period: 1)
+      end
 
-        def request(parts)
-          @dictionary = OTLPDictionary.new
-          Protobuf.encode do |message|
-            parts.each { |process, samples| message.bytes(1, resource_profiles(process, samples)) }
-            message.bytes(2, @dictionary.encode)
-          end
-        end
+      # The first fields of a Sample. OTLP wants samples that agree in these merged.
+      def identity(sample)
+        attributes = {"thread.name" => sample.thread_name, "thread.id" => sample.thread.tid,
+                      "gvl.span" => sample.span, "gvl.kind" => sample.kind&.name}.compact
+        trace_id, span_id = sample.trace_context
+        SAMPLE.encode(stack_index: @dictionary.stack(sample.frames),
+          attribute_indices: attributes.map { |key, value| @dictionary.attribute(key, any_value(value)) },
+          link_index: (@dictionary.link(trace_id, span_id) if trace_id && span_id))
+      end
 
-        def resource_profiles(process, samples)
-          Protobuf.encode do |message|
-            message.bytes(1, resource(process))
-            message.message(2) do |scope_profiles|
-              scope_profiles.message(1) { |scope| scope.string(1, "gvl-timeline").string(2, VERSION) }
-              FIGURES.each do |figure|
-                counted = samples.select { |sample| sample.public_send(figure).positive? }
-                scope_profiles.bytes(2, profile(process, figure, counted)) if counted.any?
-              end
-            end
-          end
-        end
-
-        def resource(process)
-          attributes = {
-            "service.name" => "unknown_service:ruby", "host.name" => process.metadata[:host],
-            "process.pid" => process.metadata[:original_pid] || process.pid,
-            "process.runtime.name" => "ruby", "process.runtime.version" => process.metadata[:ruby_version]
-          }.compact.merge(@resource_attributes)
-          Protobuf.encode do |message|
-            attributes.each { |key, value| message.message(1) { |pair| pair.string(1, key).bytes(2, OTLPDictionary.any_value(value)) } }
-          end
-        end
-
-        def profile(process, figure, samples)
-          type = Protobuf.encode { |message| message.integer(1, @dictionary.string("gvl_#{figure}")).integer(2, @dictionary.string("nanoseconds")) }
-          Protobuf.encode do |message|
-            message.bytes(1, type) # sample_type
-            samples.group_by { |sample| identity(sample) }.each { |same, alike| message.bytes(2, same + observations(process, figure, alike)) }
-            message.fixed64(3, Export.unix_time(process, process.began) || 0) # time_unix_nano
-            message.integer(4, process.ended - process.began) # duration_nano
-            message.bytes(5, type).integer(6, 1) # period_type, period
-          end
-        end
-
-        # A Sample's stack_index, attribute_indices and link_index. OTLP wants samples that agree in these merged.
-        def identity(sample)
-          attributes = {"thread.name" => sample.thread_name, "thread.id" => sample.thread.tid, "gvl.span" => sample.span, "gvl.kind" => sample.kind&.name}
-          trace_id, span_id = sample.trace_context
-          Protobuf.encode do |message|
-            message.integer(1, @dictionary.stack(sample.frames))
-            message.integers(2, attributes.filter_map { |key, value| @dictionary.attribute(key, value) if value })
-            message.integer(3, @dictionary.link(trace_id, span_id)) if trace_id && span_id
-          end
-        end
-
-        # The rest of a Sample: values and timestamps_unix_nano. The profile's range leaves out its end.
-        def observations(process, figure, samples)
-          range = process.began..[process.ended - 1, process.began].max
-          times = samples.filter_map { |sample| Export.unix_time(process, sample.at.clamp(range)) }
-          Protobuf.encode { |message| message.integers(4, samples.map { |sample| sample.public_send(figure) }).fixed64s(5, times) }
-        end
+      # The other fields of a Sample. A profile's range leaves out its end.
+      def observations(process, metric, samples)
+        range = process.began..[process.ended - 1, process.began].max
+        times = samples.filter_map { |sample| Export.unix_time(process, sample.at.clamp(range)) }
+        SAMPLE.encode(values: samples.map { |sample| sample.public_send(metric) }, timestamps_unix_nano: times)
       end
     end
   end

@@ -3,85 +3,75 @@
 require "stringio"
 require "zlib"
 require_relative "../../support/protobuf"
-require_relative "../../report/caveats"
-require_relative "sample"
 
 module GvlTracing
-  class Report
-    module Export
-      # Google's profile.proto, gzipped. Ids start at 1, and every string is a position in one table.
-      class Pprof
-        def initialize(data)
-          @data = data
-          @strings = Index.new("")
-          @locations = Index.new(nil)
-          @functions = Index.new(nil)
-        end
+  module Export
+    # Google's profile.proto, gzipped. Ids start at 1, and every string is a position in one table.
+    class Pprof
+      PROFILE = Protobuf::Message.new(sample_type: 1, sample: 2, location: 4, function: 5, string_table: [6, :string],
+        time_nanos: 9, duration_nanos: 10, period_type: 11, period: 12, comment: 13, default_sample_type: 14)
+      VALUE_TYPE = Protobuf::Message.new(type: 1, unit: 2)
+      SAMPLE = Protobuf::Message.new(location_id: 1, value: 2, label: 3)
+      LABEL = Protobuf::Message.new(key: 1, str: 2)
+      LOCATION = Protobuf::Message.new(id: 1, line: 4)
+      LINE = Protobuf::Message.new(function_id: 1, line: 2)
+      FUNCTION = Protobuf::Message.new(id: 1, name: 2, filename: 4)
 
-        def encode
-          profile = Protobuf.encode do |message|
-            FIGURES.each { |figure| message.bytes(1, value_type(figure)) } # sample_type
-            Sample.all(@data).each { |sample| message.bytes(2, encode_sample(sample)) }
-            @locations.to_a.compact.each { |frame| message.bytes(4, location(frame)) }
-            @functions.to_a.compact.each { |name_and_path| message.bytes(5, function(name_and_path)) }
-            describe(message)
-            @strings.to_a.each { |text| message.string(6, text) } # string_table: last, since all else adds to it
-          end
-          gzip(profile)
-        end
+      def initialize(data)
+        @data = data
+        @strings = Index.new("")
+        @locations = Index.new(nil)
+        @functions = Index.new(nil)
+      end
 
-        private
+      # The order matters: samples add locations, locations add functions, and everything adds strings.
+      def encode
+        gzip PROFILE.encode(
+          sample_type: METRICS.map { |metric| value_type(metric) },
+          sample: Sample.all(@data).map { |sample| encode_sample(sample) },
+          location: @locations.to_a.compact.map { |frame| location(frame) },
+          function: @functions.to_a.compact.map { |name, path| function(name, path) },
+          time_nanos: @data.processes.filter_map { |process| Export.unix_time(process, process.began) }.min,
+          duration_nanos: @data.duration, period_type: value_type(:caused), period: 1,
+          comment: Export.warnings(@data).map { |warning| @strings[warning] },
+          default_sample_type: @strings["caused"], string_table: @strings.to_a
+        )
+      end
 
-        # Zlib.gzip would stamp it with the time.
-        def gzip(bytes)
-          io = StringIO.new("".b)
-          writer = Zlib::GzipWriter.new(io, Zlib::DEFAULT_COMPRESSION, Zlib::DEFAULT_STRATEGY)
-          writer.mtime = 0 # steep:ignore ArgumentTypeMismatch
-          writer.write(bytes)
-          writer.finish
-          io.string
-        end
+      private
 
-        def describe(message)
-          message.integer(9, began_at) # time_nanos
-          message.integer(10, @data.duration) # duration_nanos
-          message.bytes(11, value_type(:caused)).integer(12, 1) # period_type, period
-          message.integers(13, Caveats.of_profile(@data).map { |caveat| @strings[caveat] }) # comment
-          message.integer(14, @strings["caused"]) # default_sample_type
-        end
+      # Zlib.gzip would stamp it with the time.
+      def gzip(bytes)
+        io = StringIO.new("".b)
+        writer = Zlib::GzipWriter.new(io, Zlib::DEFAULT_COMPRESSION, Zlib::DEFAULT_STRATEGY)
+        writer.mtime = 0 # steep:ignore ArgumentTypeMismatch
+        writer.write(bytes)
+        writer.finish
+        io.string
+      end
 
-        def began_at = @data.processes.filter_map { |process| Export.unix_time(process, process.began) }.min || 0
+      def value_type(metric) = VALUE_TYPE.encode(type: @strings[metric.name], unit: @strings["nanoseconds"])
 
-        def value_type(figure) = Protobuf.encode { |type| type.integer(1, @strings[figure.name]).integer(2, @strings["nanoseconds"]) }
+      def encode_sample(sample)
+        SAMPLE.encode(location_id: sample.frames.map { |frame| @locations[frame] },
+          value: METRICS.map { |metric| sample.public_send(metric) }, label: labels(sample))
+      end
 
-        def encode_sample(sample)
-          Protobuf.encode do |message|
-            message.integers(1, sample.frames.map { |frame| @locations[frame] }) # location_id
-            message.integers(2, FIGURES.map { |figure| sample.public_send(figure) }) # value
-            labels(sample).each do |key, value|
-              message.message(3) { |label| label.integer(1, @strings[key]).integer(2, @strings[value.to_s]) } unless value.to_s.empty?
-            end
-          end
-        end
+      def labels(sample)
+        trace_id, span_id = sample.trace_context
+        values = {thread: sample.thread_name, span: sample.span, kind: sample.kind, pid: sample.thread.pid,
+                  tid: sample.thread.tid, trace_id:, span_id:}.transform_values(&:to_s)
+        values.filter_map { |key, text| LABEL.encode(key: @strings[key.name], str: @strings[text]) unless text.empty? }
+      end
 
-        def labels(sample)
-          trace_id, span_id = sample.trace_context
-          {"thread" => sample.thread_name, "span" => sample.span, "kind" => sample.kind, "pid" => sample.thread.pid,
-           "tid" => sample.thread.tid, "trace_id" => trace_id, "span_id" => span_id}
-        end
+      def location(frame)
+        line = LINE.encode(function_id: @functions[[frame.method_name, frame.path]], line: frame.line)
+        LOCATION.encode(id: @locations[frame], line:)
+      end
 
-        def location(frame)
-          Protobuf.encode do |message|
-            message.integer(1, @locations[frame]) # id
-            message.message(4) { |line| line.integer(1, @functions[[frame.method_name, frame.path]]).integer(2, frame.line) }
-          end
-        end
-
-        # No system_name: given one, pprof reads the name as C++, and strips what stands in angle brackets.
-        def function(name_and_path)
-          name, path = name_and_path
-          Protobuf.encode { |message| message.integer(1, @functions[name_and_path]).integer(2, @strings[name]).integer(4, @strings[path]) }
-        end
+      # No system_name: given one, pprof reads the name as C++, and strips what stands in angle brackets.
+      def function(name, path)
+        FUNCTION.encode(id: @functions[[name, path]], name: @strings[name], filename: @strings[path])
       end
     end
   end

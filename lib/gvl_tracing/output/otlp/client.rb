@@ -13,6 +13,7 @@ module GvlTracing
     # Sends one request by OTLP/HTTP. The endpoint's timeout bounds it all: connecting, every attempt, every pause.
     # Redirects are not followed, since they would take the headers elsewhere.
     class Client
+      CONTENT_TYPE = "application/x-protobuf"
       RETRYABLE_STATUSES = %w[429 502 503 504].freeze
       CONNECTION_ERRORS = [SystemCallError, SocketError, IOError].freeze
       FIRST_PAUSE_SECONDS = 0.5
@@ -22,6 +23,10 @@ module GvlTracing
       MAX_REQUEST_BYTES = 64 << 20 # Before compression.
       MAX_REPLY_BYTES = 4 << 20
       MAX_MESSAGE_COLUMNS = 300
+
+      RESPONSE = Protobuf::Message.new(partial_success: 1) # ExportProfilesServiceResponse
+      PARTIAL_SUCCESS = Protobuf::Message.new(rejected_profiles: 1, error_message: 2)
+      STATUS = Protobuf::Message.new(message: 2) # google.rpc.Status
 
       # The attempt failed in a way that may pass.
       class Transient < StandardError
@@ -50,7 +55,8 @@ module GvlTracing
           attempt(request, deadline)
         rescue Transient => failure
           pause = [failure.retry_after, FIRST_PAUSE_SECONDS * (1 << attempts - 1) * Random.rand(JITTER)].max
-          give_up "#{failure.message}; gave up after attempt #{attempts}, to keep within #{limit}" if Clock.seconds + pause >= deadline
+          too_late = Clock.seconds + pause >= deadline
+          give_up "#{failure.message}; gave up after attempt #{attempts}, to keep within #{limit}" if too_late
           sleep pause
           retry
         end
@@ -59,9 +65,10 @@ module GvlTracing
       private
 
       def request_for(payload)
-        headers = {"user-agent" => "gvl-timeline/#{VERSION}", **@endpoint.headers, "content-type" => "application/x-protobuf"}
+        headers = {"user-agent" => "gvl-timeline/#{VERSION}", **@endpoint.headers, "content-type" => CONTENT_TYPE}
         headers["content-encoding"] = "gzip" if @endpoint.gzip?
-        Net::HTTP::Post.new(@endpoint.uri.request_uri, headers).tap { |post| post.body = @endpoint.gzip? ? Zlib.gzip(payload) : payload }
+        body = @endpoint.gzip? ? Zlib.gzip(payload) : payload
+        Net::HTTP::Post.new(@endpoint.uri.request_uri, headers).tap { |post| post.body = body }
       end
 
       def attempt(request, deadline)
@@ -86,35 +93,37 @@ module GvlTracing
         options = {open_timeout: nil, read_timeout: nil, write_timeout: nil, **@endpoint.tls}
         reply = Net::HTTP.start(@endpoint.uri.hostname.to_s, @endpoint.uri.port, **options) do |http|
           http.request(request) do |response|
-            response.read_body { |chunk| give_up "the answer is too long" if (body << chunk.b).bytesize > MAX_REPLY_BYTES }
+            response.read_body { give_up "the answer is too long" if (body << _1.b).bytesize > MAX_REPLY_BYTES }
           end
         end
         [reply, body]
       end
 
-      # ExportProfilesServiceResponse { partial_success 1 { rejected_profiles 1, error_message 2 } }. A partial success
-      # must not be sent again.
+      # A partial success must not be sent again.
       def accepted(reply, body)
         give_up "the answer is a web page, not OTLP" if reply.content_type == "text/html" && !body.empty?
         return unless protobuf?(reply)
 
-        rejected, message = Protobuf.decode(Protobuf.decode(body)[1].to_s).values_at(1, 2)
-        give_up "the server rejected #{rejected} of the profiles: #{quote(message.to_s)}" if rejected.is_a?(Integer) && rejected.positive?
-        quote(message.to_s) unless message.to_s.empty?
+        partial = PARTIAL_SUCCESS.decode(RESPONSE.decode(body)[:partial_success].to_s)
+        rejected, message = partial[:rejected_profiles], partial[:error_message].to_s
+        if rejected.is_a?(Integer) && rejected.positive?
+          give_up "the server rejected #{rejected} of the profiles: #{quote(message)}"
+        end
+        quote(message) unless message.empty?
       rescue Protobuf::Malformed
         give_up "the answer is not OTLP"
       end
 
-      # google.rpc.Status { message 2 }, or whatever a proxy says in plain text.
+      # The status's message, or whatever a proxy says in plain text.
       def explanation(reply, body)
-        return quote(Protobuf.decode(body)[2].to_s) if protobuf?(reply)
+        return quote(STATUS.decode(body)[:message].to_s) if protobuf?(reply)
 
         quote((reply.content_type == "text/html" || body.empty?) ? reply.message.to_s : body)
       rescue Protobuf::Malformed
         ""
       end
 
-      def protobuf?(reply) = reply.content_type == "application/x-protobuf"
+      def protobuf?(reply) = reply.content_type == CONTENT_TYPE
 
       # Seconds, or a date.
       def retry_after(reply)

@@ -33,7 +33,10 @@ module GvlTracing
 
       def self.parse(url, source)
         uri = URI.parse(url)
-        (uri.is_a?(URI::HTTP) && !uri.host.to_s.empty? && uri.port.to_i.between?(1, 65_535)) ? uri : raise(URI::InvalidURIError)
+        raise URI::InvalidURIError unless uri.is_a?(URI::HTTP)
+        raise URI::InvalidURIError if uri.host.to_s.empty? || !uri.port.to_i.between?(1, 65_535)
+
+        uri
       rescue URI::InvalidURIError
         raise Error, "#{source} must be an http:// or https:// URL", cause: nil
       end
@@ -56,8 +59,8 @@ module GvlTracing
 
       # For a server's words, which may repeat a header, or only the token after its `Bearer`.
       def redact(text)
-        secrets = [*headers.values.flat_map { |value| [value, value.split.last] }, password, uri.query].compact.reject(&:empty?)
-        text.b.gsub(Regexp.union(secrets.map(&:b).sort_by { |secret| -secret.size }), "[hidden]")
+        secrets = [*headers.values.flat_map { |value| [value, value.split.last] }, password, uri.query].compact
+        text.b.gsub(Regexp.union(secrets.reject(&:empty?).map(&:b).sort_by { |secret| -secret.size }), "[hidden]")
       end
 
       private
@@ -100,8 +103,8 @@ module GvlTracing
         require "openssl"
         authorities = pem("CERTIFICATE") { |text| OpenSSL::X509::Certificate.load(text) }
         client, *chain = pem("CLIENT_CERTIFICATE") { |text| OpenSSL::X509::Certificate.load(text) }
-        key = pem("CLIENT_KEY") { |text| OpenSSL::PKey.read(text, "") } # An empty passphrase, so that OpenSSL never prompts.
-        store = authorities&.each_with_object(OpenSSL::X509::Store.new) { |authority, trusted| trusted.add_cert(authority) }
+        key = pem("CLIENT_KEY") { |text| OpenSSL::PKey.read(text, "") } # With a passphrase, it never prompts.
+        store = authorities&.each_with_object(OpenSSL::X509::Store.new) { |cert, trusted| trusted.add_cert(cert) }
         {use_ssl: true, cert_store: store, cert: client, extra_chain_cert: chain, key:}.compact
       end
 

@@ -1,7 +1,6 @@
 # frozen_string_literal: true
 
 require_relative "../../support/terminal"
-require_relative "../../support/units"
 
 module GvlTracing
   module Terminal
@@ -33,16 +32,15 @@ module GvlTracing
 
         @due = Clock.seconds + REDRAW_SECONDS
         @drawn = true
-        @io.write(CLEAR_LINE, "Reading ", total&.positive? ? bar(done, total) : "", "#{Units.count(done / 1_000_000)} MB")
+        if total&.positive?
+          bar = "▕#{Terminal.bar(done, total, BAR_COLUMNS).ljust(BAR_COLUMNS)}▏ #{Units.percent(done, total)}  "
+        end
+        @io.write("#{CLEAR_LINE}Reading #{bar}#{Units.count(done / 1_000_000)} MB")
       end
 
       def clear
         @io.write(CLEAR_LINE) if @drawn
       end
-
-      private
-
-      def bar(done, total) = "▕#{Units.bar(done, total, BAR_COLUMNS).ljust(BAR_COLUMNS)}▏ #{Units.percent(done, total)}  "
     end
   end
 end

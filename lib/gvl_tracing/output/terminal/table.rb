@@ -1,34 +1,34 @@
 # frozen_string_literal: true
 
 require_relative "../../support/terminal"
-require_relative "palette"
 
 module GvlTracing
   module Terminal
-    # Lays out rows of plain Strings under their headings. Where they are too wide, the widest texts are cut; figures
+    # Lays out rows of plain Strings under their labels. Where they are too wide, the widest texts are cut; numbers
     # never are. Every cell is made printable here.
     class Table
       GAP = "  "
       NARROWEST_TEXT = 8
 
-      # `type` is :figure (to the right), :word (never cut), :name (cut at its end) or :path (cut at its start).
-      Column = Struct.new(:heading, :type, :width)
+      # `type` is :number (to the right), :word (never cut), :name (cut at its end) or :path (cut at its start).
+      Column = Struct.new(:label, :type, :width)
 
-      # `columns` maps headings to types.
+      # `columns` maps labels to types.
       def initialize(columns, rows, palette)
         @rows = rows.map { |row| row.map { |cell| Terminal.printable(cell) } }
-        @columns = columns.each_with_index.map do |(heading, type), index|
-          Column.new(heading, type, [heading, *@rows.map { |row| row.fetch(index) }].map { |cell| Terminal.width(cell) }.max)
+        @columns = columns.each_with_index.map do |(label, type), index|
+          cells = [label, *@rows.map { |row| row.fetch(index) }]
+          Column.new(label, type, cells.map { |cell| Terminal.width(cell) }.max)
         end
         @palette = palette
       end
 
       def width = @columns.sum(&:width) + GAP.size * (@columns.size - 1)
 
-      # The headings, then a line for each row.
+      # The labels, then a line for each row.
       def lines(within: nil)
         narrow_to(within) if within
-        [@palette.paint(line(@columns.map(&:heading)), :dim), *@rows.map { |row| line(row) }]
+        [@palette.paint(line(@columns.map(&:label)), :dim), *@rows.map { |row| line(row) }]
       end
 
       private
@@ -45,8 +45,9 @@ module GvlTracing
 
       def line(cells)
         @columns.zip(cells).map do |column, cell|
-          text = Terminal.fit(cell.to_s, column.width, keep: (column.type == :path) ? :end : :start)
-          Terminal.pad(text, column.width, align: (column.type == :figure) ? :right : :left)
+          text = Terminal.fit(cell.to_s, column.width, column.type)
+          padding = " " * [column.width - Terminal.width(text), 0].max
+          (column.type == :number) ? padding + text : text + padding
         end.join(GAP).rstrip
       end
     end

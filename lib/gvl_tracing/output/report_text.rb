@@ -1,0 +1,116 @@
+# frozen_string_literal: true
+
+require_relative "../report/report_view"
+require_relative "activity_strips"
+require_relative "terminal/table"
+
+module GvlTracing
+  # Lays out a ReportView for a terminal, and paints it.
+  class ReportText
+    INDENT = "  "
+    WIDTH = Terminal::COLUMNS - INDENT.size
+    GAUGE_COLUMNS = 20
+    LONGEST_NAME = 60 # In a finding.
+    COLOURS = {contended: :red, stalls: :yellow, fine: :green, unclear: :yellow}.freeze
+
+    COST_COLUMNS = {"caused" => :number, "share" => :number, "kind" => :word}.freeze
+    CODE_COLUMNS = COST_COLUMNS.merge("where" => :path, "method" => :path).freeze
+    BLAME_COLUMNS = CODE_COLUMNS.merge("span" => :name, "thread" => :name).freeze
+    SPAN_TIMES = %w[average total running gc waited caused].freeze
+    THREAD_TIMES = %w[held waited caused].freeze
+
+    # `io` is where the text will go.
+    def initialize(view, io: nil)
+      @view = view
+      @palette = Terminal::Palette.for(io)
+    end
+
+    def to_s
+      sections = [overview, blame(@view.blame), spans(@view.spans), threads(@view.threads), findings(@view.findings)]
+      sections.compact.map { |title, *lines| "#{title}\n#{lines.map { "#{(INDENT + _1).rstrip}\n" }.join}" }.join("\n")
+    end
+
+    private
+
+    def overview
+      verdict, facts = @view.verdict, @view.overview
+      gauge = Terminal.bar(facts.held, facts.traced, GAUGE_COLUMNS).ljust(GAUGE_COLUMNS, "·")
+      lines = ["Traced    #{facts.scope}", "GVL busy  #{gauge} #{facts.busy}", "Waiting   #{facts.waiting}"]
+      [@palette.paint(verdict.text, :bold, COLOURS.fetch(verdict.kind)), *lines.map { Terminal.fit(_1, WIDTH) }]
+    end
+
+    def blame(section)
+      return if section.rows.empty?
+
+      rows = section.rows.map { |row| blame_cells(row) }
+      whole = blame_table(BLAME_COLUMNS, rows)
+      notes = Terminal.wrap(@view.blame_notes.join(" "), WIDTH).map { |line| @palette.paint(line, :dim) }
+      [title(section), *((whole.width <= WIDTH) ? whole.lines : blame_on_two_lines(rows)), *notes]
+    end
+
+    def blame_cells(row)
+      worst, *others = row.threads
+      ["#{"~" if row.estimated}#{Units.time(row.caused)}", row.share, row.kind.name, row.location.to_s,
+        row.method_name.to_s, row.span.to_s, "#{worst}#{" +#{others.size}" if others.any?}"]
+    end
+
+    # Puts each row's span and thread below its code.
+    def blame_on_two_lines(rows)
+      labels, *first_lines = blame_table(CODE_COLUMNS, rows).lines(within: WIDTH)
+      margin = blame_table(COST_COLUMNS, rows).width + Terminal::Table::GAP.size
+      second_lines = rows.map do |*, span, thread|
+        context = {"span" => span, "thread" => thread}.filter_map { |label, name| "#{label} #{name}" unless name == "" }
+        " " * margin + Terminal.fit(context.join(", "), WIDTH - margin)
+      end
+      [labels.to_s, *first_lines.zip(second_lines).flatten]
+    end
+
+    # Takes as many cells of each row as there are `columns`, and leaves out the columns that are empty.
+    def blame_table(columns, rows)
+      used = columns.to_a.zip(rows.transpose).reject { |_, cells| cells&.all?(&:empty?) }
+      Terminal::Table.new(used.to_h(&:first), used.filter_map(&:last).transpose, @palette)
+    end
+
+    def spans(section)
+      return if section.rows.empty?
+
+      rows = section.rows.map { |span| [span.name, Units.count(span.count), *times(span, SPAN_TIMES)] }
+      [title(section), *name_and_numbers(["count", *SPAN_TIMES], rows).lines(within: WIDTH)]
+    end
+
+    def threads(section)
+      return if section.rows.empty?
+
+      strips = ActivityStrips.new(@palette)
+      table = name_and_numbers(THREAD_TIMES, section.rows.map { |thread| [thread.name, *times(thread, THREAD_TIMES)] })
+      left = table.lines(within: WIDTH - ActivityStrips::COLUMNS - INDENT.size)
+      right = [strips.axis(@view.time_range), *section.rows.map { |thread| strips.draw(thread.activity_strip) }]
+      ["#{title(section)}   #{strips.legend}", *left.zip(right).map { |halves| halves.join(INDENT) }]
+    end
+
+    def findings(section)
+      return if section.rows.empty?
+
+      lines = section.rows.flat_map { |finding| hanging("• ", shortened(finding)) + hanging("  → ", finding.advice) }
+      [title(section), *lines]
+    end
+
+    def shortened(finding)
+      finding.parts.map { |part| part.is_a?(String) ? part : Terminal.fit(part.text, LONGEST_NAME, part.type) }.join
+    end
+
+    def hanging(mark, text)
+      first, *rest = Terminal.wrap(text, WIDTH - mark.size)
+      ["#{mark}#{first}", *rest.map { |line| " " * mark.size + line }]
+    end
+
+    def title(section) = @palette.title(section.title, section.rows.size, section.total)
+
+    def times(row, names) = names.map { |name| Units.time(row.public_send(name)) }
+
+    def name_and_numbers(labels, rows)
+      Terminal::Table.new({"name" => :name}.merge(labels.to_h { |label| [label, :number] }), rows, @palette)
+    end
+  end
+  private_constant :ReportText
+end

@@ -1,0 +1,141 @@
+# frozen_string_literal: true
+
+require_relative "findings"
+
+module GvlTracing
+  # What a report shows, chosen and ordered for a reader. Every text is whole and unescaped, and durations are in
+  # nanoseconds. A renderer lays these values out, and decides nothing about their content.
+  class ReportView
+    Verdict = Data.define(:kind, :text)
+    # Three phrases, and the two durations whose ratio `busy` states.
+    Overview = Data.define(:scope, :busy, :waiting, :held, :traced)
+    # `total` counts the rows that were left out too.
+    Section = Data.define(:title, :rows, :total)
+    BlameRow = Data.define(:caused, :estimated, :share, :kind, :location, :method_name, :span, :threads)
+    SpanRow = Data.define(:name, :count, :average, :total, :running, :gc, :waited, :caused)
+    ThreadRow = Data.define(:name, :held, :waited, :caused, :activity_strip)
+
+    DEFAULT_ROWS = {blame: 4, spans: 3, threads: 6}.freeze
+    NEGLIGIBLE_SHARE = 1/100r
+    NEGLIGIBLE_START = 1/20r # Of the duration. Every trace begins a moment after its origin.
+    VERDICTS = {
+      contended: "threads are held up waiting for the GVL",
+      stalls: "the GVL is mostly free, but now and then it stalls threads",
+      fine: "the GVL is not your problem",
+      unclear: "this trace cannot tell whether the GVL is a problem"
+    }.freeze
+
+    # `top` is the number of rows in each section.
+    def initialize(data, top: nil)
+      @data, @top = data, top
+      @evidence = Evidence.new(data)
+      @naming = Naming.new(data)
+    end
+
+    def verdict
+      kind = @evidence.verdict
+      Verdict.new(kind:, text: "Verdict#{", up to the cut" unless @data.complete}: #{VERDICTS.fetch(kind)}.")
+    end
+
+    def overview = Overview.new(scope:, busy:, waiting:, held: @data.held, traced: @evidence.traced)
+
+    def blame
+      rows = culprits.first(limit(:blame)).map do |row|
+        BlameRow.new(caused: row.caused, estimated: row.estimated, share: Units.percent(row.caused, @data.waited),
+          kind: row.kind, location: row.site.location, method_name: row.site.method_name, span: row.span,
+          threads: row.threads.map { |thread| @naming.thread(thread) })
+      end
+      Section.new(title: "Who made them wait", rows:, total: culprits.size)
+    end
+
+    # Sentences that go with the rows of #blame.
+    def blame_notes
+      notes = []
+      notes << "~ is estimated from samples." if culprits.first(limit(:blame)).any?(&:estimated)
+      if @data.unattributed >= NEGLIGIBLE_SHARE * @data.waited
+        notes << "#{Units.percent(@data.unattributed, @data.waited)} of the waiting had no holder to blame."
+      end
+      noticed_at = culprits.first&.site&.noticed_at
+      notes << "The JIT hides the first row's line: it is at or before #{noticed_at}." if noticed_at
+      notes
+    end
+
+    def spans
+      rows = @data.spans.first(limit(:spans)).map do |span|
+        SpanRow.new(name: span.name, count: span.count, average: span.total / [span.count, 1].max, total: span.total,
+          running: span.running, gc: span.gc, waited: span.waited, caused: span.caused)
+      end
+      Section.new(title: "Spans", rows:, total: @data.spans.size)
+    end
+
+    def threads
+      rows = notable_threads.sort_by { |thread| [thread.pid, thread.tid] }.map do |thread|
+        ThreadRow.new(name: @naming.thread(thread), held: held(thread), waited: thread.waited, caused: thread.caused,
+          activity_strip: thread.lane)
+      end
+      Section.new(title: "Threads", rows:, total: @data.threads.size)
+    end
+
+    # The time that the activity strips cover.
+    def time_range
+      began = @data.processes.map(&:began).min || 0
+      began = 0 if began < NEGLIGIBLE_START * @data.duration
+      began..(began + @data.duration)
+    end
+
+    def findings
+      rows = Findings.new(@data, @evidence).to_a
+      Section.new(title: "What to do", rows:, total: rows.size)
+    end
+
+    private
+
+    def limit(section) = @top || DEFAULT_ROWS.fetch(section)
+
+    def scope
+      versions = @data.processes.filter_map { |process| process.metadata[:ruby_version] }.uniq
+      runs = " over #{Units.count(@data.runs.size)} separate runs" if @data.runs.size > 1
+      processes = " in #{Units.count(process_count)} processes" if process_count > 1
+      ruby = ", Ruby #{versions.join(" and ")}" if versions.any?
+      "#{Units.time(@data.duration)}#{runs}, #{Units.counted(@data.threads.size, "thread")}#{processes}#{ruby}"
+    end
+
+    # One process may have several rows: one for each dump, or from before and after an `exec`.
+    def process_count
+      @data.processes.uniq do |process|
+        [process.metadata[:original_pid] || process.pid, process.metadata.values_at(:host, :boot_id, :pid_namespace)]
+      end.size
+    end
+
+    def busy
+      gc = ", including #{Units.percent(@data.gc, @evidence.traced)} in GC" if @data.gc.positive?
+      "#{Units.percent(@data.held, @evidence.traced)} of the time#{gc}"
+    end
+
+    def waiting
+      waiter = @evidence.longest_waiter
+      return "none" if waiter.nil? || @data.waited.zero?
+
+      longest = Units.time(@evidence.longest_wait)
+      longest += " so far" if waiter.open_wait > @evidence.longest_ended_wait(waiter)
+      "#{Units.time(@data.waited)} over all threads; the longest wait was #{longest} (#{@naming.thread(waiter)})"
+    end
+
+    def culprits
+      return @data.blame if @top
+      return [] unless @evidence.problem? # Naming culprits would only mislead.
+
+      @data.blame.take_while { |row| row.caused >= NEGLIGIBLE_SHARE * @data.blame.fetch(0).caused }
+    end
+
+    # Takes by turns from the threads that caused the most waiting and from those that waited the most.
+    def notable_threads
+      causing = @data.threads.max_by(limit(:threads)) { |thread| [thread.caused, held(thread)] }
+      waiting = @data.threads.max_by(limit(:threads)) { |thread| [thread.waited, held(thread)] }
+      [causing, waiting].transpose.flatten.uniq(&:object_id).first(limit(:threads))
+    end
+
+    def held(thread) = thread.states.slice(:running, :gc).each_value.sum(&:sum)
+  end
+  private_constant :ReportView
+end
