@@ -23,10 +23,8 @@ require_relative "gvl_tracing/runtime/backend"
 require_relative "gvl_tracing/runtime/recorder"
 require_relative "gvl_tracing/recordings/recording"
 require_relative "gvl_tracing/runtime/metadata"
-require_relative "gvl_tracing/traces/trace_path"
 require_relative "gvl_tracing/traces/trace_file"
 require_relative "gvl_tracing/recordings/trace"
-require_relative "gvl_tracing/recordings/started_trace"
 require_relative "gvl_tracing/runtime/open_telemetry_ids"
 require_relative "gvl_tracing/runtime/span"
 
@@ -36,10 +34,19 @@ module GvlTracing
 
   autoload :Report, "#{__dir__}/gvl_tracing/report"
   {
-    Blame: "report/blame", FlightRecorder: "recordings/flight_recorder", Handle: "recordings/handle", Listener: "remote/listener",
-    Measurement: "recordings/measurement", Monitor: "recordings/monitor", MonitorLog: "recordings/monitor_log",
-    Probes: "runtime/probes", ReportData: "report/report_data", ReportHash: "output/report_hash",
-    ReportLoader: "traces/report_loader", SpanSubscription: "runtime/span_subscription", SummaryRows: "traces/summary_rows", Features: "runtime/features"
+    Blame: "report/blame",
+    Features: "runtime/features",
+    FlightRecorder: "recordings/flight_recorder",
+    Listener: "remote/listener",
+    Measurement: "recordings/measurement",
+    Monitor: "recordings/monitor",
+    MonitorLog: "recordings/monitor_log",
+    Probes: "runtime/probes",
+    ReportData: "report/report_data",
+    ReportHash: "output/report_hash",
+    ReportLoader: "traces/report_loader",
+    SpanSubscription: "runtime/span_subscription",
+    SummaryRows: "traces/summary_rows"
   }.each do |name, file|
     autoload name, "#{__dir__}/gvl_tracing/#{file}"
     private_constant name # Until it is loaded. Its file says so again, since a plain `require` would undo this.
@@ -65,7 +72,8 @@ module GvlTracing
     def start(path, os_threads_view_enabled: false, stacks: true, gc: true, backend: nil, fork: :follow,
       buffer_size: nil, max_events: nil, &block)
       settings = Recorder::Settings.new(gc:, stacks:, backend:, buffer_size:)
-      trace = Trace.new(TraceFile.replacing(TracePath.new(path)), settings, os_threads_view_enabled:, fork:, max_events:)
+      file = TraceFile.replacing(TracePath.new(path))
+      trace = Trace.new(file, settings, os_threads_view_enabled:, fork:, max_events:)
       block ? StartedTrace.during(trace, &block) : StartedTrace.start(trace)
     end
 
@@ -83,7 +91,7 @@ module GvlTracing
     #   Marks the block as one unit of work, so that traces and reports can blame it by name. Spans may nest.
     #
     #   @param name [String, Symbol]
-    #   @param attributes [Hash, nil] shown with the span in the trace; OpenTelemetry, if loaded, adds `trace_id` and `span_id`
+    #   @param attributes [Hash, nil] shown in the trace; OpenTelemetry, if loaded, adds `trace_id` and `span_id`
     #   @yieldparam span [Span]
     #   @return the block's value
 
@@ -113,19 +121,20 @@ module GvlTracing
     # @option options [Numeric] :window (30) seconds to keep
     # @option options [Integer] :max_bytes (16 MiB) memory for them; the window is shorter while they do not fit
     # @option options [Numeric] :cooldown (60) seconds after a triggered dump before the next can fire
-    # @option options [Hash{Symbol => Numeric}] :dump_on ({}) limits in seconds for any of `wait:` (one thread's wait for the GVL),
-    #   `hold:` (one hold, while another thread waits) and `span:`
-    # @option options [Integer] :max_files (20) beyond this, the recorder deletes the oldest dump that it wrote in this process
+    # @option options [Hash{Symbol => Numeric}] :dump_on ({}) limits in seconds for any of `wait:` (one thread's wait
+    #   for the GVL), `hold:` (one hold, while another thread waits) and `span:`
+    # @option options [Integer] :max_files (20) beyond this, the recorder deletes a dump that it wrote in this process
     # @return [#dump, #stop] `stop` first writes a dump that a trigger has left pending
     # @raise [ArgumentError, TypeError] for a wrong option or path
     # @raise [SystemCallError] if the folder cannot be written
     def flight_recorder(dir, **options)
       Recorder.check_ractor
-      FlightRecorder::Handle.new(FlightRecorder.new(dir, FlightRecorder::Options.new(**options)).start, "flight recorder")
+      recorder = FlightRecorder.new(dir, FlightRecorder::Options.new(**options))
+      FlightRecorder::Handle.new(recorder.start, "flight recorder")
     end
 
     # Lets this user reach the process with `gvl-tracing attach`, `top` and `dump`, through a Unix socket. It adds
-    # no Ruby thread, and answers even during a stall. Forked children listen too. If the socket cannot be made, it only warns.
+    # no Ruby thread, and answers even during a stall. Forked children listen too. Without a socket, it only warns.
     #
     # @return [#stop] the same object on every call; `stop` also ends all clients' traces
     def listen

@@ -126,7 +126,8 @@ class FlightRecorderTest < GvlTest
     run = stalling(<<~RUBY)
       flight = GvlTracing.flight_recorder("dumps", cooldown: 0, dump_on: {span: 0.01})
       Dir.rmdir("dumps")
-      3.times { GvlTracing.span("slow") { sleep 0.02 }; sleep 0.2 }
+      3.times { GvlTracing.span("slow") { sleep 0.02 }; sleep 0.2 } # Far enough apart to be three dumps.
+      sleep 0.01 until File.size?("output.txt")
       note error: (flight.dump rescue $!.class)
       flight.dump("out.json")
     RUBY

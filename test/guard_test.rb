@@ -6,7 +6,6 @@ require_relative "test_helper"
 class GuardTest < GvlTest
   def test_faulty_code_is_warned_of_once_and_an_exit_passes
     run = scenario(<<~RUBY)
-      require "gvl_tracing/support/guard"
       guard = GvlTracing.const_get(:Guard)
       note values: Array.new(2) { guard.protect("naming") { raise NotImplementedError, "not yet" } }
       guard.protect("leaving") { exit }

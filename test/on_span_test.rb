@@ -46,6 +46,7 @@ class OnSpanTest < GvlTest
   def test_its_figures_agree_with_the_timeline
     [{}, MN_THREADS].each do |env|
       run = scenario(COLLECT + <<~RUBY, env:)
+        heap = Array.new(1_500_000) { Object.new } # Makes the pauses long beside the tolerance.
         GvlTracing.start("out.json") do
           [
             Thread.new { GvlTracing.span("hog") { spin 0.45 } },
@@ -57,6 +58,7 @@ class OnSpanTest < GvlTest
       RUBY
       assert_equal 3, run[:seen].size
       assert_operator run[:seen].sum { _1[:caused] }, :>, 0.2
+      assert_operator figures_in(run.trace, "collector")[:gc], :>, 20
       run[:seen].each do |span|
         figures_in(run.trace, span[:name]).each do |figure, ms|
           # The hooks learn of a preempted thread's wait a step later than the timeline, and the OS may pause that step.
@@ -74,7 +76,7 @@ class OnSpanTest < GvlTest
       GvlTracing.span("hog") { spin 0.05 }
       note seen:
     RUBY
-    assert_in_delta run[:seen].first.values_at(:running, :gc).sum, run[:seen].first[:caused], 0.025
+    assert_in_epsilon run[:seen].first.values_at(:running, :gc).sum, run[:seen].first[:caused], 0.1
   end
 
   def test_a_paused_fiber_is_not_charged_for_another

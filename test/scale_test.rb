@@ -39,12 +39,13 @@ class ScaleTest < GvlTest
       cycles 200
       before = Footprint.take
       cycles 1000
-      note growth: Footprint.take - before
+      deadline = now + 10 # The kernel may still list the last thread for a moment after its join.
+      sleep 0.001 until Footprint.tracer_threads.zero? || now > deadline
+      note growth: Footprint.take - before, tracer_threads: Footprint.tracer_threads
     RUBY
     growth = run[:growth]
 
-    assert_equal 0, growth.descriptors
-    assert_operator growth.tracer_threads, :<=, 1 # The kernel may still list the last one, just after its join.
+    assert_equal [0, 0], [growth.descriptors, run[:tracer_threads]]
     assert_operator growth.resident_kb, :<, 3000 if Footprint.memory_is_telling?
   end
 end

@@ -84,7 +84,11 @@ class TruthTest < GvlTest
     RUBY
     held = Array.new(3) { |i| run.trace.named("busy #{i}").ms("running", "gc") }
     # Under M:N the CPU clock is a shared OS thread's, so a step that was preempted reads too long or too short.
-    held.zip(run[:steps]) { |ms, steps| assert_operator ms, :>=, steps.select { |step| step.between?(0, 0.003) }.sum * 950 }
+    held.zip(run[:steps]) do |ms, steps|
+      unbroken = steps.select { |step| step.between?(0, 0.003) }
+      assert_operator unbroken.size, :>=, 45
+      assert_operator ms, :>=, unbroken.sum * 950
+    end
     assert_operator held.sum, :<=, run.trace.named("Main Thread").slices.last.to
   end
 

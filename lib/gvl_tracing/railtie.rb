@@ -3,7 +3,6 @@
 require "rails/railtie"
 
 require_relative "."
-require_relative "support/guard"
 require_relative "integrations/railtie/child_spans"
 require_relative "integrations/railtie/hooks"
 require_relative "integrations/railtie/recordings"

@@ -29,7 +29,9 @@ module GvlTracing
     end
 
     def matches?(block)
-      raise ArgumentError, "stall_gvl needs a block, as in `expect { ... }.not_to stall_gvl(0.05)`" unless block.respond_to?(:call)
+      unless block.respond_to?(:call)
+        raise ArgumentError, "stall_gvl needs a block, as in `expect { ... }.not_to stall_gvl(0.05)`"
+      end
 
       @check.run { block.call }
       @check.stalled?
@@ -52,7 +54,7 @@ module GvlTracing
     next unless Suite.wanted?
 
     suite = Suite.new("rspec")
-    config.before(:suite) { at_exit { suite.finish } } # That comes after RSpec's own summary, even under `rspec/autorun`.
+    config.before(:suite) { at_exit { suite.finish } } # After RSpec's own summary, even under `rspec/autorun`.
     config.around do |example|
       describe = -> { example.metadata.values_at(:file_path, :line_number, :full_description) }
       suite.around(describe) { EventSpans.closing_after { example.run } }

@@ -8,8 +8,10 @@ require "etc"
 class OtherUserTest < GvlTest
   include Listening
 
+  # Without root, the whole file runs again through sudo.
+  exec "sudo", "-n", "--preserve-env", RbConfig.ruby, *$LOAD_PATH.map { |dir| "-I#{dir}" }, __FILE__, *ARGV unless Process.euid.zero?
+
   def setup
-    skip "it needs root" unless Process.euid.zero?
     File.chmod(0o755, scratch)
   end
 

@@ -28,13 +28,14 @@ end
 def load_routes(url, seconds, clients)
   clients.each_key { |path| Net::HTTP.get_response(URI(url + path)).value } # A first request compiles and connects.
   File.truncate(METRICS, 0)
-  pids = clients.map do |path, count|
-    # A worker accepts no one during a hog's sort, so a hog that came first would keep a worker to itself.
-    sleep 0.2
-    spawn("wrk", "-t1", "-c#{count}", "-d#{seconds}s", "--timeout", "60s", "-s", File.join(__dir__, "request_start.lua"),
-      url + path, out: File::NULL)
+  runs = clients.map do |path, count|
+    client = Process.detach(spawn("wrk", "-t1", "-c#{count}", "-d#{seconds}s", "--timeout", "60s",
+      "-s", File.join(__dir__, "request_start.lua"), url + path, out: File::NULL))
+    # A worker accepts no one during a hog's sort, so the other clients must be connected before the hog comes.
+    nil until File.foreach(METRICS).count >= 2 * count || client.join(0.01)
+    client
   end
-  abort "wrk failed" unless pids.map { |pid| Process.wait2(pid).last }.all?(&:success?)
+  abort "wrk failed" unless runs.map(&:value).all?(&:success?)
 rescue Errno::ENOENT
   abort "The load comes from wrk: run `apt install wrk` or `brew install wrk`."
 end

@@ -45,7 +45,7 @@ module GvlTracing
           [signal, Signal.trap(signal) do
             Signal.trap(signal, "DEFAULT")
             @interrupted = true
-            connection.enough
+            connection.request_stop
           end]
         end
         yield

@@ -8,7 +8,7 @@ module GvlTracing
       HEAD_BYTES = 4096
       GZIP_MAGIC = "\x1F\x8B".b
       GZIP_BITS = 31
-      FIRST_ROW = /\A\s*\[\s*\{[^{]*"ph":/n
+      TRACE_START = /\A\s*\[\s*\{[^{]*"ph":/n
 
       describe "run", position: 10, summary: "Trace a Ruby program without editing it",
         usage: "run [-o FILE] -- COMMAND...", example: "gvl-tracing run -o out.json -- bundle exec rake import"
@@ -17,7 +17,8 @@ module GvlTracing
 
       def define_options(parser)
         @output = nil
-        parser.on("-o", "--output FILE", "Where to write; .gz compresses (default: #{DEFAULT_OUTPUT})") { |file| @output = file }
+        help = "Where to write; .gz compresses (default: #{DEFAULT_OUTPUT})"
+        parser.on("-o", "--output FILE", help) { |file| @output = file }
       end
 
       # The command's own flags are not ours, with or without `--`.
@@ -38,7 +39,8 @@ module GvlTracing
       end
 
       def executable?(program)
-        candidates = program.include?("/") ? [program] : ENV.fetch("PATH", "").split(":").map { |dir| File.join(dir, program) }
+        on_path = ENV.fetch("PATH", "").split(":").map { |dir| File.join(dir, program) }
+        candidates = program.include?("/") ? [program] : on_path
         candidates.any? { |file| File.file?(file) && File.executable?(file) }
       end
 
@@ -52,26 +54,29 @@ module GvlTracing
       # The file is left as it is until a Ruby starts, since the command may run none.
       def check_output(output)
         raise Errno::EISDIR, output if File.directory?(output)
-        raise Error, "#{output} is no trace, so it is not replaced; name another file" if File.file?(output) && !trace?(output)
+        raise Error, "#{output} is no trace, so it is not replaced; name another file" unless replaceable?(output)
 
         target = File.exist?(output) ? output : File.dirname(output)
         raise Errno::ENOENT, output unless File.exist?(target)
         raise Errno::EACCES, output unless File.writable?(target)
       end
 
-      # An empty file counts as one.
-      def trace?(file)
-        head = File.binread(file, HEAD_BYTES) or return true
-        head.start_with?(GZIP_MAGIC) ? Zlib::Inflate.new(GZIP_BITS).inflate(head).match?(FIRST_ROW) : head.match?(FIRST_ROW)
+      def replaceable?(file)
+        return true unless File.file?(file) && File.size?(file)
+
+        head = File.binread(file, HEAD_BYTES)
+        head = Zlib::Inflate.new(GZIP_BITS).inflate(head) if head.start_with?(GZIP_MAGIC)
+        head.match?(TRACE_START)
       rescue Zlib::Error
         false
       end
 
       def environment(output)
+        ruby = [RUBY_ENGINE, RbConfig::CONFIG["ruby_version"], load_path.join(File::PATH_SEPARATOR)]
         {
           "GVL_TRACING_OUTPUT" => output,
           "GVL_TRACING_OWNER" => "#{TraceFile.version_of(output)}:#{output}",
-          "GVL_TRACING_RUBY" => "#{RUBY_ENGINE} #{RbConfig::CONFIG["ruby_version"]} #{load_path.join(File::PATH_SEPARATOR)}",
+          "GVL_TRACING_RUBY" => ruby.join(" "),
           "RUBYOPT" => [*ENV["RUBYOPT"], "-r#{preload_path}"].join(" ")
         }
       end

@@ -29,7 +29,7 @@ module GvlTracing
     def open(name, subscriber, payload, query:)
       entry = Entry.new(subscriber, payload.__id__, query)
       Interrupts.deferred do
-        entry.span = Native.open_span(name, nil)
+        entry.span = Spans.open(name, nil)
         @entries.push(entry)
       end
     end
@@ -55,7 +55,7 @@ module GvlTracing
 
     # The span closes first. If an interrupt comes between the two steps, the entry is left for the scope's end.
     def close_entry(entry, raised)
-      Native.close_span(entry.span, raised)
+      Spans.close(entry.span, raised:)
       @entries.delete_if { |other| other.equal?(entry) }
     end
   end

@@ -16,7 +16,7 @@ module GvlTracing
       def around(name, id:, queue:, enqueued_at:, tracer_name:, &job)
         running = Thread.current[CURRENT]
         return OpenTelemetryLink.around(running.span, tracer_name, &job) if id && running&.id == id
-        return yield unless Native.spans_wanted?(name, nil)
+        return yield unless Spans.wanted?(name)
 
         EventSpans.closing_after do
           GvlTracing.span(name, attributes: attributes(queue, enqueued_at)) do |span|

@@ -1,6 +1,5 @@
 # frozen_string_literal: true
 
-require_relative "../support/guard"
 require_relative "../runtime/open_telemetry_ids"
 
 module GvlTracing
@@ -92,7 +91,7 @@ module GvlTracing
 
       @span_id = otel_span.context.span_id
       OpenTelemetryIds.of(otel_span)&.each { |key, id| @span[key] = id }
-      Native.record_span_attributes(@span)
+      Spans.record_attributes(@span)
     end
 
     private

@@ -1,7 +1,5 @@
 # frozen_string_literal: true
 
-require_relative "../support/guard"
-
 module GvlTracing
   # Traces one run of a test suite. Each process that runs a test writes a trace of its own, in which each test is a
   # span. The process that loaded the suite sums them up.
@@ -28,7 +26,7 @@ module GvlTracing
     # `describe` returns the test's file, line and title.
     def around(describe)
       name = Guard.protect("tracing a test") do
-        start_tracing unless @forks == Native.forks
+        start_tracing unless @forks == Lifecycle.forks
         file, line, title = describe.call
         span_name(file, line, title)
       end
@@ -66,19 +64,19 @@ module GvlTracing
     # A worker that was forked to run tests comes here too. A process that a test forks is not traced.
     def start_tracing
       @starting.synchronize do
-        next if @forks == Native.forks
+        next if @forks == Lifecycle.forks
 
         @trace = Trace.new(TraceFile.new(TracePath.new(@files.new_trace)), Recorder::Settings.new, fork: :ignore).start
         @thread_starts.enable unless @thread_starts.enabled?
       ensure
-        @forks = Native.forks
+        @forks = Lifecycle.forks
       end
     end
 
     # A span of the test's name covers the thread's whole life, so the test pays for it even after it has passed.
     def charge_new_thread
       name = Fiber[CURRENT_TEST]
-      Native.open_span(name, TESTS_THREAD) if name && Native.spans_wanted?(name, nil)
+      Spans.open(name, TESTS_THREAD) if name && Spans.wanted?(name)
     end
   end
   private_constant :Suite

@@ -1,8 +1,5 @@
 # frozen_string_literal: true
 
-require_relative "flight_recorder/options"
-require_relative "flight_recorder/paths"
-
 module GvlTracing
   # Keeps the recent past in memory, and writes it as a trace on demand or when a limit is passed.
   class FlightRecorder < Recording
@@ -15,6 +12,76 @@ module GvlTracing
       # @raise [Error] if the recorder has been stopped
       # @raise [SystemCallError] if the file could not be written
       def dump(path = nil) = @activity.dump(path)
+    end
+
+    # A flight recorder's limits, checked.
+    class Options
+      TRIGGERS = %i[wait hold span].freeze
+      LONGEST = 365 * 24 * 3600
+
+      def initialize(window: 30, max_bytes: 16 * 1024 * 1024, max_files: 20, cooldown: 60, dump_on: {})
+        @window = Check.seconds(:window, window, 0.001..LONGEST)
+        @max_bytes = Check.integer(:max_bytes, max_bytes, 4096..1024**4)
+        @max_files = Check.integer(:max_files, max_files, 1..10_000)
+        @cooldown = Check.seconds(:cooldown, cooldown, 0..LONGEST)
+        has_only_triggers = dump_on.is_a?(Hash) && (dump_on.keys - TRIGGERS).empty?
+        Check.refuse(:dump_on, dump_on, "a Hash with any of wait:, hold: and span:") unless has_only_triggers
+        @limits = TRIGGERS.to_h { |name| [name, limit(name, dump_on[name])] }
+      end
+
+      def to_native = {window: @window, max_bytes: @max_bytes, max_files: @max_files, cooldown: @cooldown, **@limits}
+
+      private
+
+      def limit(name, seconds) = seconds.nil? ? 0 : Check.seconds(:"dump_on[:#{name}]", seconds, 0.000001..LONGEST)
+    end
+
+    # Checks the places that dumps go to. Each method returns an absolute path, or raises.
+    module Paths
+      class << self
+        # Only a write tells: permissions say nothing of a read-only mount, and root passes them all.
+        def writable_folder(dir)
+          folder = absolute(dir, "the flight recorder's folder")
+          begin
+            make_folder(folder)
+            probe = File.join(folder, ".gvl-#{Process.pid}-#{Clock.nanoseconds}.partial")
+            File.open(probe, File::WRONLY | File::CREAT | File::EXCL) { File.delete(probe) }
+            folder
+          rescue Own[SystemCallError] => error
+            raise SystemCallError.new("the flight recorder cannot write into #{folder}", error.errno)
+          end
+        end
+
+        # A dump is renamed into place, which would put an end to a link, a pipe or a device.
+        def replaceable_file(path)
+          file = File.realdirpath(absolute(path, "a dump's path"))
+          raise Errno::EISDIR, file if File.directory?(file)
+          is_special = File.exist?(file) && !File.file?(file)
+          raise ArgumentError, "a dump needs a regular file, and #{file} is none" if is_special
+          raise Errno::EBUSY, "#{file} is a trace that is being written" if TraceFile.being_written?(file)
+
+          file
+        end
+
+        private
+
+        def absolute(path, role)
+          name = File.path(path)
+          name.empty? ? raise(Errno::ENOENT, "#{role} is empty") : File.absolute_path(name)
+        rescue Own[TypeError]
+          raise TypeError, "#{role} must be a String or a Pathname, not #{path.inspect}"
+        end
+
+        # FileUtils is a default gem, and loading it here could clash with the version that a bundle asks for.
+        def make_folder(folder)
+          return if File.exist?(folder)
+
+          make_folder(File.dirname(folder))
+          Dir.mkdir(folder)
+        rescue Own[Errno::EEXIST]
+          nil # Another worker was quicker.
+        end
+      end
     end
 
     def initialize(dir, options)

@@ -23,7 +23,7 @@ module GvlTracing
     def start
       Recorder.check_ractor
       Lifecycle.detect_fork
-      Interrupts.deferred { Recorder.making_way_for(@settings) { attach } }
+      Interrupts.deferred { resolving_conflict { attach } }
       started = self
     ensure
       stop_quietly if @attached && !started
@@ -83,6 +83,21 @@ module GvlTracing
 
     def restart(forked) = attach
 
+    # A listener keeps the recorder running with the default settings, so it is paused for a recording that needs others.
+    def resolving_conflict
+      conflict = Recorder.conflict_with(@settings) or return yield
+
+      running = Lifecycle.participants.grep(Recording) #: Array[untyped]
+      raise ArgumentError, conflict unless running.any? && running.all?(&:can_pause?)
+
+      begin
+        running.each { |recording| recording.before_exit(:exit) }
+        yield
+      ensure
+        running.each(&:resume)
+      end
+    end
+
     # If a trap handler raises, nothing stays attached. If it forks, the child keeps the sink that `resume` attached.
     def attach
       forks = Native.forks
@@ -117,4 +132,25 @@ module GvlTracing
     end
   end
   private_constant :Recording
+
+  # What a caller gets for something that runs until it is stopped. It keeps that thing's other methods, which are for
+  # the rest of the gem, out of the public API.
+  class Handle
+    def initialize(activity, label)
+      @activity = activity
+      @label = label
+    end
+
+    # Ends it in this process. It may be repeated.
+    #
+    # @return [nil]
+    def stop
+      @activity.stop
+      nil
+    end
+
+    # @return [String]
+    def inspect = "#<GvlTracing #{@label}>"
+  end
+  private_constant :Handle
 end

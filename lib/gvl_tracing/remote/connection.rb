@@ -36,7 +36,7 @@ module GvlTracing
       raise Error, "process #{@pid} refused: #{UTF8.of(answer.delete_prefix("error "))}" unless answer == "ok"
     end
 
-    # Copies one trace, and returns its last row; nil if the connection ended first. `quiet` is how many seconds the
+    # Copies one trace, and returns its last line; nil if the connection ended first. `quiet` is how many seconds the
     # process may have nothing to say.
     def copy_trace(out, quiet: 0.0)
       tail = "".b
@@ -56,7 +56,7 @@ module GvlTracing
     end
 
     # Asks the process to complete the trace now. A trap handler may call it.
-    def enough
+    def request_stop
       @socket.shutdown(Socket::SHUT_WR)
     rescue IOError, SystemCallError
       nil
@@ -69,7 +69,8 @@ module GvlTracing
     def connect
       @folder.check
       @socket.connect_nonblock(@folder.address_of(@pid))
-      raise Error, "#{@folder.socket_of(@pid)} is served by another user" unless @socket.getpeereid.first == Process.euid
+      servers_uid, = @socket.getpeereid
+      raise Error, "#{@folder.socket_of(@pid)} is served by another user" unless servers_uid == Process.euid
     rescue Errno::ENOENT, Errno::ECONNREFUSED, Errno::ENOTSOCK
       raise Error, @folder.alive?(@pid) ? how_to_listen : "there is no process #{@pid}"
     rescue Errno::EAGAIN
@@ -99,9 +100,9 @@ module GvlTracing
     end
 
     def receive(seconds)
-      raise Error, "process #{@pid} did not answer within #{format("%g", @timeout)} s: #{BUSY}" unless @socket.wait_readable(seconds.to_f)
+      return @socket.readpartial(PIECE_BYTES) if @socket.wait_readable(seconds.to_f)
 
-      @socket.readpartial(PIECE_BYTES)
+      raise Error, "process #{@pid} did not answer within #{format("%g", @timeout)} s: #{BUSY}"
     rescue EOFError, Errno::ECONNRESET
       nil
     end

@@ -1,7 +1,7 @@
 # frozen_string_literal: true
 
 module GvlTracing
-  # Keeps some of the hooks at work without a recording. A forked child inherits no features, and so has none to give back.
+  # Keeps some of the hooks at work without a recording. A forked child inherits none, so it gives none back.
   class Features
     # `features` are of Native::FEATURE_*.
     def initialize(*features)

@@ -43,6 +43,9 @@ module GvlTracing
 
       def remove(participant) = @participants.delete(participant)
 
+      # Grows in each forked child. What was made under a smaller count is a parent's.
+      def forks = Native.forks
+
       def participants = @participants.keys
 
       # Public methods call this first, since a C extension can fork without telling Ruby.

@@ -1,7 +1,5 @@
 # frozen_string_literal: true
 
-require_relative "../support/guard"
-
 module GvlTracing
   # Ties a span to OpenTelemetry's current one, if the program has loaded that gem.
   module OpenTelemetryIds

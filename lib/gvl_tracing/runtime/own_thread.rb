@@ -9,7 +9,10 @@ module GvlTracing
 
     # For Thread's singleton class. A thread that forks is the child's main thread.
     module Listing
-      def list = gvl_tracing_list.reject { |thread| OwnThread === thread && thread != Thread.current && thread != Thread.main }
+      def list
+        visible = [Thread.current, Thread.main]
+        gvl_tracing_list.reject { |thread| OwnThread === thread && !visible.include?(thread) }
+      end
     end
 
     class << self
@@ -30,7 +33,7 @@ module GvlTracing
 
       private
 
-      # A new thread queues for the GVL before it can mark itself. On Ruby 3.2 the hooks meet it only once the OS runs it.
+      # A new thread queues for the GVL before it can mark itself. On Ruby 3.2 it has no slot until the OS runs it.
       def mark(thread)
         deadline = Clock.seconds + START_SECONDS
         until Native.mark_own_thread(thread, ThreadSnapshot.os_thread_id_of(thread))

@@ -27,20 +27,13 @@ module GvlTracing
     end
 
     class << self
-      # Yields if a sink with these settings can be attached, and otherwise raises. A listener keeps the recorder
-      # running with the default settings, so it is paused for a recording that asks for others.
-      def making_way_for(settings)
-        conflict = conflict_with(settings) or return yield
+      # Why a sink with these settings could not be attached now, or nil.
+      def conflict_with(settings)
+        in_use = Native.ring_bytes
+        size_differs = in_use && settings.buffer_size && settings.buffer_size != in_use
+        return Backend.conflict_with(settings.backend) unless size_differs
 
-        running = Lifecycle.participants.grep(Recording) #: Array[untyped]
-        raise ArgumentError, conflict unless running.any? && running.all?(&:can_pause?)
-
-        begin
-          running.each { |recording| recording.before_exit(:exit) }
-          yield
-        ensure
-          running.each(&:resume)
-        end
+        "buffer_size is #{settings.buffer_size}, but this process is already recording with #{in_use}"
       end
 
       def check_ractor
@@ -61,14 +54,6 @@ module GvlTracing
       end
 
       private
-
-      def conflict_with(settings)
-        in_use = Native.ring_bytes
-        size_differs = in_use && settings.buffer_size && settings.buffer_size != in_use
-        return Backend.conflict_with(settings.backend) unless size_differs
-
-        "buffer_size is #{settings.buffer_size}, but this process is already recording with #{in_use}"
-      end
 
       # Attaching waits a moment, so a trap handler that raises is likeliest to do it here.
       def attach_or_undo(sink, settings)

@@ -3,8 +3,8 @@
 module GvlTracing
   # A named stretch of one thread's work, such as a request or a job. See {GvlTracing.span}.
   #
-  # Its times are Float seconds. They are nil except in an {GvlTracing.on_span} callback and afterwards, and they include
-  # inner spans. While nothing records, every block gets one blank span, which ignores changes.
+  # Its times are Float seconds. They are nil except in an {GvlTracing.on_span} callback and afterwards, and they
+  # include inner spans. While nothing records, every block gets one blank span, which ignores changes.
   #
   # @!attribute [rw] name
   #   @return [String, nil] it can be changed until the span ends; reports use the last name
@@ -32,4 +32,21 @@ module GvlTracing
     def inspect = "#<#{self.class} #{name.inspect}>"
   end
   private_constant :Span
+
+  # For the integrations, whose spans outlast a block. Any thread may close one, and more than once.
+  module Spans
+    # False while nothing records. Ask this before `open`.
+    def self.wanted?(name) = Native.spans_wanted?(name, nil)
+
+    # The caller must defer interrupts until it has stored the span.
+    def self.open(name, attributes) = Native.open_span(name, attributes)
+
+    def self.close(span, raised:) = Native.close_span(span, raised)
+
+    def self.record_attributes(span) = Native.record_span_attributes(span)
+
+    # The seconds of running, waited, caused and gc so far. Nil on another thread, and without an on_span subscription.
+    def self.totals(span) = Native.span_figures(span)
+  end
+  private_constant :Spans
 end

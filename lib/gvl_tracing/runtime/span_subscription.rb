@@ -1,7 +1,5 @@
 # frozen_string_literal: true
 
-require_relative "../support/guard"
-
 module GvlTracing
   # One GvlTracing.on_span. While any is active, the hooks keep each thread's totals.
   class SpanSubscription

@@ -1,7 +1,7 @@
 # frozen_string_literal: true
 
 module GvlTracing
-  # Introduces the threads that exist when a recording begins. The hooks are on by then, and what they report wins over
+  # Registers the threads that exist when a recording begins. The hooks are on by then, and what they report wins over
   # what Ruby says here, which is only a guess.
   module ThreadSnapshot
     class << self
@@ -16,7 +16,9 @@ module GvlTracing
         Thread.pass if threads.any? { |thread| may_be_queued?(thread) }
       end
 
-      def os_thread_id_of(thread) = (ThreadNames.builtin(thread, :native_thread_id) if Thread.main.respond_to?(:native_thread_id))
+      def os_thread_id_of(thread)
+        ThreadNames.builtin(thread, :native_thread_id) if Thread.method_defined?(:native_thread_id)
+      end
 
       private
 
@@ -30,7 +32,9 @@ module GvlTracing
       # A thread that has woken from a timed sleep or from I/O still says "sleep" while it queues for the GVL. The queue
       # is first in, first out, so after one Thread.pass the hooks have seen every thread that was in it.
       def may_be_queued?(thread)
-        ThreadNames.builtin(thread, :status) == "sleep" && !ThreadNames.builtin(thread, :to_s).b.end_with?(" sleep_forever>")
+        return false unless ThreadNames.builtin(thread, :status) == "sleep"
+
+        !ThreadNames.builtin(thread, :to_s).b.end_with?(" sleep_forever>")
       end
 
       def state_of(thread)

@@ -21,7 +21,7 @@ module GvlTracing
 
       class << self
         # False while nothing records, and for a request that has its span already.
-        def wanted?(env) = Native.spans_wanted?(UNROUTED, nil) && !env[ENV_KEY]&.open?
+        def wanted?(env) = Spans.wanted?(UNROUTED) && !env[ENV_KEY]&.open?
 
         # A request that has not been answered is making this one, and stays open.
         def close_abandoned
@@ -54,7 +54,7 @@ module GvlTracing
         attributes[:queue_time] = queue_time if queue_time
         with_ids = OpenTelemetryIds.add_to(attributes)
         Interrupts.deferred do
-          @span = Native.open_span(UNROUTED, with_ids)
+          @span = Spans.open(UNROUTED, with_ids)
           @stack.push(self)
         end
         env[ENV_KEY] = self
@@ -104,7 +104,7 @@ module GvlTracing
         return unless open?
 
         @event_spans.end_scope(@event_depth)
-        Native.close_span(span, @raised)
+        Spans.close(span, raised: @raised)
         @stack.delete(self)
       end
 

@@ -8,7 +8,8 @@ module GvlTracing
       METRICS = %w[gvl-running gvl-waited gvl-caused gvl-gc queue].freeze
 
       def initialize(condition)
-        Check.refuse(:server_timing, condition, "true, false or callable") unless condition == true || condition.respond_to?(:call)
+        valid = condition == true || condition.respond_to?(:call)
+        Check.refuse(:server_timing, condition, "true, false or callable") unless valid
         @condition = condition
         GvlTracing.on_span {} # Threads keep their totals only while someone subscribes.
       end
@@ -16,7 +17,7 @@ module GvlTracing
       # Returns new headers, since an application may use one Hash for many responses; or nil to leave them alone.
       def add(headers, request, env)
         Guard.protect("adding Server-Timing") do
-          figures = Native.span_figures(request.span) if @condition == true || @condition.call(env)
+          figures = Spans.totals(request.span) if @condition == true || @condition.call(env)
           next unless figures
 
           key = headers.keys.find { |name| HEADER.casecmp?(name) } || HEADER

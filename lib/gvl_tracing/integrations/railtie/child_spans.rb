@@ -18,7 +18,7 @@ module GvlTracing
       end
 
       def start(event, _id, payload)
-        return unless Native.spans_wanted?(event, nil)
+        return unless Spans.wanted?(event)
 
         Guard.protect("making a span of a notification") do
           EventSpans.current.open(name_of(event, payload), self, payload, query: event == QUERY)

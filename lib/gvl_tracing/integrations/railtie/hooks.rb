@@ -19,7 +19,7 @@ module GvlTracing
       # Around `perform_now`, and so around every callback and the reading of arguments.
       module Job
         def perform_now
-          return super unless Native.spans_wanted?(self.class.to_s, nil)
+          return super unless Spans.wanted?(self.class.to_s)
 
           queue = Guard.protect("reading a job's queue") { queue_name } # It may run the application's `queue_as` block.
           ready_at = Guard.protect("reading a job's queue time") { Hooks.ready_at(self) }

@@ -29,7 +29,11 @@ module GvlTracing
         Guard.protect("config.gvl_tracing.#{setting}") { yield value } if value
       end
 
-      def options_in(value) = (value == true) ? {} : Hash.try_convert(value) || Check.refuse(:it, value, "true or a Hash")
+      def options_in(value)
+        return {} if value == true
+
+        Hash.try_convert(value) || Check.refuse(:it, value, "true or a Hash")
+      end
 
       # Not GvlTracing.start, which stays free for the application.
       def trace_into(path)
@@ -38,11 +42,14 @@ module GvlTracing
       end
 
       def monitor(options)
-        GvlTracing.monitor(**options) { |report| ::ActiveSupport::Notifications.instrument("report.gvl_tracing", report:) }
+        GvlTracing.monitor(**options) do |report|
+          ::ActiveSupport::Notifications.instrument("report.gvl_tracing", report:)
+        end
       end
 
       def record_flight(options)
-        GvlTracing.flight_recorder(File.expand_path(options.fetch(:dir, "tmp/gvl_tracing"), @root), **options.except(:dir))
+        dir = File.expand_path(options.fetch(:dir, "tmp/gvl_tracing"), @root)
+        GvlTracing.flight_recorder(dir, **options.except(:dir))
       end
 
       def publish(span)

@@ -1,6 +1,5 @@
 # frozen_string_literal: true
 
-require_relative "../../support/guard"
 require_relative "../../runtime/own_thread"
 
 module GvlTracing
@@ -129,7 +128,7 @@ module GvlTracing
       rescue Overdue
         @overdue = true
         Warnings.say "a monitor's block was still running #{Native::Sink::DEADLINE} s after the program ended"
-      rescue Exception => error # standard:disable Lint/RescueException -- Nothing may end the monitor, or reach the program.
+      rescue Exception => error # standard:disable Lint/RescueException -- Nothing may end the monitor.
         Guard.warn_of("a monitor's block", error) unless @warned
         @warned = true
       end

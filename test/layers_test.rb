@@ -1,0 +1,88 @@
+# frozen_string_literal: true
+
+require_relative "test_helper"
+require "tsort"
+
+# Dependencies point one way. docs/architecture.md describes the layers.
+class LayersTest < GvlTest
+  EXT = "#{ROOT}/ext/gvl_tracing".freeze
+  LIB = "#{ROOT}/lib/gvl_tracing".freeze
+
+  # What each folder may use, besides itself and what those may use.
+  C_LAYERS = {
+    "util" => [], "model" => %w[util], "probes" => %w[util], "record" => %w[model], "analysis" => %w[model],
+    "formats/chrome" => %w[model], "formats/chrome/read" => %w[formats/chrome], "formats/chrome/write" => %w[formats/chrome],
+    "sinks/flight" => %w[model], "sinks" => %w[sinks/flight record analysis], "offline" => %w[analysis formats/chrome/read],
+    "cruby" => %w[record probes], "binding" => %w[cruby sinks offline formats/chrome/write]
+  }.freeze
+  RUBY_LAYERS = {
+    "support" => [], "runtime" => %w[support], "report" => %w[support], "output" => %w[report], "traces" => %w[report],
+    "recordings" => %w[runtime traces], "remote" => %w[recordings], "integrations" => %w[remote output], "cli" => %w[remote output]
+  }.freeze
+  USE_NATIVE = %w[support runtime traces recordings remote].freeze
+
+  def test_c_folders_include_only_the_layers_below
+    assert_empty violations(includes, C_LAYERS) { |name| File.dirname(name) }
+  end
+
+  def test_no_modules_of_cruby_include_one_another_in_a_circle
+    groups = TSort.strongly_connected_components(includes.method(:each_key), ->(name, &each) { includes.fetch(name).each(&each) })
+
+    assert_empty groups.reject(&:one?).flatten.grep(%r{\Acruby/})
+  end
+
+  def test_ruby_folders_require_and_name_only_the_layers_below
+    assert_empty violations(ruby_uses, RUBY_LAYERS) { |name| name[%r{\A[^/]+}] }
+  end
+
+  def test_only_the_lower_layers_call_the_binding
+    callers = ruby_sources.select { |_, code| code.match?(/\bNative\b/) }.keys
+
+    assert_equal USE_NATIVE.sort, callers.map { |name| name[%r{\A[^/]+}] }.uniq.sort
+  end
+
+  def test_no_folder_has_more_than_twenty_modules
+    files = Dir["{#{EXT},#{LIB}}/**/*.{c,h,rb}"].map { |file| file.sub(/\.\w+\z/, "") }.uniq
+
+    assert_empty files.map { |file| File.dirname(file) }.tally.select { |_, count| count > 20 }
+  end
+
+  def test_signatures_and_c_tests_mirror_the_source
+    assert_empty Dir.glob("**/*.rbs", base: "#{ROOT}/sig/gvl_tracing").reject { |file| File.exist?("#{LIB}/#{file.chop}") }
+    assert_empty Dir.glob("**/*_test.c", base: "#{ROOT}/test/c").map { |file| File.dirname(file) }.uniq - C_LAYERS.keys
+  end
+
+  private
+
+  def violations(uses, layers, &layer_of)
+    assert_operator uses.values.sum(&:size), :>, 100
+    uses.flat_map do |user, used|
+      allowed = reachable(layers, layer_of.call(user))
+      used.reject { |name| allowed.include?(layer_of.call(name)) }.map { |name| "#{user} uses #{name}" }
+    end
+  end
+
+  def reachable(layers, layer) = [layer, *layers.fetch(layer).flat_map { |lower| reachable(layers, lower) }]
+
+  def sources(root, pattern) = Dir.glob(pattern, base: root).to_h { |name| [name, File.read("#{root}/#{name}", encoding: "UTF-8")] }
+
+  # A module is a .c file and its header.
+  def includes
+    @includes ||= sources(EXT, "*/**/*.{c,h}").group_by { |name, _| name[0..-3] }
+      .transform_values { |files| files.flat_map { |_, code| code.scan(/^#include "(.*)\.h"/).flatten } }
+  end
+
+  # The files directly in lib/gvl_tracing are entry points, which may use any layer.
+  def ruby_sources = @ruby_sources ||= sources(LIB, "*/**/*.rb").transform_values { |code| code.gsub(/^\s*#.*/, "") }
+
+  # Autoloaded files are never required, so a file also uses those that define the private constants which it names.
+  def ruby_uses
+    homes = ruby_sources.flat_map { |name, code| code.scan(/^  private_constant :(\w+)/).map { |(constant)| [constant, name] } }.to_h
+    ruby_sources.to_h do |name, code|
+      required = code.scan(/require_relative "([\w.\/]+)"/).map { |(path)| File.expand_path("../#{path}", "/#{name}")[1..] }
+      own = code.scan(/^\s*(?:class|module) (\w+)/).flatten
+      named = (code.gsub(/"[^"#\n]*"/, "").scan(/(?<![:\w])[A-Z]\w+/) - own).filter_map { |constant| homes[constant] }
+      [name, (required.grep(%r{/}) + named).uniq]
+    end
+  end
+end
