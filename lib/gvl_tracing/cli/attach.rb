@@ -1,7 +1,5 @@
 # frozen_string_literal: true
 
-require_relative "live_process"
-
 module GvlTracing
   module CLI
     # Records a listening process for a while.
@@ -19,7 +17,9 @@ module GvlTracing
         parser.on("--seconds N", "How long to record; Ctrl-C ends sooner (default: #{DEFAULT_SECONDS})") do |text|
           @milliseconds = LiveProcess.milliseconds(text, least: 0.001)
         end
-        parser.on("-o", "--output FILE", "Where to write; .gz compresses (default: gvl-trace.PID.json)") { @output = _1 }
+        parser.on("-o", "--output FILE", "Where to write; .gz compresses (default: gvl-trace.PID.json)") do |file|
+          @output = file
+        end
         @process = LiveProcess.new(parser)
       end
 

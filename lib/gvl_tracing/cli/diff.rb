@@ -1,7 +1,5 @@
 # frozen_string_literal: true
 
-require_relative "trace_input"
-
 module GvlTracing
   module CLI
     # Compares two traces, and fails on a regression if asked to.

@@ -1,7 +1,5 @@
 # frozen_string_literal: true
 
-require_relative "live_process"
-
 module GvlTracing
   module CLI
     # Fetches the window of a listening process's flight recorder.

@@ -1,7 +1,5 @@
 # frozen_string_literal: true
 
-require_relative "trace_input"
-
 module GvlTracing
   module CLI
     # Writes traces as a profile, or sends them to an OpenTelemetry collector.

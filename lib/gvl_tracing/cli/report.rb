@@ -1,7 +1,5 @@
 # frozen_string_literal: true
 
-require_relative "trace_input"
-
 module GvlTracing
   module CLI
     # Prints the verdict on some traces, or their slices grouped by keys.

@@ -1,7 +1,5 @@
 # frozen_string_literal: true
 
-require_relative "live_process"
-
 module GvlTracing
   module CLI
     # Shows the report on each second of a listening process. The process sends traces, which are summed here.

@@ -5,7 +5,7 @@ module GvlTracing
     # The options that pick a part of some traces, and the reading of that part.
     class TraceInput
       def define_options(parser, pid: true)
-        parser.on("--pid PID[,PID]", "Only these processes") { |text| @pids = [*@pids, *Values.counts(text)] } if pid
+        parser.on("--pid PID[,PID]", "Only these processes") { @pids = [*@pids, *Values.counts(_1)] } if pid
         parser.on("--thread GLOB", "Only the waiting of threads whose name matches") { |glob| @thread = glob }
         parser.on("--from TIME", "Start this far into the trace, as in 1.5 or 200ms") { |text| @from = Values.seconds(text) }
         parser.on("--to TIME", "End this far into the trace") { |text| @to = Values.seconds(text) }

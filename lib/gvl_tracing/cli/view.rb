@@ -17,7 +17,9 @@ module GvlTracing
         @ui, @port, @timeout, @opens_browser = DEFAULT_UI, DEFAULT_PORT, DEFAULT_TIMEOUT, true
         parser.on("--ui URL", "A self-hosted UI (default: #{DEFAULT_UI})") { |url| @ui = url }
         parser.on("--port PORT", "Serve here; 0 picks one (default: #{DEFAULT_PORT})") { |text| @port = port(text) }
-        parser.on("--timeout TIME", "Give up after this (default: #{DEFAULT_TIMEOUT}s)") { @timeout = Values.seconds(_1) }
+        parser.on("--timeout TIME", "Give up after this (default: #{DEFAULT_TIMEOUT}s)") do |text|
+          @timeout = Values.seconds(text)
+        end
         parser.on("--no-browser", "Only print the address") { @opens_browser = false }
       end
 
@@ -26,17 +28,25 @@ module GvlTracing
       end
 
       def perform(paths)
-        raise UsageError, "name one trace; to see several together, join them with `gvl-tracing merge`" unless paths.one?
+        paths.one? or raise UsageError, "name one trace; to see several together, join them with `gvl-tracing merge`"
 
-        %w[browser server trace ui].each { |part| require_relative "viewer/#{part}" }
-        ui = Viewer::UI.parse(@ui) or raise UsageError, "--ui #{@ui} is not an http or https address"
+        %w[browser server trace].each { |part| require_relative "viewer/#{part}" }
+        ui = web_address(@ui) or raise UsageError, "--ui #{@ui} is not an http or https address"
         Viewer::Trace.open(paths.fetch(0)) do |file, name|
           Viewer::Server.open(file, name:, origin: ui.origin, port: @port) do |server|
-            show_address(ui.address_for(server.url))
+            show_address("#{ui}#!/?url=#{server.url}") # What follows the # never reaches the UI's own server.
             server.serve_once(@timeout) or
               raise Error, "the UI did not fetch the trace within #{format("%g", @timeout)} s"
           end
         end
+      end
+
+      def web_address(url)
+        require "uri"
+        uri = URI.parse(url)
+        uri.normalize.tap { |normal| normal.fragment = nil } if uri.is_a?(URI::HTTP) && !uri.host.to_s.empty?
+      rescue URI::InvalidURIError
+        nil
       end
 
       # The address is printed in any case, since a browser that started may still not show up.

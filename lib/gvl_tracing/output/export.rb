@@ -57,7 +57,7 @@ module GvlTracing
       # In hexadecimal, and only if both are ids by W3C Trace Context: a user's attributes can hold anything.
       def trace_context
         ids = link or return
-        [ids.trace_id.downcase, ids.span_id.downcase] if ids.trace_id.b.match?(TRACE_ID) && ids.span_id.b.match?(SPAN_ID)
+        [ids.trace_id, ids.span_id].map(&:downcase) if ids.trace_id.b.match?(TRACE_ID) && ids.span_id.b.match?(SPAN_ID)
       end
 
       private

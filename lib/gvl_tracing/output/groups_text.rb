@@ -26,11 +26,12 @@ module GvlTracing
       in_row = @data.by - [:stack]
       in_row -= [:line] if @columns&.<(table_by(in_row).width)
       labels, *rows = table_by(in_row).lines(within: @columns)
-      with_notes([labels.to_s, *@groups.zip(rows).flat_map { |group, row| [row.to_s, *below(group, @data.by - in_row)] }])
+      body = @groups.zip(rows).flat_map { |group, row| [row.to_s, *below(group, @data.by - in_row)] }
+      with_notes([labels.to_s, *body])
     end
 
     def histograms
-      lines = @groups.flat_map { |group| ["", title(group), *below(group, @data.by & [:stack]), *histogram(group.slices)] }
+      lines = @groups.flat_map { ["", title(_1), *below(_1, @data.by & [:stack]), *histogram(_1.slices)] }
       with_notes(lines.drop(1))
     end
 
@@ -51,7 +52,7 @@ module GvlTracing
     end
 
     def below(group, dimensions)
-      lines = dimensions.flat_map { |dimension| (dimension == :stack) ? stack(group.key[:stack]) : group.key[dimension] }
+      lines = group.key.slice(*dimensions).flat_map { |name, value| (name == :stack) ? stack(value) : value }
       lines.compact.map { |line| "    #{Terminal.printable(line)}" }
     end
 

@@ -27,10 +27,13 @@ module GvlTracing
 
     def to_s
       sections = [overview, blame(@view.blame), spans(@view.spans), threads(@view.threads), findings(@view.findings)]
-      sections.compact.map { |title, *lines| "#{title}\n#{lines.map { "#{(INDENT + _1).rstrip}\n" }.join}" }.join("\n")
+      sections.compact.map { |lines| indented(lines) }.join("\n")
     end
 
     private
+
+    # The first line is the section's title.
+    def indented(lines) = "#{lines.first}\n#{lines.drop(1).map { |line| "#{(INDENT + line).rstrip}\n" }.join}"
 
     def overview
       verdict, facts = @view.verdict, @view.overview
@@ -58,7 +61,8 @@ module GvlTracing
     def blame_on_two_lines(rows)
       labels, *first_lines = blame_table(CODE_COLUMNS, rows).lines(within: WIDTH)
       margin = blame_table(COST_COLUMNS, rows).width + Terminal::Table::GAP.size
-      second_lines = rows.map do |*, span, thread|
+      second_lines = rows.map do |cells|
+        span, thread = cells.last(2)
         context = {"span" => span, "thread" => thread}.filter_map { |label, name| "#{label} #{name}" unless name == "" }
         " " * margin + Terminal.fit(context.join(", "), WIDTH - margin)
       end

@@ -75,46 +75,6 @@ module GvlTracing
       def difference = after - before
     end
 
-    # Pairs the blame rows of two traces.
-    class Lines
-      def initialize(before, after)
-        @before, @after = before, after
-        @counts = [before, after].to_h { |data| [data, data.spans.to_h { |span| [span.name, span.count] }] }
-      end
-
-      # Edits move lines, so what finds no partner on its line looks for one in the same file and method.
-      def to_a
-        same_line, rest_before, rest_after = pair(@before.blame, @after.blame) do |row|
-          [row.site.location, (row.site.method_name if row.kind == :c_call)]
-        end
-        moved, gone, added = pair(rest_before, rest_after) do |row|
-          [row.site.location&.sub(/:\d+\z/, ""), row.site.method_name]
-        end
-        changes = (same_line + moved).map { |old, new| change(new, old, new) } +
-          gone.map { |old| change(old, old, nil) } + added.map { |new| change(new, nil, new) }
-        changes.sort_by.with_index { |line, index| [-line.difference.abs * divisor(@after, line.row, line.per), index] }
-      end
-
-      private
-
-      # The pairs, and what is left of each side.
-      def pair(olds, news)
-        key = ->(row) { [row.span, row.kind, yield(row)] }
-        unpaired = olds.group_by(&key)
-        paired, added = news.map { |new| [unpaired[key.call(new)]&.shift, new] }.partition(&:first)
-        [paired, unpaired.values.flatten, added.filter_map(&:last)]
-      end
-
-      def change(row, old, new)
-        per = (@counts.each_value.all? { |counts| counts.fetch(row.span, 0).positive? }) ? :span : :second
-        LineChange.new(row:, per:, before: scaled(@before, old, per), after: scaled(@after, new, per))
-      end
-
-      def scaled(data, row, per) = row ? row.caused / divisor(data, row, per) : 0.0
-
-      def divisor(data, row, per) = (per == :span) ? @counts.fetch(data).fetch(row.span).to_f : data.recorded / 1e9
-    end
-
     # `before` or `after` is nil for a span that only one trace has, and then `changes` is empty.
     SpanChange = Data.define(:name, :before, :after, :changes)
 
@@ -129,6 +89,7 @@ module GvlTracing
     # `floor` is in nanoseconds per instance. `limit` is the growth that is allowed: 0.2 for 20%, or nil for any.
     def initialize(before, after, floor:, limit:)
       @before, @after, @floor, @limit = before, after, floor, limit
+      @counts = [before, after].to_h { |data| [data, data.spans.to_h { |span| [span.name, span.count] }] }
     end
 
     # Significant ones first, then by how much the waiting changed in all.
@@ -136,11 +97,11 @@ module GvlTracing
       @spans ||= begin
         olds, news = by_name(before), by_name(after)
         alpha = FALSE_ALARMS / (METRICS.size * [(olds.keys & news.keys).size, 1].max)
-        (olds.keys | news.keys).map { |name| compare(name, olds[name], news[name], alpha) }.sort_by { rank(_1) }
+        (olds.keys | news.keys).map { |name| compare_span(name, olds[name], news[name], alpha) }.sort_by { rank(_1) }
       end
     end
 
-    def lines = @lines ||= Lines.new(before, after).to_a
+    def lines = @lines ||= compare_lines
 
     def testable? = spans.any? { |span| span.changes.each_value.any?(&:testable?) }
 
@@ -156,7 +117,7 @@ module GvlTracing
 
     def by_name(data) = data.spans.select { |span| span.count.positive? }.to_h { |span| [span.name, span] }
 
-    def compare(name, old, new, alpha)
+    def compare_span(name, old, new, alpha)
       return SpanChange.new(name:, before: old, after: new, changes: {}) unless old && new
 
       changes = METRICS.to_h { [_1, Change.new(estimate(old, _1), estimate(new, _1), alpha:, floor: @floor)] }
@@ -171,6 +132,36 @@ module GvlTracing
       moved = [span.before, span.after].compact.sum { |row| row.waited + row.caused } if waiting.empty?
       [waiting.any?(&:significant?) ? 0 : 1, -moved, span.name]
     end
+
+    # Edits move lines, so what finds no partner on its line looks for one in the same file and method.
+    def compare_lines
+      same_line, rest_before, rest_after = pair(before.blame, after.blame) do |row|
+        [row.site.location, (row.site.method_name if row.kind == :c_call)]
+      end
+      moved, gone, added = pair(rest_before, rest_after) do |row|
+        [row.site.location&.sub(/:\d+\z/, ""), row.site.method_name]
+      end
+      changes = (same_line + moved).map { |old, new| line_change(new, old, new) } +
+        gone.map { |old| line_change(old, old, nil) } + added.map { |new| line_change(new, nil, new) }
+      changes.sort_by.with_index { |line, index| [-line.difference.abs * divisor(after, line.row, line.per), index] }
+    end
+
+    # The pairs, and what is left of each side.
+    def pair(olds, news)
+      key = ->(row) { [row.span, row.kind, yield(row)] }
+      unpaired = olds.group_by(&key)
+      paired, added = news.map { |new| [unpaired[key.call(new)]&.shift, new] }.partition(&:first)
+      [paired, unpaired.values.flatten, added.filter_map(&:last)]
+    end
+
+    def line_change(row, old, new)
+      per = (@counts.each_value.all? { |counts| counts.fetch(row.span, 0).positive? }) ? :span : :second
+      LineChange.new(row:, per:, before: scaled(before, old, per), after: scaled(after, new, per))
+    end
+
+    def scaled(data, row, per) = row ? row.caused / divisor(data, row, per) : 0.0
+
+    def divisor(data, row, per) = (per == :span) ? @counts.fetch(data).fetch(row.span).to_f : data.recorded / 1e9
   end
   private_constant :Comparison
 end

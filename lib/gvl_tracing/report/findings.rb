@@ -12,7 +12,7 @@ module GvlTracing
     Finding = Data.define(:kind, :parts, :advice)
 
     class Finding
-      def message = parts.join
+      def message = parts.map { |part| part.is_a?(String) ? part : part.text }.join
     end
 
     NOTABLE_SHARE = 0.15 # A kind of holder that caused less of the waiting is not worth advice.
@@ -90,7 +90,8 @@ module GvlTracing
       when :c_call
         "Ruby cannot interrupt a C call, so no timeslice or priority helps. " \
           "Give it smaller pieces, or move it to another process."
-      when :gc then "Allocate fewer objects there. A larger heap (the RUBY_GC_HEAP_* variables) makes collections rarer."
+      when :gc
+        "Allocate fewer objects there. A larger heap (the RUBY_GC_HEAP_* variables) makes collections rarer."
       else better_samples(ruby)
       end
     end

@@ -5,11 +5,7 @@ module GvlTracing
   class Naming
     # A text from the traced program, inside a sentence. A renderer may shorten it or set it apart. `type` is :path for
     # a method or a location, whose end says the most, and otherwise :name.
-    Name = Struct.new(:text, :type)
-
-    class Name
-      def to_s = text
-    end
+    Name = Data.define(:text, :type)
 
     def initialize(data)
       @with_pid = data.processes.size > 1

@@ -1,5 +1,6 @@
 # frozen_string_literal: true
 
+require "stringio"
 require_relative "utf8"
 
 module GvlTracing
@@ -38,7 +39,12 @@ module GvlTracing
 
       # The last value of each field: an Integer for a varint, nil if there is none, and otherwise its bytes.
       def decode(encoded)
-        found = Reader.new(encoded).fields
+        io = StringIO.new(encoded)
+        found = {}
+        until io.eof?
+          number, wire_type = read_varint(io).divmod(8)
+          found[number] = read(io, wire_type)
+        end
         @fields.transform_values { |number, _type| found[number] }
       end
 
@@ -70,53 +76,28 @@ module GvlTracing
         end
         out << value
       end
-    end
 
-    # Reads one message.
-    class Reader
-      def initialize(encoded)
-        @encoded = encoded.b
-        @position = 0
-      end
-
-      # By number.
-      def fields
-        found = {} #: Hash[Integer, Integer | String]
-        until @position == @encoded.bytesize
-          field, wire_type = varint.divmod(8)
-          found[field] = value(wire_type)
-        end
-        found
-      end
-
-      private
-
-      def value(wire_type)
+      def read(io, wire_type)
         case wire_type
-        when VARINT then varint
-        when FIXED64 then take(8)
-        when DELIMITED then take(varint)
-        when FIXED32 then take(4)
+        when VARINT then read_varint(io)
+        when FIXED64 then take(io, 8)
+        when DELIMITED then take(io, read_varint(io))
+        when FIXED32 then take(io, 4)
         else raise Malformed
         end
       end
 
-      def varint
+      def read_varint(io)
         result = 0
         LONGEST_VARINT.times do |index|
-          byte = take(1).ord
+          byte = io.getbyte or break
           result |= (byte & 0x7f) << 7 * index
           return result if byte < 0x80
         end
         raise Malformed
       end
 
-      def take(count)
-        raise Malformed if count > @encoded.bytesize - @position
-
-        @position += count
-        @encoded.byteslice(@position - count, count).to_s
-      end
+      def take(io, count) = (count <= io.size - io.pos) ? io.read(count).to_s : raise(Malformed)
     end
   end
   private_constant :Protobuf

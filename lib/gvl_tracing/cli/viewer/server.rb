@@ -4,6 +4,7 @@ require "socket"
 require_relative "peer"
 
 module GvlTracing
+  # The parts of `gvl-tracing view`.
   module Viewer
     # Serves one file once: on loopback, at an address that cannot be guessed, to pages of one origin, and to this user.
     class Server
@@ -105,4 +106,5 @@ module GvlTracing
       end
     end
   end
+  private_constant :Viewer
 end

@@ -127,7 +127,8 @@ module GvlTracing
         type = VALUE_TYPE.encode(type_strindex: @dictionary.string("gvl_#{metric}"),
           unit_strindex: @dictionary.string("nanoseconds"))
         merged = samples.group_by { identity(_1) }.map { |shared, alike| shared + observations(process, metric, alike) }
-        PROFILE.encode(sample_type: type, samples: merged, time_unix_nano: Export.unix_time(process, process.began) || 0,
+        began = Export.unix_time(process, process.began) || 0
+        PROFILE.encode(sample_type: type, samples: merged, time_unix_nano: began,
           duration_nano: process.ended - process.began, period_type: type, period: 1)
       end
 

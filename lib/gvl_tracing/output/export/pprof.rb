@@ -1,6 +1,5 @@
 # frozen_string_literal: true
 
-require "stringio"
 require "zlib"
 require_relative "../../support/protobuf"
 
