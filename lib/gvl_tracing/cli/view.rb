@@ -30,7 +30,7 @@ module GvlTracing
       def perform(paths)
         paths.one? or raise UsageError, "name one trace; to see several together, join them with `gvl-tracing merge`"
 
-        %w[browser server trace].each { |part| require_relative "viewer/#{part}" }
+        %w[server trace].each { |part| require_relative "viewer/#{part}" }
         ui = web_address(@ui) or raise UsageError, "--ui #{@ui} is not an http or https address"
         Viewer::Trace.open(paths.fetch(0)) do |file, name|
           Viewer::Server.open(file, name:, origin: ui.origin, port: @port) do |server|
@@ -51,10 +51,44 @@ module GvlTracing
 
       # The address is printed in any case, since a browser that started may still not show up.
       def show_address(address)
-        opened = @opens_browser && Viewer::Browser.open(address)
+        opened = @opens_browser && open_browser(address)
         Warnings.say(opened ? "opening this address in your browser:" : "open this address in a browser:")
         puts address
         $stdout.flush
+      end
+
+      # Starts the user's browser, without a shell. Returns whether one was started.
+      def open_browser(address)
+        require "shellwords"
+        browser_commands.any? do |program, *arguments|
+          arguments << "%s" if arguments.none? { |argument| argument.include?("%s") }
+          start_detached(program.to_s, arguments.map { |argument| argument.gsub("%s") { address } })
+        end
+      end
+
+      # By convention BROWSER is a list with colons, where %s stands for the address.
+      def browser_commands
+        chosen = ENV.fetch("BROWSER", "").split(":").map { |command| split_command(command) }.reject(&:empty?)
+        return chosen if chosen.any?
+        return [["open"]] if RUBY_PLATFORM.include?("darwin")
+        return [["wslview"], ["xdg-open"]] if ENV["WSL_DISTRO_NAME"]
+
+        # Without a desktop, xdg-open would start a text browser, which cannot run the UI.
+        (ENV["DISPLAY"] || ENV["WAYLAND_DISPLAY"]) ? [["xdg-open"]] : []
+      end
+
+      def split_command(command)
+        File.file?(command) ? [command] : command.shellsplit
+      rescue ArgumentError
+        [] # Its quotes do not match.
+      end
+
+      # In a group of its own, so that Ctrl-C here does not close the user's windows.
+      def start_detached(program, arguments)
+        Process.detach(spawn(program, *arguments, in: File::NULL, out: File::NULL, err: File::NULL, pgroup: true))
+        true
+      rescue SystemCallError
+        false
       end
     end
   end

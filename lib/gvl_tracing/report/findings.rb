@@ -19,13 +19,9 @@ module GvlTracing
     PREEMPTED_SHARE = 1/5r # Code counts as preempted if whole timeslices make up more of its running time.
     SHORT_TIMESLICE_MS = 20
 
-    # For each kind of cause: its subject, and the words before its worst culprit.
     CAUSES = {
-      preempted_ruby: ["Ruby code that runs until it is preempted", "The worst is"],
-      ruby: ["Ruby code", "The worst is"],
-      c_call: ["Long C calls", "The worst is"],
-      gc: ["Garbage collection", "The most was set off by"],
-      unknown_code: ["Unknown code", "The worst is"]
+      preempted_ruby: "Ruby code that runs until it is preempted", ruby: "Ruby code", c_call: "Long C calls",
+      gc: "Garbage collection", unknown_code: "Unknown code"
     }.freeze
 
     def initialize(data, evidence = Evidence.new(data))
@@ -68,9 +64,10 @@ module GvlTracing
       timeslice_ms = RubyVersion::DEFAULT_TIMESLICE_MS unless timeslice_ms.is_a?(Integer)
       kind = (row.kind == :unknown) ? :unknown_code : row.kind
       kind = :preempted_ruby if kind == :ruby && preempted?(row.threads, timeslice_ms)
-      subject, lead_in = CAUSES.fetch(kind)
+      lead_in = (kind == :gc) ? "The most was set off by " : "The worst is "
       share = Units.percent(@evidence.caused_by(row.kind), @data.waited)
-      finding kind, "#{subject} caused #{share} of the waiting. #{lead_in} ", *Naming.new(@data).culprit(row), ".",
+      culprit = Naming.new(@data).culprit(row)
+      finding kind, "#{CAUSES.fetch(kind)} caused #{share} of the waiting. ", lead_in, *culprit, ".",
         advice: advice(kind, RubyVersion.new(metadata[:ruby_version]), timeslice_ms)
     end
 
