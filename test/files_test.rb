@@ -69,15 +69,28 @@ class FilesTest < GvlTest
     end
   end
 
+  def test_a_daemons_exec_with_a_clean_environment_keeps_what_came_before
+    run = scenario(<<~RUBY)
+      Process.wait(fork do
+        note child: Process.pid
+        GvlTracing.start("out.json")
+        GvlTracing.mark("before")
+        exec(ENV.slice("RUBYLIB", "LD_PRELOAD", "ASAN_OPTIONS"), RbConfig.ruby, "-rgvl-tracing", "-e", 'GvlTracing.start("out.json") {}', unsetenv_others: true)
+      end)
+    RUBY
+
+    assert_equal({"out.#{run[:child]}.json" => ["before"], "out.json" => []}, marks_by_file(run))
+  end
+
   def test_tracing_goes_on_after_an_exec_that_fails
     run = traced(<<~RUBY)
       GvlTracing.mark("before")
-      exec("./missing") rescue note(error: $!.class)
+      2.times { exec("./missing") rescue note(error: $!.class) }
       GvlTracing.mark("after")
     RUBY
 
     assert_equal Errno::ENOENT, run[:error]
-    assert_equal({"out.json" => ["before"], "out.next.json" => ["after"]}, marks_by_file(run))
+    assert_equal({"out.json" => ["before"], "out.next.json" => [], "out.next.2.json" => ["after"]}, marks_by_file(run))
   end
 
   def test_no_dump_or_command_replaces_a_trace_that_is_being_written

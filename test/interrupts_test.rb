@@ -33,11 +33,39 @@ class InterruptsTest < GvlTest
   def test_a_callbacks_own_timeout_is_its_own_failure
     run = scenario(<<~RUBY)
       require "timeout"
-      GvlTracing.on_span { Timeout.timeout(0.01) { sleep } }
+      require "net/protocol"
+      [nil, Net::OpenTimeout].each { |klass| GvlTracing.on_span { Timeout.timeout(0.01, klass) { sleep } } }
       GvlTracing.span("s") {}
     RUBY
 
-    assert_match(/\Agvl-tracing: an on_span callback failed with Timeout::Error/, run.output)
+    assert_equal %w[Timeout::Error Net::OpenTimeout], run.output.scan(/callback failed with (\S+):/).flatten
+  end
+
+  def test_every_form_of_raise_arrives
+    run = scenario(<<~RUBY)
+      require "delegate"
+      text = Object.new.tap { |object| def object.to_str = "text" }
+      forms = [[], ["text"], [text], [IOError], [IOError, "text", ["here:1"]], [IOError.new, "other"], [IOError.new.freeze],
+        [SimpleDelegator.new(IOError.new)]]
+      form = nil
+      GvlTracing.on_span { Thread.current.raise(*form) }
+      note errors: forms.map { |arguments| (form = arguments) && GvlTracing.span("s") {} rescue $!.class }
+    RUBY
+
+    assert_equal [[RuntimeError] * 3 + [IOError] * 5, ""], [run[:errors], run.output]
+  end
+
+  def test_wrappers_come_back_after_a_stub_that_they_wrapped
+    run = scenario(<<~RUBY)
+      original = Process.method(:_fork).unbind
+      $VERBOSE = nil
+      Process.define_singleton_method(:_fork) { 0 }
+      GvlTracing.start("first.json") {}
+      Process.define_singleton_method(:_fork, original)
+      GvlTracing.start("out.json") { note child: Process.wait(fork {}) }
+    RUBY
+
+    assert_path_exists run.path("out.#{run[:child]}.json")
   end
 
   def test_a_thread_that_a_callback_starts_can_be_interrupted

@@ -277,6 +277,16 @@ class MonitorTest < GvlTest
     assert_empty Dir.children(run.path("dumps"))
   end
 
+  def test_the_block_may_fork
+    run = scenario(<<~RUBY)
+      forked = Queue.new
+      GvlTracing.monitor(interval: 0.01) { forked.closed? || (forked.close && Process.wait(fork {}) && note(done: true)) }
+      sleep 0.01 until File.exist?(NOTES)
+    RUBY
+
+    assert_empty run.output
+  end
+
   def test_a_wrong_variable_is_refused
     run = scenario("", env: {"GVL_TRACING_MONITOR" => "often"}, success: false)
 

@@ -5,6 +5,17 @@ require "test_helper"
 class VmStatesTest < GvlTest
   WORKERS = 'Array.new(3) { |index| named_thread("worker #{index}") { naps 2; Array.new(50) { "x" * 99 } } }.each(&:join)' # standard:disable Lint/InterpolationCheck
 
+  def test_gc_stress_beside_a_waiting_thread_comes_to_an_end
+    run = traced(<<~RUBY, timeout: 60)
+      Thread.new { loop { sleep 0.001 } }
+      GC.stress = true
+      20.times { Object.new }
+      GC.stress = false
+    RUBY
+
+    assert_operator run.trace.count("gc"), :>=, 20
+  end
+
   def test_frozen_threads
     run = scenario(<<~RUBY)
       gate = Queue.new

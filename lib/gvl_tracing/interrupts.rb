@@ -7,7 +7,7 @@ module GvlTracing
     # Made ahead of time: before Ruby 3.4, hashing the key would itself let a pending kill through.
     NEVER = {Object => :never}.compare_by_identity.freeze
 
-    # Stands in for the first argument of `raise`, so that Ruby still builds the exception in its own way.
+    # Stands in for a class that comes with a backtrace or keywords, which each Ruby uses in its own way.
     class Source
       def initialize(source)
         @source = source
@@ -21,6 +21,11 @@ module GvlTracing
       def raise(*arguments, **options) = gvl_tracing_raise(*Interrupts.marked(arguments, options), **options)
     end
 
+    PATCHES = [Thread, Fiber].map { |owner| Patches.new(owner, Raising) }.freeze
+
+    # Net::HTTP and its kin send this into their own thread, so it is a failure of the code that is connecting.
+    OWN_TIMEOUT = "Net::OpenTimeout"
+
     @watching = false
 
     class << self
@@ -32,19 +37,22 @@ module GvlTracing
       def watch
         return if @watching || !Native.main_ractor?
 
-        [Thread, Fiber].each { |owner| Patches.install(owner, Raising) }
+        PATCHES.each(&:install)
         Native.watch_interrupts
         @watching = true
       end
 
       # Arguments of `raise` that make the same exception, but marked. Wrong ones are left for Ruby to refuse.
       def marked(arguments, options)
-        first, *rest = arguments
-        return [Source.new(RuntimeError.new(""))] if arguments.empty? && options.empty?
-        return [Source.new(RuntimeError.new(first))] if String === first && rest.empty?
-        return arguments unless Kernel === first && first.respond_to?(:exception)
+        source, *rest = arguments.empty? ? [""] : arguments
+        message = String.try_convert(source)
+        only_message = message && rest.empty? && (options.empty? || RUBY_VERSION >= "4")
+        return [Native.mark_interrupt(RuntimeError.new(message))] if only_message
+        return [Native.mark_interrupt(source.frozen? ? source.dup : source), *rest] if Exception === source
+        return arguments if !defined?(source.exception) || (Class === source && source.name == OWN_TIMEOUT)
+        return [Native.mark_interrupt(source.exception(*rest))] if rest.size <= 1 && options.empty?
 
-        [Source.new(first), *rest]
+        [Source.new(source), *rest]
       end
     end
   end

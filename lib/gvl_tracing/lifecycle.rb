@@ -22,10 +22,27 @@ module GvlTracing
 
     # These end the program without running finalizers.
     module Exiting
-      def exec(*arguments, **options) = Lifecycle.leaving(:exec) { gvl_tracing_exec(*arguments, **options) }
+      def exec(*arguments, **options)
+        Lifecycle.leaving(:exec) do
+          if options[:unsetenv_others] && ENV.key?(BEFORE_EXEC)
+            given = Hash.try_convert(arguments.first) ? arguments.shift.to_hash : {}
+            arguments.unshift(ENV.slice(BEFORE_EXEC).merge(given))
+          end
+          gvl_tracing_exec(*arguments, **options)
+        end
+      end
 
       def exit!(*arguments) = Lifecycle.leaving(:abrupt) { gvl_tracing_exit!(*arguments) }
     end
+
+    PATCHES = [
+      Patches.new(Process.singleton_class, Forking),
+      *[Kernel, Kernel.singleton_class, Process.singleton_class].map { |owner| Patches.new(owner, Exiting) },
+      *Interrupts::PATCHES
+    ].freeze
+
+    # What participants tell the program that an exec starts. TraceFile gives its content.
+    BEFORE_EXEC = "GVL_TRACING_BEFORE_EXEC"
 
     @participants = {}.compare_by_identity
     @forks = Native.forks
@@ -35,8 +52,7 @@ module GvlTracing
       def add(participant)
         detect_fork
         Interrupts.watch
-        Patches.install(Process.singleton_class, Forking)
-        [Kernel, Kernel.singleton_class, Process.singleton_class].each { |owner| Patches.install(owner, Exiting) }
+        PATCHES.each(&:install)
         watch_for_exit
         @participants[participant] = true
       end
@@ -74,13 +90,10 @@ module GvlTracing
 
       def before_exit(ending)
         detect_fork
-        return participants.each { |participant| participant.before_exit(ending) } unless abrupt?(ending)
+        return participants.each { |participant| participant.before_exit(ending) } unless ending == :abrupt
 
         Native::Sink.keeping_gvl { participants.each { |participant| participant.before_exit(:abrupt) } }
       end
-
-      # A child that is forked only to exec has the program's descriptors rearranged for the command.
-      def abrupt?(ending) = ending == :abrupt || (ending == :exec && Native.forks.positive?)
 
       # Finalizers run after every `at_exit` block, whenever that was registered. So the program's own
       # `at_exit { GvlTracing.stop }` comes first, and tests that run from `at_exit` are traced.

@@ -6,6 +6,7 @@ module GvlTracing
   # One GvlTracing.monitor. In a forked child it starts afresh, so each process reports on itself.
   class Monitor < Recording
     INTERVALS = (0.001..86_400)
+    LAUNCH_NANOSECONDS = 100_000_000
 
     # What {GvlTracing.monitor} returns.
     class Handle < Handle
@@ -60,6 +61,9 @@ module GvlTracing
       raise Error, "the monitor has stopped; its report has each thread's waiting"
     end
 
+    # Without a block there is nothing to deliver, so its totals can outlast an exec that fails.
+    def before_exit(ending) = (super if @callback || ending == :exit)
+
     private
 
     def description = "the monitor"
@@ -74,7 +78,11 @@ module GvlTracing
       @delivery = Delivery.new(sink, origin: @origin, interval: @interval, callback:).start
     end
 
-    def detached(sink, ending) = (@delivery&.finish unless ending == :abrupt)
+    # A child that execs at once was forked only for that, and has rearranged its descriptors for the command.
+    def detached(sink, ending)
+      is_launching = ending == :exec && Native.forks.positive? && Clock.nanoseconds - @origin < LAUNCH_NANOSECONDS
+      @delivery&.finish unless is_launching || ending == :abrupt
+    end
 
     def restart(forked)
       @delivery&.finish

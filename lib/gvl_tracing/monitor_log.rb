@@ -31,7 +31,8 @@ module GvlTracing
 
     def open_sink
       origin = Clock.nanoseconds
-      Native::MonitorLog.open(Metadata.process_name, Metadata.of_process(origin), origin, @interval, @inode)
+      log_inode = Native.forks.positive? ? @inode : 0
+      Native::MonitorLog.open(Metadata.process_name, Metadata.of_process(origin), origin, @interval, log_inode)
     end
   end
   private_constant :MonitorLog

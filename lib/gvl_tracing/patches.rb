@@ -1,48 +1,45 @@
 # frozen_string_literal: true
 
 module GvlTracing
-  # Wraps Ruby's own methods, where Ruby has no hook.
+  # Wraps some of Ruby's own methods, where Ruby has no hook. A wrapper calls what it replaced as the private method
+  # `gvl_tracing_NAME`.
   #
   # The wrapper takes the original's place in its class. A prepended module would not do: a later `alias_method` or
   # `method(...)` would pick up the wrapper, whose `super` then leads back to the program's new method for ever.
-  module Patches
-    @installed = {}
+  class Patches
+    # Each method of `wrappers` will wrap `owner`'s of the same name. Nothing changes until `install`.
+    def initialize(owner, wrappers)
+      @owner = owner
+      @wrappers = wrappers
+      @at_load = wrappers.instance_methods.to_h { |name| [name, own_method(name)] }
+    end
 
-    class << self
-      # Wraps each of `owner`'s methods that `wrappers` defines, once. A wrapper calls the original as the private
-      # method `gvl_tracing_NAME`.
-      def install(owner, wrappers)
-        return if @installed[[owner, wrappers]]
+    # It may be repeated, and then replaces a wrapper that went when a test's stub was undone.
+    def install = Interrupts.deferred { @at_load.each_key { |name| wrap(name) } }
 
-        Interrupts.deferred do
-          wrappers.instance_methods.each { |name| wrap(owner, name, wrappers.instance_method(name)) }
-          @installed[[owner, wrappers]] = true
-        end
-      end
+    private
 
-      private
+    # Threads may race here. Each finds the current method before it looks for a saved one, so none saves a wrapper.
+    def wrap(name)
+      current = own_method(name) or return
+      saved_name = :"gvl_tracing_#{name}"
+      was_wrapped = @owner.method_defined?(saved_name, false) || @owner.private_method_defined?(saved_name, false)
+      return if was_wrapped && current != @at_load[name]
 
-      # Threads may race here. Each finds the original before it looks for a saved one, so none can save a wrapper.
-      def wrap(owner, name, wrapper)
-        original = own_method(owner, name) or return
-        saved_name = :"gvl_tracing_#{name}"
-        return if owner.method_defined?(saved_name, false) || owner.private_method_defined?(saved_name, false)
+      was_private = @owner.private_method_defined?(name)
+      @owner.define_method(saved_name, current)
+      @owner.__send__(:private, saved_name)
+      @owner.define_method(name, @wrappers.instance_method(name))
+      @owner.__send__(:private, name) if was_private
+    end
 
-        was_private = owner.private_method_defined?(name)
-        owner.define_method(saved_name, original)
-        owner.__send__(:private, saved_name)
-        owner.define_method(name, wrapper)
-        owner.__send__(:private, name) if was_private
-      end
+    # Passes over the modules that others have prepended, which stay outside the wrapper.
+    def own_method(name)
+      return unless @owner.method_defined?(name) || @owner.private_method_defined?(name)
 
-      # Passes over the modules that others have prepended, which stay outside the wrapper.
-      def own_method(owner, name)
-        return unless owner.method_defined?(name) || owner.private_method_defined?(name)
-
-        method = owner.instance_method(name) #: UnboundMethod?
-        method = method.super_method while method && method.owner != owner
-        method
-      end
+      method = @owner.instance_method(name) #: UnboundMethod?
+      method = method.super_method while method && method.owner != @owner
+      method
     end
   end
   private_constant :Patches

@@ -12,6 +12,8 @@ module GvlTracing
       end
     end
 
+    PATCHES = Patches.new(Thread, Renaming)
+
     # Where a library's files are: in an installed gem, in the standard library, or else under some `lib`.
     # /var/lib holds applications.
     LIBRARY_PATHS = [
@@ -20,7 +22,7 @@ module GvlTracing
     ].freeze
 
     class << self
-      def follow_renaming = Patches.install(Thread, Renaming)
+      def follow_renaming = PATCHES.install
 
       # A new thread calls this before its block. One that was killed at birth still gets its name.
       def announce(thread)

@@ -7,7 +7,7 @@ module GvlTracing
   # `NAME.PID.json`, or the first free one of `NAME.PID.2.json` and so on.
   class TraceFile
     # Lists the traces that a process completed as it called `exec`, each as PID:DEVICE:INODE.
-    BEFORE_EXEC = "GVL_TRACING_BEFORE_EXEC"
+    BEFORE_EXEC = Lifecycle::BEFORE_EXEC
     FLAGS = File::WRONLY | File::CREAT | File::NONBLOCK
     REMEMBERED_NAMES = 1000
 
@@ -50,7 +50,7 @@ module GvlTracing
     def for_child = TraceFile.for_descendant(@path)
 
     # After an exec that failed, `out.json` is followed by `out.next.json`. Nil for a device or a pipe.
-    def successor = (TraceFile.new(@path, TracePath.tagged(name, "next"), quiet: true) if File.file?(name))
+    def successor = (TraceFile.new(@path, TracePath.tagged(@path.own, "next"), quiet: true) if File.file?(name))
 
     # Yields a locked descriptor, which the block must duplicate. The caller must defer interrupts.
     def open
@@ -64,7 +64,7 @@ module GvlTracing
 
     # The program that takes this process over will ask for the same name.
     def protect_from_next_program
-      ENV[BEFORE_EXEC] = [*ENV[BEFORE_EXEC], identity].join(" ") if File.file?(name)
+      ENV[BEFORE_EXEC] = [*ENV[BEFORE_EXEC], identity].join(" ") if name == @path.own && File.file?(name)
     end
 
     private

@@ -16,6 +16,7 @@
 enum {
   METHOD_LIMIT = 512,
   PATH_LIMIT = 1024,
+  REST_FACTOR = 20,
   DEFINITION_BYTES = 2 * 1024 * 1024, // The drain thread keeps a copy of each definition until the ids start again.
 };
 
@@ -28,6 +29,7 @@ static struct {
   struct id_cache young, old;
   uint32_t last_id;
   size_t defined_bytes;
+  int64_t resume_at;
   VALUE major_gc_count, state, marking; // Static symbols.
 } frames;
 
@@ -121,9 +123,8 @@ static uint32_t id_of(const struct traced_thread *thread, VALUE frame) {
   return id;
 }
 
-void frames_record_sample(const struct traced_thread *thread, const struct captured_stack *stack,
+static void record_sample(const struct traced_thread *thread, const struct captured_stack *stack,
                           const struct sample *sample) {
-  if (stack->depth <= 0) return;
   if (frames.last_id + STACK_MAX_DEPTH >= FRAME_IDS || frames.defined_bytes >= DEFINITION_BYTES) frames_forget();
   drop_stale_ids();
 
@@ -140,4 +141,16 @@ void frames_record_sample(const struct traced_thread *thread, const struct captu
   size_t size = sizeof payload.head + (size_t)stack->depth * sizeof *payload.entries;
   tracer_record_payload(thread, RECORD_SAMPLE, sample->kind | (sample->late ? SAMPLE_IS_LATE : 0), ticks_now(),
                         (struct text){(const char *)&payload, size});
+}
+
+// Under GC.stress every name that is made collects, which expires the cache and asks for another sample. So sampling
+// rests after such a sample, or it would never end.
+void frames_record_sample(const struct traced_thread *thread, const struct captured_stack *stack,
+                          const struct sample *sample) {
+  int64_t began = monotonic_now();
+  if (stack->depth <= 0 || began < frames.resume_at) return;
+
+  size_t collections = rb_gc_count();
+  record_sample(thread, stack, sample);
+  if (rb_gc_count() - collections > 1) frames.resume_at = began + REST_FACTOR * (monotonic_now() - began);
 }

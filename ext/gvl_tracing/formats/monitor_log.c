@@ -140,10 +140,10 @@ static void take(struct sink *sink, const struct event *event) {
   monitor->type->take(monitor, event);
 }
 
-// A pipe or socket that has replaced the log is the program capturing output, as a child's. A file is a reopened log.
+// A pipe or socket that has replaced the log is a parent capturing its child's output. A file is a reopened log.
 static bool is_captured(const struct monitor_log *log) {
   struct stat status;
-  if (fstat(STDERR_FILENO, &status) != 0) return false;
+  if (!log->log_inode || fstat(STDERR_FILENO, &status) != 0) return false;
   return (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode)) && status.st_ino != log->log_inode;
 }
 

@@ -6,6 +6,7 @@
 
 #include "core/monitor_sink.h"
 
-// As monitor_sink_new. `interval` must not be 0. `log_inode` is that of standard error as the program began.
+// As monitor_sink_new. `interval` must not be 0. In a forked child, `log_inode` is that of its parent's standard error;
+// elsewhere it is 0.
 struct sink *monitor_log_new(const struct aggregator_options *options, int64_t origin, int64_t interval,
                              uint64_t log_inode);

@@ -1,7 +1,6 @@
 # frozen_string_literal: true
 
 require_relative "../guard"
-require_relative "own_thread"
 
 module GvlTracing
   class Monitor < Recording
@@ -72,7 +71,9 @@ module GvlTracing
       end
 
       def end_by(deadline)
-        thread = @thread or return
+        thread = @thread
+        return unless thread && @forks == Native.forks
+
         thread.raise(Overdue) unless thread.join([deadline - Clock.seconds, 0].max)
       end
 

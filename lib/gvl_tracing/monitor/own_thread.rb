@@ -12,10 +12,12 @@ module GvlTracing
       def list = gvl_tracing_list.reject { |thread| OwnThread === thread && thread != Thread.current && thread != Thread.main }
     end
 
+    PATCHES = Patches.new(Thread.singleton_class, Listing)
+
     class << self
       # The block runs with interrupts deferred, so it does its work even if the thread is killed before it first runs.
       def launch(name)
-        Patches.install(Thread.singleton_class, Listing)
+        PATCHES.install
         Interrupts.deferred do
           thread = new do
             Native.mark_own_thread(Thread.current, nil)
