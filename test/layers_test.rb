@@ -16,8 +16,8 @@ class LayersTest < GvlTest
     "cruby" => %w[record probes], "binding" => %w[cruby sinks offline formats/chrome/write]
   }.freeze
   RUBY_LAYERS = {
-    "support" => [], "runtime" => %w[support], "report" => %w[support], "output" => %w[report], "traces" => %w[report],
-    "recordings" => %w[runtime traces], "remote" => %w[recordings], "integrations" => %w[remote output], "cli" => %w[remote output]
+    "support" => [], "runtime" => %w[support], "report" => %w[support], "output" => %w[report], "traces" => %w[runtime report],
+    "recordings" => %w[traces], "remote" => %w[recordings], "integrations" => %w[remote output], "cli" => %w[remote output]
   }.freeze
   USE_NATIVE = %w[support runtime traces recordings remote].freeze
 
