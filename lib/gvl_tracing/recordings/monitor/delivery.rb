@@ -1,7 +1,5 @@
 # frozen_string_literal: true
 
-require_relative "../../runtime/own_thread"
-
 module GvlTracing
   class Monitor < Recording
     # Calls a monitor's block with each interval of one sink, on a thread of the gem's own.
@@ -71,7 +69,9 @@ module GvlTracing
       end
 
       def end_by(deadline)
-        thread = @thread or return
+        thread = @thread
+        return unless thread && @forks == Native.forks
+
         thread.raise(Overdue) unless thread.join([deadline - Clock.seconds, 0].max)
       end
 
