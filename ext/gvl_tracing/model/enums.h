@@ -1,5 +1,5 @@
-// Every word that a trace can use, each in one table. The tables make the enums, the writer's rows and the reader's
-// look-ups. A word that has been released is part of the file format: add words, never rename them.
+// The enums that events carry, each in one table with the names that traces use for its values. A name that has been
+// released is part of the file format: add names, never change them.
 //
 // The first entry of each table is 0, and stands for "none".
 #pragma once
@@ -70,7 +70,7 @@
   X(SPAN_PAUSED, "paused") \
   X(SPAN_CUT, "cut")
 
-#define ENUM_AS_CONSTANT(constant, word) constant,
+#define ENUM_AS_CONSTANT(constant, name) constant,
 enum state { STATE_TABLE(ENUM_AS_CONSTANT) STATE_COUNT };
 enum reason { REASON_TABLE(ENUM_AS_CONSTANT) REASON_COUNT };
 enum gc_trigger { GC_TRIGGER_TABLE(ENUM_AS_CONSTANT) GC_TRIGGER_COUNT };
@@ -87,8 +87,8 @@ extern const struct text gc_major_names[GC_MAJOR_COUNT];
 extern const struct text kind_names[KIND_COUNT];
 extern const struct text span_end_names[SPAN_END_COUNT];
 
-// The position of `word` in one of the lists above, or 0.
-int enum_index(const struct text *words, int count, struct text word);
+// The position of `name` in one of the lists above, or 0.
+int enum_index(const struct text *names, int count, struct text name);
 
 static inline bool state_ends_thread(enum state state) { return state == STATE_DIED || state == STATE_ABSENT; }
 static inline bool state_holds_gvl(enum state state) { return state == STATE_RUNNING || state == STATE_GC; }

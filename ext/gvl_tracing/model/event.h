@@ -1,5 +1,5 @@
-// What happened in one process, as everything after normalizing sees it. Live recording and the trace reader both make
-// this stream; the timeline and every sink take it.
+// What happened in one process, as everything downstream of the normalizer sees it. Live recording and the trace
+// reader both make this stream; the timeline and every sink take it.
 //
 // A stream is one EVENT_BEGIN, any other events, and one EVENT_END. Time never decreases. All text is valid UTF-8.
 // An event borrows all that it points to, for the length of the call that delivers it.
@@ -61,20 +61,55 @@ struct sample {
   struct stack stack;
 };
 
-enum event_type {
-  EVENT_BEGIN,      // `tid` is the thread that asked for the recording, or 0.
-  EVENT_STATE,      // `state`
-  EVENT_NAME,       // `name`
-  EVENT_RACTOR,     // `other_ractor`: whether the thread is outside the main Ractor, and so has another GVL.
-  EVENT_OS_THREAD,  // `os_thread_id`: the OS thread that runs this thread from now on.
-  EVENT_SPAN_OPEN,  // `span`: a new span, or a paused one again, inside the thread's innermost.
-  EVENT_SPAN_CLOSE, // `span`
-  EVENT_MARK,       // `mark`
-  EVENT_SAMPLE,     // `sample`
-  EVENT_LOSS,       // `lost`: this many events are missing from here on. No `tid`.
-  EVENT_CHECKPOINT, // The sink's owner, `tid`, wants all up to now dealt with (REQUEST_CHECKPOINT).
-  EVENT_END,        // `tid` is the thread that ended the recording, or 0.
-};
+// clang-format off
+
+// Every type of event: X(constant, name, fields). The table makes the enum, `event_descriptions` and the flight
+// recorder's encoding. No switch over the types has a `default`, so the compiler lists what else a new type needs.
+#define EVENT_TABLE(X) \
+  X(EVENT_BEGIN, "begin", NO_FIELDS)                /* `tid` is the thread that asked for the recording, or 0. */ \
+  X(EVENT_STATE, "state", STATE_FIELDS) \
+  X(EVENT_NAME, "name", NAME_FIELDS) \
+  X(EVENT_RACTOR, "ractor", RACTOR_FIELDS)          /* A thread outside the main Ractor has another GVL. */ \
+  X(EVENT_OS_THREAD, "os_thread", OS_THREAD_FIELDS) /* The OS thread that runs this thread from now on. */ \
+  X(EVENT_SPAN_OPEN, "span_open", SPAN_FIELDS)      /* A new or a paused span, inside the thread's innermost. */ \
+  X(EVENT_SPAN_CLOSE, "span_close", SPAN_CLOSE_FIELDS) \
+  X(EVENT_MARK, "mark", MARK_FIELDS) \
+  X(EVENT_SAMPLE, "sample", SAMPLE_FIELDS) \
+  X(EVENT_LOSS, "loss", LOSS_FIELDS)                /* This many events are missing from here on. No `tid`. */ \
+  X(EVENT_CHECKPOINT, "checkpoint", NO_FIELDS)      /* The sink's owner, `tid`, sent REQUEST_CHECKPOINT. */ \
+  X(EVENT_END, "end", NO_FIELDS)                    /* `tid` is the thread that ended the recording, or 0. */
+
+// The fields of each type: F(name, member of struct event, field type), or E(name, member, enum, its count).
+#define NO_FIELDS(F, E)
+#define STATE_FIELDS(F, E) \
+  E("state", state.to, state, STATE_COUNT) \
+  E("reason", state.reason, reason, REASON_COUNT) \
+  E("gc_by", state.ended_gc.trigger, gc_trigger, GC_TRIGGER_COUNT) \
+  E("major_by", state.ended_gc.major, gc_major, GC_MAJOR_COUNT)
+#define NAME_FIELDS(F, E) F("name", name, FIELD_TEXT)
+#define RACTOR_FIELDS(F, E) F("other_ractor", other_ractor, FIELD_BOOL)
+#define OS_THREAD_FIELDS(F, E) F("os_thread_id", os_thread_id, FIELD_UINT32)
+#define SPAN_FIELDS(F, E) \
+  F("id", span.id, FIELD_UINT64) \
+  F("name", span.name, FIELD_TEXT) \
+  F("attributes", span.attributes, FIELD_ATTRIBUTES)
+#define SPAN_CLOSE_FIELDS(F, E) SPAN_FIELDS(F, E) E("end", span.end, span_end, SPAN_END_COUNT)
+#define MARK_FIELDS(F, E) \
+  F("name", mark.name, FIELD_TEXT) \
+  F("attributes", mark.attributes, FIELD_ATTRIBUTES)
+#define SAMPLE_FIELDS(F, E) \
+  E("kind", sample.kind, kind, KIND_COUNT) \
+  F("late", sample.late, FIELD_BOOL) \
+  F("interval", sample.interval, FIELD_INT64) \
+  F("stall", sample.stall, FIELD_INT64) \
+  F("stack", sample.stack, FIELD_STACK)
+#define LOSS_FIELDS(F, E) F("lost", lost, FIELD_UINT64)
+
+#define EVENT_AS_CONSTANT(constant, name, fields) constant,
+enum event_type { EVENT_TABLE(EVENT_AS_CONSTANT) };
+enum { EVENT_TYPE_COUNT = EVENT_END + 1 }; // Outside the enum, so that switches need no case for it.
+
+// clang-format on
 
 struct event {
   enum event_type type;
@@ -93,3 +128,33 @@ struct event {
 };
 
 typedef void event_handler(void *context, const struct event *event);
+
+enum field_type {
+  FIELD_BOOL,
+  FIELD_UINT32,
+  FIELD_UINT64,
+  FIELD_INT64,
+  FIELD_ENUM,       // An unsigned int, which is an index into the field's `enum_names`.
+  FIELD_TEXT,       // A struct text.
+  FIELD_ATTRIBUTES, // A struct text of packed attributes (model/attributes.h).
+  FIELD_STACK,      // A struct stack.
+};
+
+struct event_field {
+  const char *name;
+  enum field_type type;
+  size_t offset; // In struct event.
+  const struct text *enum_names;
+};
+
+// EVENT_TABLE as data, for code that treats all types alike. `type`, `tid` and `time` are not among the fields.
+struct event_description {
+  const char *name;
+  const struct event_field *fields; // Ends with one whose name is NULL.
+};
+
+extern const struct event_description event_descriptions[EVENT_TYPE_COUNT];
+
+static inline const void *event_field_value(const struct event *event, const struct event_field *field) {
+  return (const char *)event + field->offset;
+}
