@@ -17,6 +17,21 @@ class StallAssertionTest < GvlTest
     refute_includes run[:files], "tmp"
   end
 
+  def test_an_application_under_a_folder_named_gems_is_blamed_rather_than_its_gem
+    run = checking(<<~RUBY)
+      require "fileutils"
+      root = File.expand_path("gems/shop")
+      FileUtils.mkdir_p("\#{root}/vendor/gems")
+      File.write("\#{root}/vendor/gems/slow.rb", "def slow = StallCases.numbers.sort")
+      File.write("\#{root}/order.rb", "def order = slow")
+      %w[vendor/gems/slow order].each { |file| require "\#{root}/\#{file}" }
+      StallCases.numbers
+      note verdict: Dir.chdir(root) { verdict { order } }
+    RUBY
+
+    assert_match(/Array#sort at order\.rb:1 kept it/, run[:verdict])
+  end
+
   def test_it_nests_and_judges_each_thread_by_itself_during_a_recording
     run = checking(<<~RUBY)
       GvlTracing.start("out.json") do

@@ -11,7 +11,7 @@ static int64_t beginning_of(struct grid grid, int64_t bucket) {
 }
 
 static struct grid coarsened(struct grid grid, int64_t time) {
-  while (bucket_at(grid, time) >= LANE_BUCKETS) grid = (struct grid){grid.first >> 1, grid.shift + 1};
+  while (bucket_at(grid, time) >= STRIP_BUCKETS) grid = (struct grid){grid.first >> 1, grid.shift + 1};
   return grid;
 }
 
@@ -19,53 +19,54 @@ struct grid grid_covering(int64_t began, int64_t ended) {
   return coarsened((struct grid){began, 0}, ended);
 }
 
-static void pour(struct lane *into, const struct lane *from) {
-  for (int source = 0; source < LANE_BUCKETS; source++) {
+static void add_buckets(struct activity_strip *into, const struct activity_strip *from) {
+  for (int source = 0; source < STRIP_BUCKETS; source++) {
     int64_t bucket = ((from->grid.first + source) >> (into->grid.shift - from->grid.shift)) - into->grid.first;
-    if (bucket < 0 || bucket >= LANE_BUCKETS) continue; // It is empty.
+    if (bucket < 0 || bucket >= STRIP_BUCKETS) continue; // It is empty.
     for (int activity = 0; activity < ACTIVITY_COUNT; activity++)
       into->time[bucket][activity] += from->time[source][activity];
   }
 }
 
-void lane_regrid(struct lane *lane, struct grid grid) {
-  if (grid.first == lane->grid.first && grid.shift == lane->grid.shift) return;
+void activity_strip_regrid(struct activity_strip *strip, struct grid grid) {
+  if (grid.first == strip->grid.first && grid.shift == strip->grid.shift) return;
 
-  struct lane coarser = {grid};
-  pour(&coarser, lane);
-  *lane = coarser;
+  struct activity_strip coarser = {grid};
+  add_buckets(&coarser, strip);
+  *strip = coarser;
 }
 
-static NEVER_INLINE void add_across_buckets(struct lane *lane, enum activity activity, int64_t began, int64_t ended) {
-  lane_regrid(lane, coarsened(lane->grid, ended));
-  int64_t bucket = bucket_at(lane->grid, began);
-  for (int64_t last = bucket_at(lane->grid, ended); bucket < last; bucket++) {
-    int64_t boundary = beginning_of(lane->grid, bucket + 1);
-    lane->time[bucket][activity] += boundary - began;
+static NEVER_INLINE void add_across_buckets(struct activity_strip *strip, enum activity activity, int64_t began,
+                                            int64_t ended) {
+  activity_strip_regrid(strip, coarsened(strip->grid, ended));
+  int64_t bucket = bucket_at(strip->grid, began);
+  for (int64_t last = bucket_at(strip->grid, ended); bucket < last; bucket++) {
+    int64_t boundary = beginning_of(strip->grid, bucket + 1);
+    strip->time[bucket][activity] += boundary - began;
     began = boundary;
   }
-  lane->time[bucket][activity] += ended - began;
+  strip->time[bucket][activity] += ended - began;
 }
 
-void lane_add(struct lane *lane, enum state state, int64_t began, int64_t ended) {
-  int64_t bucket = bucket_at(lane->grid, ended);
-  if (bucket < LANE_BUCKETS && bucket == bucket_at(lane->grid, began)) {
-    lane->time[bucket][activities[state]] += ended - began;
+void activity_strip_add(struct activity_strip *strip, enum state state, int64_t began, int64_t ended) {
+  int64_t bucket = bucket_at(strip->grid, ended);
+  if (bucket < STRIP_BUCKETS && bucket == bucket_at(strip->grid, began)) {
+    strip->time[bucket][activities[state]] += ended - began;
   } else {
-    add_across_buckets(lane, activities[state], began, ended);
+    add_across_buckets(strip, activities[state], began, ended);
   }
 }
 
-static int last_used_bucket(const struct lane *lane) {
+static int last_used_bucket(const struct activity_strip *strip) {
   static const int64_t empty[ACTIVITY_COUNT];
-  int bucket = LANE_BUCKETS - 1;
-  while (bucket && memcmp(lane->time[bucket], empty, sizeof empty) == 0) bucket--;
+  int bucket = STRIP_BUCKETS - 1;
+  while (bucket && memcmp(strip->time[bucket], empty, sizeof empty) == 0) bucket--;
   return bucket;
 }
 
-void lane_merge(struct lane *into, const struct lane *from) {
+void activity_strip_merge(struct activity_strip *into, const struct activity_strip *from) {
   struct grid grid = coarsened(into->grid, beginning_of(from->grid, last_used_bucket(from)));
   while (grid.shift < from->grid.shift) grid = (struct grid){grid.first >> 1, grid.shift + 1};
-  lane_regrid(into, grid);
-  pour(into, from);
+  activity_strip_regrid(into, grid);
+  add_buckets(into, from);
 }

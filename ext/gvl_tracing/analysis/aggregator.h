@@ -8,9 +8,9 @@
 // Events of threads beyond this many living ones are counted as lost.
 enum { AGGREGATOR_MAX_TRACKS = 65536 };
 
-// Its texts are copied.
+// aggregator_init copies the texts.
 struct aggregator_options {
-  uint32_t number; // Tells it from the summary's other processes, whose pids may be the same.
+  uint32_t number; // Tells this process from the summary's other processes, whose pids may be the same.
   uint32_t pid;
   struct text name, metadata;
 
@@ -30,13 +30,13 @@ struct aggregator {
   struct summary *summary;
   struct aggregator_options options;
   struct roots roots;
-  struct process_row paid; // The timeline's totals when this summary began, and when that was.
+  struct process_row flushed; // The timeline's totals when this summary began, and when that was.
   int64_t gc;
   uint64_t holds, refused_events;
   uint32_t open_entries, open_groups;
   bool begun, ended;
 
-  // Pauses whose group is not known until their sample comes.
+  // GC pauses whose group is not known until their sample comes.
   struct track *paused_track;
   struct buffer pauses;
 };

@@ -1,35 +1,35 @@
-// Counts slices by any mix of dimensions. A slice's site is that of the sample that stands for most of it; a pause's
-// is that of the next KIND_GC sample in its hold. When grouping by span, a slice is divided wherever its innermost span
-// changes, and the pieces wait with the span for its final name.
+// Counts slices by any mix of dimensions. A slice's site is that of the sample that stands for most of it; a GC
+// pause's is that of the next KIND_GC sample in its hold. When grouping by span, a slice is divided wherever its
+// innermost span changes, and the parts wait with the span for its final name.
 #include <stdlib.h>
 
-#include "analysis/aggregator_tallies.h"
+#include "analysis/aggregator_private.h"
 
 enum { MAX_OPEN_GROUPS = 32768, MAX_PAUSES = 1024 };
 
-struct piece {
+struct slice_part {
   uint32_t site;
   uint16_t state, reason;
   int64_t length;
 };
 
-static uint64_t label_of(struct piece piece) {
-  return (uint64_t)piece.site << 32 | (uint64_t)piece.state << 16 | piece.reason;
+static uint64_t pack(struct slice_part part) {
+  return (uint64_t)part.site << 32 | (uint64_t)part.state << 16 | part.reason;
 }
 
-static struct piece labelled(uint64_t label) {
-  return (struct piece){(uint32_t)(label >> 32), (uint16_t)(label >> 16), (uint16_t)label};
+static struct slice_part unpack(uint64_t label) {
+  return (struct slice_part){(uint32_t)(label >> 32), (uint16_t)(label >> 16), (uint16_t)label};
 }
 
-static struct distribution *group_of(struct aggregator *aggregator, struct piece piece, uint32_t span,
+static struct distribution *group_of(struct aggregator *aggregator, struct slice_part part, uint32_t span,
                                      uint32_t thread) {
   struct summary *summary = aggregator->summary;
-  const struct site_key *site = table_key(&summary->sites, piece.site);
+  const struct site_key *site = table_key(&summary->sites, part.site);
   unsigned by = summary->by;
   struct group_key key = {by & BY_PID ? aggregator->options.pid : 0,
                           by & BY_THREAD ? thread : 0,
-                          by & BY_STATE ? piece.state : 0,
-                          by & BY_REASON ? piece.reason : 0,
+                          by & BY_STATE ? part.state : 0,
+                          by & BY_REASON ? part.reason : 0,
                           by & BY_SPAN ? span : 0,
                           by & BY_LINE ? site->location : 0,
                           by & BY_STACK ? site->stack : 0};
@@ -37,13 +37,13 @@ static struct distribution *group_of(struct aggregator *aggregator, struct piece
   return table_row(&summary->groups, id);
 }
 
-static struct distribution *open_group_of(struct aggregator *aggregator, struct span *span, struct piece piece) {
-  struct map *groups = &span_tally(span)->groups;
-  struct distribution *group = map_get(groups, label_of(piece));
+static struct distribution *open_group_of(struct aggregator *aggregator, struct span *span, struct slice_part part) {
+  struct map *groups = &span_data(span)->groups;
+  struct distribution *group = map_get(groups, pack(part));
   if (group) return group;
 
   group = aggregator->open_groups < MAX_OPEN_GROUPS ? calloc(1, sizeof *group) : NULL;
-  if (group && map_put(groups, label_of(piece), group)) {
+  if (group && map_put(groups, pack(part), group)) {
     aggregator->open_groups++;
     return group;
   }
@@ -52,17 +52,17 @@ static struct distribution *open_group_of(struct aggregator *aggregator, struct 
   return table_row(&aggregator->summary->groups, 0);
 }
 
-static void count(struct aggregator *aggregator, struct track *track, struct span *span, struct piece piece) {
+static void count(struct aggregator *aggregator, struct track *track, struct span *span, struct slice_part part) {
   bool name_is_pending = span && aggregator->summary->by & BY_SPAN;
-  distribution_add(name_is_pending ? open_group_of(aggregator, span, piece)
-                                   : group_of(aggregator, piece, NO_SPAN, aggregator_thread(aggregator, track)),
-                   piece.length);
+  distribution_add(name_is_pending ? open_group_of(aggregator, span, part)
+                                   : group_of(aggregator, part, NO_SPAN, aggregator_thread(aggregator, track)),
+                   part.length);
 }
 
 // The paused track's innermost span is the same as when it paused.
 static void count_pauses(struct aggregator *aggregator, struct span *span, uint32_t site) {
-  for (size_t at = 0; at < aggregator->pauses.size; at += sizeof(struct piece)) {
-    struct piece pause;
+  for (size_t at = 0; at < aggregator->pauses.size; at += sizeof(struct slice_part)) {
+    struct slice_part pause;
     memcpy(&pause, aggregator->pauses.bytes + at, sizeof pause);
     pause.site = site;
     count(aggregator, aggregator->paused_track, span, pause);
@@ -71,7 +71,7 @@ static void count_pauses(struct aggregator *aggregator, struct span *span, uint3
   aggregator->paused_track = NULL;
 }
 
-static bool defer_pause(struct aggregator *aggregator, struct track *track, struct piece pause) {
+static bool defer_pause(struct aggregator *aggregator, struct track *track, struct slice_part pause) {
   if (track->other_ractor || (aggregator->paused_track && aggregator->paused_track != track)) return false;
   if (aggregator->pauses.size >= MAX_PAUSES * sizeof pause || !buffer_reserve(&aggregator->pauses, sizeof pause))
     return false;
@@ -81,47 +81,46 @@ static bool defer_pause(struct aggregator *aggregator, struct track *track, stru
   return true;
 }
 
-static void end_piece(struct aggregator *aggregator, struct track *track, struct span *span,
-                      const struct event *event) {
-  struct track_tally *tally = track_tally(track);
+static void end_part(struct aggregator *aggregator, struct track *track, struct span *span, const struct event *event) {
+  struct track_data *data = track_data(track);
   bool ends_slice = event->type == EVENT_STATE;
   struct gc_label label = ends_slice && track->state == STATE_GC ? event->state.ended_gc : (struct gc_label){0};
-  struct piece piece = {tally->leading_site, (uint16_t)track->state, (uint16_t)slice_reason(track->reason, label),
-                        event->time - tally->piece_began};
-  bool is_whole = ends_slice && tally->piece_began == track->since;
-  tally->piece_began = event->time;
-  tally->leading_site = 0;
-  tally->leading_interval = 0;
+  struct slice_part part = {data->leading_site, (uint16_t)track->state, (uint16_t)slice_reason(track->reason, label),
+                            event->time - data->part_began};
+  bool is_whole = ends_slice && data->part_began == track->since;
+  data->part_began = event->time;
+  data->leading_site = 0;
+  data->leading_interval = 0;
 
-  if (track->state == STATE_ABSENT || (!piece.length && !is_whole)) return;
-  if (track->state != STATE_GC || !defer_pause(aggregator, track, piece)) count(aggregator, track, span, piece);
+  if (track->state == STATE_ABSENT || (!part.length && !is_whole)) return;
+  if (track->state != STATE_GC || !defer_pause(aggregator, track, part)) count(aggregator, track, span, part);
 }
 
 void groups_observe(struct aggregator *aggregator, struct track *track, struct span *span, const struct event *event,
                     uint32_t site) {
-  struct track_tally *tally = track_tally(track);
+  struct track_data *data = track_data(track);
   unsigned by = aggregator->summary->by;
-  if (tally->hidden) return;
+  if (data->hidden) return;
 
   if (event->type != EVENT_SAMPLE) {
-    if (event->type == EVENT_STATE || by & BY_SPAN) end_piece(aggregator, track, span, event);
+    if (event->type == EVENT_STATE || by & BY_SPAN) end_part(aggregator, track, span, event);
     bool goes_on = event->type == EVENT_STATE && state_holds_gvl(event->state.to);
     if (aggregator->paused_track == track && !goes_on) count_pauses(aggregator, span, 0);
   } else if (event->sample.kind == KIND_GC) {
     if (aggregator->paused_track == track) count_pauses(aggregator, span, site);
-  } else if (by & (BY_LINE | BY_STACK) && event->sample.interval > tally->leading_interval) {
-    tally->leading_site = site;
-    tally->leading_interval = event->sample.interval;
+  } else if (by & (BY_LINE | BY_STACK) && event->sample.interval > data->leading_interval) {
+    data->leading_site = site;
+    data->leading_interval = event->sample.interval;
   }
 }
 
-void groups_pay_span(struct aggregator *aggregator, struct span *span, uint32_t name, uint32_t thread) {
-  struct map *groups = &span_tally(span)->groups;
+void groups_flush_span(struct aggregator *aggregator, struct span *span, uint32_t name, uint32_t thread) {
+  struct map *groups = &span_data(span)->groups;
   for (size_t i = 0; i < groups->capacity; i++) {
     struct distribution *group = groups->entries[i].value;
     if (!group) continue;
 
-    distribution_merge(group_of(aggregator, labelled(groups->entries[i].key), name, thread), group);
+    distribution_merge(group_of(aggregator, unpack(groups->entries[i].key), name, thread), group);
     distribution_free(group);
     free(group);
     aggregator->open_groups--;

@@ -3,15 +3,16 @@
 #include <stdlib.h>
 
 // Where samples are taken at all, preemptible code gives one sooner than this.
-#define LONG_STRETCH (20 * MILLISECOND)
+#define LIKELY_C_CALL (20 * MILLISECOND)
 
-static struct profile_row *entry_for(struct bill *bill, uint32_t site, enum kind kind, int64_t now, uint32_t *entries) {
+static struct profile_row *entry_for(struct pending_costs *costs, uint32_t site, enum kind kind, int64_t now,
+                                     uint32_t *entries) {
   uint64_t key = (uint64_t)site * KIND_COUNT + kind;
-  struct profile_row *entry = map_get(&bill->samples, key);
+  struct profile_row *entry = map_get(&costs->samples, key);
   if (entry) return entry;
 
   entry = calloc(1, sizeof *entry);
-  if (!entry || !map_put(&bill->samples, key, entry)) {
+  if (!entry || !map_put(&costs->samples, key, entry)) {
     free(entry);
     return NULL;
   }
@@ -22,55 +23,59 @@ static struct profile_row *entry_for(struct bill *bill, uint32_t site, enum kind
 
 static void subtract(struct cost *from, struct cost cost) { cost_add(from, (struct cost){-cost.caused, -cost.held}); }
 
-static void take_stretch(struct bill *bill, struct profile_row *entry) {
-  cost_add(&entry->exact, bill->stretch);
-  subtract(&bill->rest, bill->stretch);
-  subtract(&bill->uncovered, bill->stretch);
-  bill->stretch = (struct cost){0};
+static void claim_c_call(struct pending_costs *costs, struct profile_row *entry) {
+  cost_add(&entry->exact, costs->c_call_limit);
+  subtract(&costs->unclaimed, costs->c_call_limit);
+  subtract(&costs->since_sample, costs->c_call_limit);
+  costs->c_call_limit = (struct cost){0};
 }
 
-void bill_add_sample(struct bill *bill, const struct event *event, uint32_t site, uint32_t waiters, uint32_t *entries) {
+void pending_costs_add_sample(struct pending_costs *costs, const struct event *event, uint32_t site, uint32_t waiters,
+                              uint32_t *entries) {
   const struct sample *sample = &event->sample;
-  if (*entries >= BILL_MAX_ENTRIES && !map_get(&bill->samples, (uint64_t)site * KIND_COUNT + sample->kind)) site = 0;
-  struct profile_row *entry = entry_for(bill, site, sample->kind, event->time, entries);
+  if (*entries >= PENDING_COSTS_MAX_ENTRIES && !map_get(&costs->samples, (uint64_t)site * KIND_COUNT + sample->kind))
+    site = 0;
+  struct profile_row *entry = entry_for(costs, site, sample->kind, event->time, entries);
   if (!entry) return;
 
   if (sample->kind == KIND_GC) {
-    cost_add(&entry->exact, bill->unsampled_gc);
-    subtract(&bill->gc, bill->unsampled_gc);
-    bill->unsampled_gc = (struct cost){0};
+    cost_add(&entry->exact, costs->gc_since_sample);
+    subtract(&costs->gc, costs->gc_since_sample);
+    costs->gc_since_sample = (struct cost){0};
     return;
   }
   if (sample->kind == KIND_C_CALL) {
-    take_stretch(bill, entry);
+    claim_c_call(costs, entry);
   } else {
     double interval = sample->interval > 0 ? (double)sample->interval : 1;
     entry->held_weight += interval;
     entry->caused_weight += interval * waiters;
   }
-  cost_add(&bill->covered, bill->uncovered);
-  bill->uncovered = bill->stretch = (struct cost){0};
+  cost_add(&costs->sampled, costs->since_sample);
+  costs->since_sample = costs->c_call_limit = (struct cost){0};
 }
 
-void bill_set_stretch_aside(struct bill *bill, int64_t now, uint32_t *entries) {
-  if (bill->stretch.held < LONG_STRETCH) return;
+void pending_costs_reserve_c_call(struct pending_costs *costs, int64_t now, uint32_t *entries) {
+  if (costs->c_call_limit.held < LIKELY_C_CALL) return;
 
-  struct profile_row *entry = entry_for(bill, 0, KIND_UNKNOWN, now, entries);
-  if (entry) take_stretch(bill, entry);
+  struct profile_row *entry = entry_for(costs, 0, KIND_UNKNOWN, now, entries);
+  if (entry) claim_c_call(costs, entry);
 }
 
-void bill_pay(struct bill *bill, struct summary *summary, struct profile_key key, uint32_t *entries) {
-  int64_t at = bill->opened_at;
-  if (bill->rest.held || bill->waited) {
+void pending_costs_flush(struct pending_costs *costs, struct summary *summary, struct profile_key key,
+                         uint32_t *entries) {
+  int64_t at = costs->opened_at;
+  if (costs->unclaimed.held || costs->waited) {
     key.kind = KIND_UNKNOWN;
-    summary_charge(summary, key, &(struct profile_row){at, bill->waited, .rest = bill->rest, bill->covered});
+    summary_charge(summary, key,
+                   &(struct profile_row){at, costs->waited, .unclaimed = costs->unclaimed, costs->sampled});
   }
-  if (bill->gc.held) {
+  if (costs->gc.held) {
     key.kind = KIND_GC;
-    summary_charge(summary, key, &(struct profile_row){at, .exact = bill->gc});
+    summary_charge(summary, key, &(struct profile_row){at, .exact = costs->gc});
   }
-  for (size_t i = 0; i < bill->samples.capacity; i++) {
-    const struct map_entry *entry = &bill->samples.entries[i];
+  for (size_t i = 0; i < costs->samples.capacity; i++) {
+    const struct map_entry *entry = &costs->samples.entries[i];
     if (!entry->value) continue;
 
     key.site = (uint32_t)(entry->key / KIND_COUNT);
@@ -79,6 +84,6 @@ void bill_pay(struct bill *bill, struct summary *summary, struct profile_key key
     free(entry->value);
     --*entries;
   }
-  map_free(&bill->samples);
-  *bill = (struct bill){0};
+  map_free(&costs->samples);
+  *costs = (struct pending_costs){0};
 }

@@ -1,49 +1,51 @@
-// What one span's own code, or one thread's outside any span, has cost and suffered so far. It waits here because a
-// span's name is not final until it closes. All zeroes is an empty bill.
-//
-// Which time a sample explains is set out at struct sample. Its ids are those of the summary that it will be paid into.
+// The waiting that one open span caused and suffered, outside its inner spans; or one thread, outside any span. It
+// joins the summary only when the span closes, because the span's name can change until then. analysis/aggregator.c
+// has an overview. All zeroes is an empty one. Site ids are those of the summary that it will be flushed to.
 #pragma once
 
 #include "analysis/summary.h"
 
-// All open bills of a process share this many entries. Past it, samples lose their site.
-enum { BILL_MAX_ENTRIES = 32768 };
+// All pending costs of a process share this many entries. Past it, samples lose their site.
+enum { PENDING_COSTS_MAX_ENTRIES = 32768 };
 
-struct bill {
+struct pending_costs {
   int64_t opened_at, waited;
-  struct cost rest, covered, gc; // `gc` is what no sample has taken.
+  struct cost unclaimed; // Running time that no C-call sample has claimed.
+  struct cost sampled;   // The part of `unclaimed` that a later sample in the same hold followed.
+  struct cost gc;        // GC time that no GC sample has claimed.
 
-  // What has come since the last sample in the hold that is numbered `hold`. `stretch` is the part of `uncovered`
-  // since the bill last became its thread's innermost, which is as long as one C call can have lasted.
-  uint64_t hold;
-  struct cost uncovered, stretch, unsampled_gc;
+  uint64_t hold; // The number of the hold that the next three are about.
+  struct cost since_sample, gc_since_sample;
+  struct cost c_call_limit; // The part of `since_sample` since the span last became innermost: one C call's most.
 
   struct map samples; // To a struct profile_row, from a site and a kind.
 };
 
-static inline void bill_enter_hold(struct bill *bill, uint64_t hold) {
-  if (bill->hold == hold) return;
-  bill->hold = hold;
-  bill->uncovered = bill->stretch = bill->unsampled_gc = (struct cost){0};
+static inline void pending_costs_enter_hold(struct pending_costs *costs, uint64_t hold) {
+  if (costs->hold == hold) return;
+  costs->hold = hold;
+  costs->since_sample = costs->c_call_limit = costs->gc_since_sample = (struct cost){0};
 }
 
-static inline void bill_add_running(struct bill *bill, struct cost cost) {
-  cost_add(&bill->rest, cost);
-  cost_add(&bill->uncovered, cost);
-  cost_add(&bill->stretch, cost);
+static inline void pending_costs_add_running(struct pending_costs *costs, struct cost cost) {
+  cost_add(&costs->unclaimed, cost);
+  cost_add(&costs->since_sample, cost);
+  cost_add(&costs->c_call_limit, cost);
 }
 
-static inline void bill_add_gc(struct bill *bill, struct cost cost) {
-  cost_add(&bill->gc, cost);
-  cost_add(&bill->unsampled_gc, cost);
+static inline void pending_costs_add_gc(struct pending_costs *costs, struct cost cost) {
+  cost_add(&costs->gc, cost);
+  cost_add(&costs->gc_since_sample, cost);
 }
 
-// `entries` counts those of all open bills.
-void bill_add_sample(struct bill *bill, const struct event *event, uint32_t site, uint32_t waiters, uint32_t *entries);
+// `entries` counts the entries in all `samples` of the process.
+void pending_costs_add_sample(struct pending_costs *costs, const struct event *event, uint32_t site, uint32_t waiters,
+                              uint32_t *entries);
 
-// For a hold that goes on after the summary ends. A long stretch is likely a C call, whose sample is still to come; it
-// is kept from the samples that came before, which would be the wrong code.
-void bill_set_stretch_aside(struct bill *bill, int64_t now, uint32_t *entries);
+// For a hold that goes on after the summary ends. A long time without a sample is likely a C call, whose sample is
+// still to come. That time is charged to no site, so that it is not divided among the earlier samples.
+void pending_costs_reserve_c_call(struct pending_costs *costs, int64_t now, uint32_t *entries);
 
-// Charges everything under the span, thread and link of `key`, and leaves the bill empty.
-void bill_pay(struct bill *bill, struct summary *summary, struct profile_key key, uint32_t *entries);
+// Charges everything under the span, thread and link of `key`, and empties `costs`.
+void pending_costs_flush(struct pending_costs *costs, struct summary *summary, struct profile_key key,
+                         uint32_t *entries);

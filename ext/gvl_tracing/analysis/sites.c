@@ -24,14 +24,11 @@ static bool is_under(struct text path, struct text folder) {
   return folder.size && starts_with(path, folder) && starts_with(after(path, folder.size), TEXT("/"));
 }
 
-static bool is_built_in(const struct frame *frame) {
-  return !frame->path.size || starts_with(frame->path, TEXT("<internal:"));
-}
+static bool is_built_in(struct text path) { return !path.size || starts_with(path, TEXT("<internal:")); }
 
 // Only the part below the root is searched for "/gems/", because an application may itself live in such a folder.
-static bool is_application(const struct roots *roots, const struct frame *frame) {
-  struct text path = frame->path;
-  if (is_built_in(frame) || is_under(path, roots->stdlib) || is_under(path, roots->tracer)) return false;
+bool is_application_path(const struct roots *roots, struct text path) {
+  if (is_built_in(path) || is_under(path, roots->stdlib) || is_under(path, roots->tracer)) return false;
 
   if (is_under(path, roots->application)) path = after(path, roots->application.size);
   for (; path.size; path = after(path, 1)) {
@@ -43,7 +40,7 @@ static bool is_application(const struct roots *roots, const struct frame *frame)
 static const struct frame *located_frame(const struct roots *roots, struct stack stack) {
   const struct frame *innermost = NULL;
   for (const struct frame *frame = stack.frames; frame < stack.frames + stack.depth; frame++) {
-    if (is_application(roots, frame)) return frame;
+    if (is_application_path(roots, frame->path)) return frame;
     if (!innermost && frame->path.size) innermost = frame;
   }
   return innermost;
@@ -65,21 +62,15 @@ static uint32_t add_place(struct summary *summary, const struct roots *roots, st
   if (method.size && frame) buffer_append_text(&text, TEXT(" at "));
   if (frame) append_location(&text, roots, frame);
 
-  uint32_t word = text.failed ? 0 : summary_add_word(summary, buffer_text(&text));
+  uint32_t id = text.failed ? 0 : summary_add_string(summary, buffer_text(&text));
   buffer_free(&text);
-  return word;
+  return id;
 }
 
 static uint32_t built_in_depth(struct stack stack) {
   uint32_t depth = 0;
-  while (depth < stack.depth && is_built_in(&stack.frames[depth])) depth++;
+  while (depth < stack.depth && is_built_in(stack.frames[depth].path)) depth++;
   return depth;
-}
-
-uint32_t sites_add_key(struct summary *summary, struct site_key site) {
-  uint32_t id = table_add(&summary->sites, TABLE_KEY(site), PRIORITY_ORDINARY);
-  site.stack = site.noticed_at = 0;
-  return id ? id : table_add(&summary->sites, TABLE_KEY(site), PRIORITY_NOTABLE);
 }
 
 uint32_t sites_add(struct summary *summary, const struct roots *roots, const struct sample *sample) {
@@ -97,9 +88,9 @@ uint32_t sites_add(struct summary *summary, const struct roots *roots, const str
     stack = (struct stack){certain, stack.depth - dropped};
   }
   if (stack.depth) {
-    site.method = summary_add_word(summary, stack.frames[0].method);
+    site.method = summary_add_string(summary, stack.frames[0].method);
     site.location = add_place(summary, roots, TEXT(""), located_frame(roots, stack));
     site.stack = summary_add_stack(summary, stack);
   }
-  return sites_add_key(summary, site);
+  return summary_add_site(summary, site);
 }

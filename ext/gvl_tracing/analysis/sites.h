@@ -1,4 +1,4 @@
-// Says where in the program a sample was taken, in the words that a report uses.
+// Says where in the program a sample was taken, as a report shows it.
 //
 // The location is the innermost line of the application's own code, else the innermost Ruby line. Of a late sample,
 // only what is certain is kept: the frames on top that are C's or Ruby's own are dropped, and so is the next one's
@@ -7,15 +7,15 @@
 
 #include "analysis/summary.h"
 
-// Folders, from a process's metadata, which they point into. Any may be empty.
+// Folders named in a process's metadata. The texts point into it. Any may be empty.
 struct roots {
   struct text application, stdlib, tracer;
 };
 
 struct roots roots_of(struct text metadata);
 
-// Returns an id in the summary's `sites`. Past its limits a site loses its stack, and at last becomes 0.
-uint32_t sites_add(struct summary *summary, const struct roots *roots, const struct sample *sample);
+// Whether a frame's path is the application's own: not Ruby's, a gem's or this tracer's.
+bool is_application_path(const struct roots *roots, struct text path);
 
-// The same, for a site whose parts are in the summary already.
-uint32_t sites_add_key(struct summary *summary, struct site_key site);
+// Adds the sample's site to the summary, and returns its id, as summary_add_site does.
+uint32_t sites_add(struct summary *summary, const struct roots *roots, const struct sample *sample);

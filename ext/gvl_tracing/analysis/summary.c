@@ -5,7 +5,7 @@
 enum { KIB = 1024, MIB = 1024 * KIB, INSTANCE_ATTRIBUTE_BYTES = KIB };
 
 const struct summary_limits report_limits = {.threads = 25000,
-                                             .lanes = 256,
+                                             .strips = 256,
                                              .spans = 50000,
                                              .sites = 50000,
                                              .profile_rows = 100000,
@@ -14,7 +14,7 @@ const struct summary_limits report_limits = {.threads = 25000,
                                              .text_bytes = 8 * MIB};
 
 const struct summary_limits monitor_limits = {.threads = 500,
-                                              .lanes = 32,
+                                              .strips = 32,
                                               .spans = 1000,
                                               .sites = 2000,
                                               .profile_rows = 5000,
@@ -25,7 +25,7 @@ struct summary *summary_new(const struct summary_limits *limits, unsigned by) {
   struct summary *summary = calloc(1, sizeof *summary);
   if (!summary) return NULL;
 
-  *summary = (struct summary){limits, by, .words.byte_limit = limits->text_bytes};
+  *summary = (struct summary){limits, by, .strings.byte_limit = limits->text_bytes};
   symbols_init(&summary->symbols, limits->text_bytes);
   if (table_init(&summary->threads, sizeof(struct thread_row), limits->threads, SIZE_MAX / 2) &&
       table_init(&summary->spans, sizeof(struct span_row), limits->spans, limits->text_bytes) &&
@@ -47,8 +47,8 @@ static void free_process(void *row) {
 static void free_thread(void *row) {
   struct thread_row *thread = row;
   text_free(&thread->name);
-  free(thread->lane);
-  thread_figures_free(&thread->figures);
+  free(thread->strip);
+  thread_stats_free(&thread->stats);
 }
 
 static void free_span(void *row) {
@@ -77,7 +77,7 @@ void summary_free(struct summary *summary) {
   table_free(&summary->links);
   table_free(&summary->groups);
   symbols_clear(&summary->symbols);
-  intern_clear(&summary->words);
+  intern_clear(&summary->strings);
   free(summary);
 }
 
@@ -98,27 +98,27 @@ const struct process_row *summary_processes(const struct summary *summary, size_
   return (const struct process_row *)(const void *)summary->processes.bytes;
 }
 
-// The dead keep up to the limit, and the notable dead half as much again. What is left of twice the limit is for the
-// living, who may yet become notable.
-void summary_open_lane(struct summary *summary, struct thread_row *thread, struct grid grid) {
-  if (thread->lane || summary->lanes >= summary->limits->lanes * 2) return;
+// Living threads may yet become notable, so they get strips up to twice the limit. A thread that dies keeps its strip
+// only while the count is within the limit or, if the thread is notable, within 1.5 times the limit.
+void summary_open_strip(struct summary *summary, struct thread_row *thread, struct grid grid) {
+  if (thread->strip || summary->strips >= summary->limits->strips * 2) return;
 
-  thread->lane = calloc(1, sizeof *thread->lane);
-  if (!thread->lane) return;
-  thread->lane->grid = grid;
-  summary->lanes++;
+  thread->strip = calloc(1, sizeof *thread->strip);
+  if (!thread->strip) return;
+  thread->strip->grid = grid;
+  summary->strips++;
 }
 
-void summary_retire_lane(struct summary *summary, struct thread_row *thread) {
-  bool notable = priority_of(thread->figures.caused, thread->figures.time[STATE_WANTS_GVL]) == PRIORITY_NOTABLE;
-  if (!thread->lane || summary->lanes <= summary->limits->lanes * (notable ? 3 : 2) / 2) return;
+void summary_retire_strip(struct summary *summary, struct thread_row *thread) {
+  bool notable = priority_of(thread->stats.caused, thread->stats.time[STATE_WANTS_GVL]) == PRIORITY_NOTABLE;
+  if (!thread->strip || summary->strips <= summary->limits->strips * (notable ? 3 : 2) / 2) return;
 
-  free(thread->lane);
-  thread->lane = NULL;
-  summary->lanes--;
+  free(thread->strip);
+  thread->strip = NULL;
+  summary->strips--;
 }
 
-void thread_figures_merge(struct thread_figures *into, const struct thread_figures *from) {
+void thread_stats_merge(struct thread_stats *into, const struct thread_stats *from) {
   into->caused += from->caused;
   into->preemptions += from->preemptions;
   if (from->open_wait > into->open_wait) into->open_wait = from->open_wait;
@@ -128,9 +128,9 @@ void thread_figures_merge(struct thread_figures *into, const struct thread_figur
   }
 }
 
-void thread_figures_free(struct thread_figures *figures) {
-  for (int state = 0; state < STATE_COUNT; state++) distribution_free(&figures->slices[state]);
-  *figures = (struct thread_figures){0};
+void thread_stats_free(struct thread_stats *stats) {
+  for (int state = 0; state < STATE_COUNT; state++) distribution_free(&stats->slices[state]);
+  *stats = (struct thread_stats){0};
 }
 
 // Packed attributes may be cut anywhere: a reader stops at the first that is not whole.
@@ -164,10 +164,10 @@ void summary_add_span(struct summary *summary, uint32_t span, const struct span_
   row->caused_squares += from->caused_squares;
 }
 
-uint32_t summary_add_word(struct summary *summary, struct text word) {
-  if (!word.size) return 0;
+uint32_t summary_add_string(struct summary *summary, struct text string) {
+  if (!string.size) return 0;
 
-  uint32_t id = intern_add(&summary->words, word);
+  uint32_t id = intern_add(&summary->strings, string);
   if (!id) summary->stacks_overflowed = true;
   return id;
 }
@@ -178,7 +178,13 @@ uint32_t summary_add_stack(struct summary *summary, struct stack stack) {
   return id;
 }
 
-// The coarsest keys are as many as spans times kinds.
+uint32_t summary_add_site(struct summary *summary, struct site_key site) {
+  uint32_t id = table_add(&summary->sites, TABLE_KEY(site), PRIORITY_ORDINARY);
+  site.stack = site.noticed_at = 0;
+  return id ? id : table_add(&summary->sites, TABLE_KEY(site), PRIORITY_NOTABLE);
+}
+
+// As the table fills, a key loses its thread and link, and then its site. Only spans times kinds such keys can exist.
 static uint32_t add_profile_key(struct table *profile, struct profile_key key) {
   uint32_t id = table_add(profile, TABLE_KEY(key), PRIORITY_ORDINARY);
   key.thread = key.link = 0;
@@ -199,8 +205,212 @@ void summary_charge(struct summary *summary, struct profile_key key, const struc
   if (id > last || charge->at < row->at) row->at = charge->at;
   row->waited += charge->waited;
   cost_add(&row->exact, charge->exact);
-  cost_add(&row->rest, charge->rest);
-  cost_add(&row->covered, charge->covered);
+  cost_add(&row->unclaimed, charge->unclaimed);
+  cost_add(&row->sampled, charge->sampled);
   row->caused_weight += charge->caused_weight;
   row->held_weight += charge->held_weight;
+}
+
+// ---- Merging. Ids are local to a summary, so each row of `from` is looked up in `into` by its key.
+
+struct merge {
+  struct summary *into;
+  const struct summary *from;
+};
+
+static uint32_t thread_in(struct merge merge, uint32_t id) {
+  if (!id) return 0;
+
+  const struct thread_stats *stats = &((const struct thread_row *)table_row(&merge.from->threads, id))->stats;
+  enum priority priority = priority_of(stats->caused, stats->time[STATE_WANTS_GVL]);
+  return table_add(&merge.into->threads, intern_key(&merge.from->threads.keys, id), priority);
+}
+
+static uint32_t span_in(struct merge merge, uint32_t id) {
+  if (!id || id == NO_SPAN) return id;
+
+  const struct span_row *row = table_row(&merge.from->spans, id);
+  enum priority priority = priority_of(row->totals.caused + row->stall.duration, row->totals.waited);
+  return table_add(&merge.into->spans, intern_key(&merge.from->spans.keys, id), priority);
+}
+
+static uint32_t link_in(struct merge merge, uint32_t id) {
+  return id ? table_add(&merge.into->links, intern_key(&merge.from->links.keys, id), PRIORITY_ORDINARY) : 0;
+}
+
+static uint32_t string_in(struct merge merge, uint32_t id) {
+  return id ? summary_add_string(merge.into, intern_key(&merge.from->strings, id)) : 0;
+}
+
+static uint32_t stack_in(struct merge merge, uint32_t id) {
+  struct frame frames[STACK_MAX_DEPTH];
+  return id ? summary_add_stack(merge.into, symbols_stack(&merge.from->symbols, id, frames)) : 0;
+}
+
+static uint32_t site_in(struct merge merge, uint32_t id) {
+  if (!id) return 0;
+
+  const struct site_key *site = table_key(&merge.from->sites, id);
+  struct site_key same = {stack_in(merge, site->stack)};
+  same.method = string_in(merge, site->method);
+  same.location = string_in(merge, site->location);
+  same.noticed_at = string_in(merge, site->noticed_at);
+  return summary_add_site(merge.into, same);
+}
+
+static void merge_process(struct merge merge) {
+  size_t count;
+  const struct process_row *later = summary_processes(merge.from, &count);
+  if (!count) return;
+  if (!merge.into->processes.size) {
+    summary_add_process(merge.into, later);
+    return;
+  }
+  struct process_row *row = (struct process_row *)(void *)merge.into->processes.bytes;
+  row->ended = later->ended;
+  row->waiting_now = later->waiting_now;
+  row->held += later->held;
+  row->waited += later->waited;
+  row->unattributed += later->unattributed;
+  row->gc += later->gc;
+  row->lost += later->lost;
+}
+
+static void merge_thread(struct merge merge, uint32_t id) {
+  const struct thread_row *later = table_row(&merge.from->threads, id);
+  uint32_t same = thread_in(merge, id);
+  struct thread_row *row = table_row(&merge.into->threads, same);
+  thread_stats_merge(&row->stats, &later->stats);
+  if (!same) return;
+
+  row->pid = later->pid;
+  row->other_ractor = later->other_ractor;
+  if (later->name.size) text_assign(&row->name, later->name);
+  if (later->strip) summary_open_strip(merge.into, row, later->strip->grid);
+  if (later->strip && row->strip) activity_strip_merge(row->strip, later->strip);
+}
+
+static void merge_span(struct merge merge, uint32_t id) {
+  struct span_row row = *(const struct span_row *)table_row(&merge.from->spans, id);
+  row.longest.thread = thread_in(merge, row.longest.thread);
+  row.most_caused.thread = thread_in(merge, row.most_caused.thread);
+  row.stall.thread = thread_in(merge, row.stall.thread);
+  row.stall.site = site_in(merge, row.stall.site);
+  summary_add_span(merge.into, span_in(merge, id), &row);
+}
+
+static void merge_profile_row(struct merge merge, uint32_t id) {
+  struct profile_key key = *(const struct profile_key *)table_key(&merge.from->profile, id);
+  key.span = span_in(merge, key.span);
+  key.thread = thread_in(merge, key.thread);
+  key.link = link_in(merge, key.link);
+  key.site = site_in(merge, key.site);
+  summary_charge(merge.into, key, table_row(&merge.from->profile, id));
+}
+
+void summary_merge(struct summary *into, const struct summary *from) {
+  struct merge merge = {into, from};
+  merge_process(merge);
+  for (uint32_t id = 0; id <= table_last(&from->threads); id++) merge_thread(merge, id);
+  for (uint32_t id = 0; id <= table_last(&from->spans); id++) merge_span(merge, id);
+  for (uint32_t id = 1; id <= table_last(&from->profile); id++) merge_profile_row(merge, id);
+
+  into->threads.overflowed |= from->threads.overflowed;
+  into->spans.overflowed |= from->spans.overflowed;
+  into->sites.overflowed |= from->sites.overflowed;
+  into->profile.overflowed |= from->profile.overflowed;
+  into->links.overflowed |= from->links.overflowed;
+  into->stacks_overflowed |= from->stacks_overflowed;
+  into->failed |= from->failed;
+}
+
+// ---- Finishing: the unclaimed time is divided among the samples, by their weights.
+
+// Hands out whole nanoseconds in proportion to weights. Claims come in the order in which `weight` was summed, so the
+// last one brings `claimed` to exactly that, and nothing is lost to rounding.
+struct divider {
+  int64_t amount, given;
+  double weight, claimed;
+};
+
+// The unclaimed time of one span name, or of one thread outside spans.
+struct estimate {
+  struct divider caused, held;
+  struct cost sampled;
+  bool nobody_waited; // At any of its samples.
+};
+
+static int64_t claim(struct divider *divider, double weight) {
+  if (weight <= 0) return 0;
+
+  divider->claimed += weight;
+  double due = (double)divider->amount * (divider->claimed / divider->weight);
+  int64_t before = divider->given;
+  divider->given = due < (double)divider->amount ? (int64_t)due : divider->amount;
+  return divider->given - before;
+}
+
+static struct estimate *estimate_of(const struct summary *summary, struct estimate *estimates, uint32_t row) {
+  const struct profile_key *key = table_key(&summary->profile, row);
+  return &estimates[key->span == NO_SPAN ? table_last(&summary->spans) + 1 + key->thread : key->span];
+}
+
+static void fill(struct estimate *estimate, const struct profile_row *row) {
+  estimate->caused.amount += row->unclaimed.caused;
+  estimate->held.amount += row->unclaimed.held;
+  estimate->caused.weight += row->caused_weight;
+  estimate->held.weight += row->held_weight;
+  cost_add(&estimate->sampled, row->sampled);
+}
+
+static bool is_mostly(int64_t part, int64_t whole) { return (double)part >= 0.9 * (double)whole; }
+
+static void share(struct estimate *estimate, struct profile_row *row) {
+  row->total = row->exact;
+  if (estimate->held.weight <= 0) cost_add(&row->total, row->unclaimed);
+  if (row->held_weight <= 0) return;
+
+  if (estimate->caused.weight <= 0) {
+    estimate->nobody_waited = true;
+    estimate->caused.weight = estimate->held.weight;
+  }
+  row->total.caused += claim(&estimate->caused, estimate->nobody_waited ? row->held_weight : row->caused_weight);
+  row->total.held += claim(&estimate->held, row->held_weight);
+  row->estimated = estimate->caused.amount
+                       ? estimate->nobody_waited || !is_mostly(estimate->sampled.caused, estimate->caused.amount)
+                       : !is_mostly(estimate->sampled.held, estimate->held.amount);
+}
+
+static void share_all(struct summary *summary) {
+  struct estimate *estimates =
+      calloc((size_t)table_last(&summary->spans) + table_last(&summary->threads) + 2, sizeof *estimates);
+  if (!estimates) {
+    summary->failed = true;
+    return;
+  }
+  const struct table *profile = &summary->profile;
+  for (uint32_t id = 0; id <= table_last(profile); id++)
+    fill(estimate_of(summary, estimates, id), table_row(profile, id));
+  for (uint32_t id = 0; id <= table_last(profile); id++)
+    share(estimate_of(summary, estimates, id), table_row(profile, id));
+  free(estimates);
+}
+
+static void align_strips(struct summary *summary) {
+  size_t count;
+  const struct process_row *processes = summary_processes(summary, &count);
+  for (size_t i = 0; i < count; i++) {
+    if (i == 0 || processes[i].began < summary->began) summary->began = processes[i].began;
+    if (i == 0 || processes[i].ended > summary->ended) summary->ended = processes[i].ended;
+  }
+  summary->grid = grid_covering(summary->began, summary->ended);
+  for (uint32_t id = 0; id <= table_last(&summary->threads); id++) {
+    const struct thread_row *thread = table_row(&summary->threads, id);
+    if (thread->strip) activity_strip_regrid(thread->strip, summary->grid);
+  }
+}
+
+void summary_finish(struct summary *summary) {
+  share_all(summary);
+  align_strips(summary);
 }

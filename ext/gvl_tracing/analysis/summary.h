@@ -1,6 +1,6 @@
 // The aggregates behind a report, for any number of processes. Aggregators (analysis/aggregator.h) fill it.
 //
-// Its memory is bounded by its limits. Past one, figures go to row 0 of their table, which stands for all the others,
+// Its memory is bounded by its limits. Past one, values go to row 0 of their table, which stands for all the others,
 // so that every total stays exact. Tables name each other's rows by id. It belongs to one thread at a time.
 #pragma once
 
@@ -17,7 +17,7 @@
 
 // docs/report-limits.md states both sets.
 struct summary_limits {
-  uint32_t threads, lanes, spans, sites, profile_rows, links, groups;
+  uint32_t threads, strips, spans, sites, profile_rows, links, groups;
   size_t text_bytes; // For each of: span names, attributes, frames, stacks and locations.
 };
 extern const struct summary_limits report_limits, monitor_limits;
@@ -40,7 +40,7 @@ struct thread_key {
 };
 
 // `time` is all that fell within the summary, whereas a slice counts where it ends, with its whole length.
-struct thread_figures {
+struct thread_stats {
   int64_t caused;
   int64_t open_wait; // The length so far of the longest wait for the GVL that was still going on at a cut.
   uint64_t preemptions;
@@ -52,8 +52,8 @@ struct thread_row {
   uint32_t pid;
   bool other_ractor;
   struct text name;
-  struct lane *lane;
-  struct thread_figures figures;
+  struct activity_strip *strip;
+  struct thread_stats stats;
 };
 
 struct instance {
@@ -77,7 +77,7 @@ struct span_row {
   struct stall stall;
 };
 
-// A key of `sites`, where 0 is nowhere. `stack` is an id in `symbols`, and the rest are ids in `words`; 0 is none.
+// A key of `sites`, where 0 is nowhere. `stack` is an id in `symbols`, and the others are ids in `strings`; 0 is none.
 struct site_key {
   uint32_t stack, method, location, noticed_at;
 };
@@ -90,10 +90,10 @@ struct profile_row {
   int64_t at, waited;
   struct cost exact;
 
-  // Time that no sample explains exactly, and the part of it that a sample followed in the same hold.
-  struct cost rest, covered;
+  // Running time that no sample explains exactly, and the part of it that a sample followed in the same hold.
+  struct cost unclaimed, sampled;
 
-  // The samples' claims on the rest: their intervals, and for `caused` those times the number of waiters.
+  // The samples' shares of `unclaimed`: their intervals, and for `caused` those times the number of waiters.
   double caused_weight, held_weight;
 
   // Set by summary_finish.
@@ -115,12 +115,12 @@ struct summary {
   struct table threads, spans, sites, profile, groups;
   struct table links; // The key is the trace's id, a NUL and the span's id. 0 is none.
   struct symbols symbols;
-  struct intern words;
-  uint32_t lanes;
+  struct intern strings;
+  uint32_t strips;
   size_t attribute_bytes;
   bool stacks_overflowed, failed; // `failed`: out of memory, so that totals are wrong.
 
-  // Set by summary_finish. Every lane is then on this grid.
+  // Set by summary_finish. Every strip is then on this grid.
   int64_t began, ended;
   struct grid grid;
 };
@@ -133,27 +133,31 @@ void summary_free(struct summary *summary);
 void summary_add_process(struct summary *summary, const struct process_row *process);
 const struct process_row *summary_processes(const struct summary *summary, size_t *count);
 
-// Gives a thread a lane that begins with `grid`, if there is room; and takes it from one that has died, if not.
-void summary_open_lane(struct summary *summary, struct thread_row *thread, struct grid grid);
-void summary_retire_lane(struct summary *summary, struct thread_row *thread);
+// Opening gives a thread an activity strip on `grid`, if there is room. Retiring frees a dead thread's, if room is
+// short.
+void summary_open_strip(struct summary *summary, struct thread_row *thread, struct grid grid);
+void summary_retire_strip(struct summary *summary, struct thread_row *thread);
 
-void thread_figures_merge(struct thread_figures *into, const struct thread_figures *from);
-void thread_figures_free(struct thread_figures *figures);
+void thread_stats_merge(struct thread_stats *into, const struct thread_stats *from);
+void thread_stats_free(struct thread_stats *stats);
 
 // `from` may be a single instance's. Its ids are this summary's, and its attributes are copied.
 void summary_add_span(struct summary *summary, uint32_t span, const struct span_row *from);
 
-// These return an id in `words` and in `symbols`, or 0.
-uint32_t summary_add_word(struct summary *summary, struct text word);
+// These return an id in `strings` and in `symbols`, or 0.
+uint32_t summary_add_string(struct summary *summary, struct text string);
 uint32_t summary_add_stack(struct summary *summary, struct stack stack);
+
+// Returns an id in `sites`. When the table is nearly full the site loses its stack, and when it is full the id is 0.
+uint32_t summary_add_site(struct summary *summary, struct site_key site);
 
 // Adds to the key's row or, if that does not fit, to the nearest coarser one.
 void summary_charge(struct summary *summary, struct profile_key key, const struct profile_row *charge);
 
-// Adds the next stretch of the same single process, under the same limits. Neither may be finished, or have groups.
+// Adds the next interval of the same single process, under the same limits. Neither may be finished, or have groups.
 void summary_merge(struct summary *into, const struct summary *from);
 
-// Shares each span name's rest (without a span, each thread's) among its samples. With no sample, it stays where it is.
+// Divides the unclaimed time of each span name (outside spans, of each thread) among its samples, if it has any.
 // Then the profile's `total.caused`, and the processes' `unattributed`, add up to the processes' `waited`.
 void summary_finish(struct summary *summary);
 

@@ -7,15 +7,15 @@
 
 struct thread_filter {
   char *glob;
-  bool has_nameless;
-  struct map exceptions; // The threads that differ from a nameless one.
+  bool has_nameless;     // Whether the glob matches a thread without a name.
+  struct map exceptions; // The threads whose answer is not `has_nameless`.
 };
 
 // Both return false when out of memory. `process` is an aggregator's number.
-bool thread_filter_init(struct thread_filter *thread_filter, const char *glob);
-bool thread_filter_learn(struct thread_filter *thread_filter, uint32_t process, uint32_t tid, struct text name);
+bool thread_filter_init(struct thread_filter *filter, const char *glob);
+bool thread_filter_learn(struct thread_filter *filter, uint32_t process, uint32_t tid, struct text name);
 
-bool thread_filter_has(const struct thread_filter *thread_filter, uint32_t process, uint32_t tid);
+bool thread_filter_has(const struct thread_filter *filter, uint32_t process, uint32_t tid);
 
 // Takes a zeroed one too.
-void thread_filter_free(struct thread_filter *thread_filter);
+void thread_filter_free(struct thread_filter *filter);

@@ -29,7 +29,7 @@ void Init_native(void) {
   define_native_threads(native);
   define_native_host(native);
   define_native_interrupts(native);
-  define_native_header_scan(native);
+  define_native_reader(native);
   define_native_merger(native);
   define_native_probes(native);
   define_native_spans(module, native);
@@ -38,7 +38,5 @@ void Init_native(void) {
   define_native_file_sink(native, sink_class);
   define_native_flight_recorder(native, sink_class);
   define_native_listener(native, sink_class);
-  define_native_summary_sink(native, sink_class);
-  define_native_monitor_sink(native, sink_class);
-  define_native_summarizer(native);
+  define_native_summaries(native, sink_class);
 }

@@ -1,5 +1,5 @@
-// The binding: GvlTracing::Native, a private module with no logic of its own. sig/gvl_tracing/native.rbs lists its
-// methods. Each file of the binding defines its part from one function.
+// The binding: GvlTracing::Native, a private module. sig/gvl_tracing/support/extension.rbs lists its methods.
+// Each file of the binding defines its part from one function.
 #pragma once
 
 #include <ruby.h>
@@ -10,7 +10,7 @@ void define_native_tracer(VALUE native);
 void define_native_threads(VALUE native);
 void define_native_host(VALUE native);
 void define_native_interrupts(VALUE native);
-void define_native_header_scan(VALUE native);
+void define_native_reader(VALUE native);
 void define_native_merger(VALUE native);
 void define_native_probes(VALUE native);
 void define_native_spans(VALUE module, VALUE native);
@@ -19,9 +19,7 @@ VALUE define_native_sink(VALUE native);
 void define_native_file_sink(VALUE native, VALUE sink_class);
 void define_native_flight_recorder(VALUE native, VALUE sink_class);
 void define_native_listener(VALUE native, VALUE sink_class);
-void define_native_summary_sink(VALUE native, VALUE sink_class);
-void define_native_monitor_sink(VALUE native, VALUE sink_class);
-void define_native_summarizer(VALUE native);
+void define_native_summaries(VALUE native, VALUE sink_class);
 
 // Makes an empty instance of a subclass of Native::Sink. That comes first, so that no exception can leak a sink.
 VALUE native_sink_allocate(VALUE klass);

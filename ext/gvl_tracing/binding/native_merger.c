@@ -1,7 +1,7 @@
 // Native::Merger, which is behind `gvl-tracing merge`. Ruby does the reading and the writing.
 #include "binding/native.h"
 
-#include "binding/ruby_trace.h"
+#include "binding/ruby_values.h"
 #include "cruby/ruby_text.h"
 #include "offline/trace_merger.h"
 

@@ -17,8 +17,8 @@ struct identity {
 };
 
 // What one stream covers, on the monotonic clock. `ended` is INT64_MAX while the stream is being read.
-struct stretch {
-  struct stretch *earlier; // Those with the same pid that began to be read before it.
+struct extent {
+  struct extent *earlier; // Those with the same pid that began to be read before it.
   struct identity identity;
   int64_t began, ended;
   uint32_t label;
@@ -55,8 +55,8 @@ static bool booted_together(const struct identity *a, const struct identity *b) 
   return apart >= -BOOT_TOLERANCE && apart <= BOOT_TOLERANCE;
 }
 
-// For two stretches with the same pid.
-static bool is_same_process(const struct stretch *first, const struct stretch *second) {
+// For two extents with the same pid.
+static bool is_same_process(const struct extent *first, const struct extent *second) {
   const struct identity *a = &first->identity, *b = &second->identity;
   if (a->has_clock != b->has_clock || a->pid_namespace != b->pid_namespace) return false;
   if (!text_equal(a->host, b->host) || !text_equal(a->boot_id, b->boot_id)) return false;
@@ -64,23 +64,23 @@ static bool is_same_process(const struct stretch *first, const struct stretch *s
   return a->boot_id.size || booted_together(a, b);
 }
 
-// Of the process's earlier stretches that last beyond `time`, the one that begins first; or NULL.
-static const struct stretch *next_covered(const struct stretch *own, int64_t time) {
-  const struct stretch *next = NULL;
-  for (const struct stretch *other = own->earlier; other; other = other->earlier) {
+// Of the process's earlier extents that last beyond `time`, the one that begins first; or NULL.
+static const struct extent *next_overlap(const struct extent *own, int64_t time) {
+  const struct extent *next = NULL;
+  for (const struct extent *other = own->earlier; other; other = other->earlier) {
     if (other->ended <= time || !is_same_process(own, other)) continue;
     if (!next || other->began < next->began) next = other;
   }
   return next;
 }
 
-static bool is_covered(const struct stretch *own, int64_t time) {
-  const struct stretch *next = next_covered(own, time);
+static bool was_read(const struct extent *own, int64_t time) {
+  const struct extent *next = next_overlap(own, time);
   return next && next->began <= time;
 }
 
-static uint32_t label_ending_at(const struct stretch *own, int64_t time) {
-  for (const struct stretch *other = own->earlier; other; other = other->earlier) {
+static uint32_t label_ending_at(const struct extent *own, int64_t time) {
+  for (const struct extent *other = own->earlier; other; other = other->earlier) {
     if (other->ended == time && other->label != NO_LABEL && is_same_process(own, other)) return other->label;
   }
   return NO_LABEL;
@@ -103,11 +103,11 @@ static void end_piece_at_seam(struct overlap_filter *filter) {
   filter->at_seam = false;
 }
 
-// Begins and ends pieces at every edge of the covered time before `time`. An event on an edge goes with the time
-// before.
+// Begins and ends pieces at every edge of the time that was already read, up to `time`. An event on an edge goes with
+// the time before.
 static void cross_edges(struct overlap_filter *filter, int64_t time) {
   while (filter->since < time) {
-    const struct stretch *next = next_covered(filter->own, filter->since);
+    const struct extent *next = next_overlap(filter->own, filter->since);
     if (filter->stage == FILTER_PASSING) {
       if (!next || next->began >= time) return;
       filter->since = next->began;
@@ -124,11 +124,11 @@ static void cross_edges(struct overlap_filter *filter, int64_t time) {
 static void begin_stream(struct overlap_filter *filter, int64_t time) {
   filter->own->began = filter->since = time;
   filter->own->ended = INT64_MAX;
-  filter->dropped = is_covered(filter->own, time);
+  filter->dropped = was_read(filter->own, time);
   if (filter->dropped) {
     filter->stage = FILTER_DROPPING;
   } else {
-    filter->stage = next_covered(filter->own, time) ? FILTER_PASSING : FILTER_ALONE;
+    filter->stage = next_overlap(filter->own, time) ? FILTER_PASSING : FILTER_ALONE;
   }
 }
 
@@ -144,25 +144,25 @@ void overlap_filter_take(void *context, const struct event *event) {
   if (event->type == EVENT_END) filter->own->ended = time;
 }
 
-static void free_stretches(struct stretch *latest) {
-  for (struct stretch *stretch = latest, *earlier; stretch; stretch = earlier) {
-    earlier = stretch->earlier;
-    text_free(&stretch->identity.host);
-    text_free(&stretch->identity.boot_id);
-    free(stretch);
+static void free_extents(struct extent *latest) {
+  for (struct extent *extent = latest, *earlier; extent; extent = earlier) {
+    earlier = extent->earlier;
+    text_free(&extent->identity.host);
+    text_free(&extent->identity.boot_id);
+    free(extent);
   }
 }
 
 bool overlap_filter_init(struct overlap_filter *filter, struct coverage *coverage, const struct trace_process *process,
                          event_handler *handler, void *context) {
-  struct stretch *own = malloc(sizeof *own);
+  struct extent *own = malloc(sizeof *own);
   if (!own) return false;
 
-  *own = (struct stretch){.identity = identify(process), .ended = INT64_MIN, .label = NO_LABEL};
+  *own = (struct extent){.identity = identify(process), .ended = INT64_MIN, .label = NO_LABEL};
   uint64_t pid = (uint64_t)own->identity.pid;
-  struct stretch *earlier = map_get(&coverage->by_pid, pid);
+  struct extent *earlier = map_get(&coverage->by_pid, pid);
   if (!map_put(&coverage->by_pid, pid, own)) {
-    free_stretches(own);
+    free_extents(own);
     return false;
   }
   own->earlier = earlier;
@@ -176,6 +176,6 @@ void overlap_filter_label(struct overlap_filter *filter, uint32_t label) { filte
 void overlap_filter_free(struct overlap_filter *filter) { timeline_free(&filter->present); }
 
 void coverage_free(struct coverage *coverage) {
-  for (size_t i = 0; i < coverage->by_pid.capacity; i++) free_stretches(coverage->by_pid.entries[i].value);
+  for (size_t i = 0; i < coverage->by_pid.capacity; i++) free_extents(coverage->by_pid.entries[i].value);
   map_free(&coverage->by_pid);
 }

@@ -19,9 +19,9 @@
 #include "formats/chrome/read/trace_reader.h"
 #include "model/timeline.h"
 
-// The stretches of time that have been read. All zeroes is an empty one.
+// The extents of time that have been read. All zeroes is an empty one.
 struct coverage {
-  struct map by_pid; // To a list of struct stretch.
+  struct map by_pid; // To a list of struct extent.
 };
 
 struct overlap_filter {
@@ -34,7 +34,7 @@ struct overlap_filter {
   uint32_t continues;
 
   // Private.
-  struct stretch *own; // The coverage owns it.
+  struct extent *own; // The coverage owns it.
   event_handler *handler;
   void *context;
   enum { FILTER_NEW, FILTER_ALONE, FILTER_PASSING, FILTER_DROPPING } stage;

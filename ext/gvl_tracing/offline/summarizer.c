@@ -8,7 +8,7 @@
 #include "model/time_range_filter.h"
 #include "offline/overlap_filter.h"
 
-// One process of the open file. Its events go: filter -> the summary's clock -> range_filter -> aggregator.
+// One process of the open file. Its events go: overlap filter -> offset -> time range filter -> aggregator.
 struct stream {
   struct stream *next;
   struct summarizer *summarizer;
@@ -17,7 +17,7 @@ struct stream {
   struct buffer metadata;
   struct overlap_filter filter;
 
-  // For the piece that the filter is passing on.
+  // For the piece that the overlap filter is passing on.
   bool in_piece;
   struct time_range_filter range_filter;
   struct aggregator aggregator;
@@ -30,15 +30,13 @@ struct summarizer {
   struct thread_filter thread_filter;
   int64_t from, to;
   struct coverage coverage;
-  struct buffer
-      piece_starts; // For each number that the summary's processes have, an int64_t: when its latest piece began.
+  struct buffer piece_starts; // An int64_t for each process number: when its latest piece began.
 
   struct trace_reader *reader;
   enum summarizer_pass pass;
   int64_t offset;
   struct stream *streams;
-  uint32_t processes,
-      processes_before_file; // Both passes number a file's streams alike, for the thread_filter of threads.
+  uint32_t processes, processes_before_file; // The thread filter needs both passes to number the streams alike.
 };
 
 struct summarizer *summarizer_new(const struct summarizer_options *options) {
@@ -68,7 +66,7 @@ static void learn_name(void *context, const struct event *event) {
 }
 
 // A piece that continues another shares its number, and so its threads' rows. It must not begin before that one, as it
-// can after a step of the wall clock, since a lane takes no time from before its beginning.
+// can after a step of the wall clock, since an activity strip cannot record time before its beginning.
 static uint32_t number_piece(struct summarizer *summarizer, uint32_t continued, int64_t start) {
   int64_t *starts = (int64_t *)(void *)summarizer->piece_starts.bytes;
   uint32_t count = (uint32_t)(summarizer->piece_starts.size / sizeof start);

@@ -22,7 +22,7 @@ struct culprit {
 };
 
 static struct text word(const struct summary *summary, uint32_t id) {
-  return id ? intern_key(&summary->words, id) : (struct text){0};
+  return id ? intern_key(&summary->strings, id) : (struct text){0};
 }
 
 static bool has_line_number(struct text location) {

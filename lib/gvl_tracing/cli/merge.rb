@@ -43,7 +43,7 @@ module GvlTracing
 
       def merge(paths, io)
         allow_open_files(paths.size + SPARE_FILES)
-        Merger::Input.open_all(paths) do |inputs|
+        TraceSource.open(paths) do |inputs|
           sizes = inputs.map(&:size)
           total = sizes.compact.sum if sizes.all?
           Terminal::ProgressBar.show do |bar|

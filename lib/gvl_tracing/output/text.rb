@@ -97,7 +97,7 @@ module GvlTracing
         lanes = Lanes.new(@palette)
         columns = {"name" => :name, "held" => :figure, "waited" => :figure, "caused" => :figure}
         head, *body = table(columns, rows.map { |thread| thread_cells(thread) }, within: WIDTH - Lanes::COLUMNS - INDENT.size)
-        lines = body.zip(rows).map { |figures, thread| figures + INDENT + lanes.draw(thread&.lane) }
+        lines = body.zip(rows).map { |figures, thread| figures + INDENT + lanes.draw(thread&.activity_strip) }
         section("#{heading("Threads", rows, @data.threads)}   #{lanes.legend}", ["#{head}#{INDENT}#{axis}", *lines])
       end
 

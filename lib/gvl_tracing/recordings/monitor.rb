@@ -46,15 +46,15 @@ module GvlTracing
       unreadable
     end
 
-    def waited = gauges[0]
+    def waited = gauges[:waited]
 
-    def waiting = gauges[1]
+    def waiting = gauges[:waiting_now]
 
     # The gauges have no figure for this thread if another thread's checkpoint came last.
     def thread_waited
       current_sink
       while active?
-        nanoseconds = gauges[2]
+        nanoseconds = gauges[:thread_waited]
         return nanoseconds if nanoseconds
       end
       raise Error, "the monitor has stopped; its report has each thread's waiting"

@@ -3,7 +3,7 @@
 require_relative "runs"
 
 module GvlTracing
-  # All that a report knows, as plain values. sig/gvl_tracing/report_data.rbs gives each field's type and meaning.
+  # All that a report knows, as plain values. Its signature in sig/ gives each field's type and meaning.
   #
   # Every duration is in Integer nanoseconds. An instant counts from the origin of the earliest trace.
   class ReportData
@@ -12,9 +12,10 @@ module GvlTracing
 
     ProcessRow = Data.define(:pid, :name, :metadata, :began, :ended, :held, :waited, :unattributed, :number)
     Run = Data.define(:began, :ended, :pids)
-    ThreadRow = Data.define(:process_number, :pid, :tid, :name, :other_ractor, :waited, :caused, :preemptions, :open_wait, :states, :lane)
+    ThreadRow = Data.define(:process_number, :pid, :tid, :name, :other_ractor, :waited, :caused, :preemptions,
+      :open_wait, :states, :activity_strip)
     Distribution = Data.define(:count, :sum, :min, :avg, :max, :p50, :p99, :histogram)
-    Lane = Data.define(:running, :gc, :wants_gvl, :idle, :unknown)
+    ActivityStrip = Data.define(:running, :gc, :wants_gvl, :idle, :unknown)
 
     SpanRow = Data.define(:name, :count, :raised, :cut, :total, :running, :waited, :caused, :gc, :squares, :longest,
       :most_caused, :stall)

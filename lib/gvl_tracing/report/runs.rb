@@ -6,7 +6,7 @@ module GvlTracing
     def self.of(processes)
       runs = [] #: Array[ReportData::Run]
       processes.sort_by(&:began).each do |process|
-        run = ReportData::Run.new(process.began, process.ended, [process.pid])
+        run = ReportData::Run.new(began: process.began, ended: process.ended, pids: [process.pid])
         latest = runs.last
         if latest && run.began <= latest.ended
           runs[-1] = join(latest, run)
@@ -17,7 +17,10 @@ module GvlTracing
       runs
     end
 
-    def self.join(earlier, later) = ReportData::Run.new(earlier.began, [earlier.ended, later.ended].max, earlier.pids | later.pids)
+    def self.join(earlier, later)
+      ended = [earlier.ended, later.ended].max
+      ReportData::Run.new(began: earlier.began, ended:, pids: earlier.pids | later.pids)
+    end
     private_class_method :join
   end
   private_constant :Runs

@@ -56,14 +56,14 @@ module GvlTracing
     end
 
     def culprit
-      in_ruby = @stack.select { |_, path| path && !path.start_with?(File.join(UTF8.of(File.dirname(__dir__.to_s)), "")) }
-      _, path, line = in_ruby.find { |_, path| !library?(path.to_s) } || in_ruby.first
+      roots = Metadata.of_process(0).slice(:root, :stdlib, :tracer)
+      own_folder = File.join(UTF8.of(File.dirname(__dir__.to_s)), "")
+      in_ruby = @stack.select { |_, path| path && !path.start_with?(own_folder) }
+      _, path, line = in_ruby.find { |_, path| Native.application_path?(path.to_s, roots) } || in_ruby.first
       place = [path && UTF8.relative(path, Dir.pwd), line&.nonzero?].compact.join(":")
       code = "#{@stack.dig(0, 0)} at #{place}"
       RUBY_DESCRIPTION.include?("JIT") ? "code at or before #{code}" : code
     end
-
-    def library?(path) = path.start_with?("<internal:", UTF8.of(RbConfig::CONFIG.fetch("rubylibprefix"))) || path.include?("/gems/")
   end
   private_constant :StallCheck
 end

@@ -1,7 +1,7 @@
 # frozen_string_literal: true
 
 require_relative "merger/clock"
-require_relative "merger/input"
+require_relative "trace_source"
 
 module GvlTracing
   # Joins traces into one, a piece of each at a time.
@@ -9,7 +9,7 @@ module GvlTracing
     NANOSECONDS = 1_000_000_000
     MAX_GARBAGE_BYTES = 4 * 1024 * 1024
 
-    # `from` and `to` are seconds on the merged clock.
+    # `inputs` are TraceSources. `from` and `to` are seconds on the merged clock.
     def initialize(inputs, from: nil, to: nil)
       @inputs = inputs
       @from = from && (from * NANOSECONDS).round
@@ -35,14 +35,18 @@ module GvlTracing
 
     private
 
+    # For each input: its offset on the merged clock, its first pid, and a suffix for the names of its processes.
     def placed_inputs
-      clock = Clock.new(@inputs.map(&:metadata))
-      several_hosts = @inputs.filter_map(&:host).uniq.size > 1
-      @inputs.zip(clock.offsets).map do |input, offset|
+      processes = @inputs.map(&:first_process)
+      hosts = processes.map { |process| process&.dig(:metadata, :host)&.to_s }
+      several_hosts = hosts.compact.uniq.size > 1
+      Clock.new(processes).offsets.map.with_index do |offset, index|
         if offset.nil? && @inputs.size > 1
-          @warnings << "#{input.name}: it does not say when it was recorded, so it starts at the beginning"
+          name = @inputs.fetch(index).name
+          @warnings << "#{name}: it does not say when it was recorded, so it starts at the beginning"
         end
-        [offset || 0, input.first_pid, (several_hosts && input.host) ? " on #{input.host}" : ""]
+        suffix = (several_hosts && hosts[index]) ? " on #{hosts[index]}" : ""
+        [offset || 0, processes[index]&.fetch(:pid) || 0, suffix]
       end
     end
 
@@ -60,9 +64,7 @@ module GvlTracing
       piece = input.read
       return piece.bytesize if piece && merger.feed(piece)
 
-      error, _complete, warnings = merger.finish
-      raise Error, "#{input.name}: #{error}" if error
-
+      warnings = input.check(merger.finish)[:warnings]
       @warnings.concat(warnings.map { |warning| "#{input.name}: #{warning}" })
       0
     end

@@ -3,66 +3,83 @@
 require_relative "../report/runs"
 
 module GvlTracing
-  # Makes a ReportData of the native summary's tables (ruby_summary.c), whose rows name each other by index. Row 0 of a
-  # table stands for none or, among threads, spans and groups, for all that came past the limit.
+  # Makes a ReportData of the native summary's tables (binding/ruby_values.c), whose rows name each other by index.
+  # Row 0 of a table stands for none or, among threads, spans and groups, for all that came past the limit.
   class SummaryRows
-    # In the order of enum dimension.
-    DIMENSIONS = %i[pid thread state reason span line stack].freeze
+    DIMENSIONS = Native::DIMENSIONS.keys.freeze
 
     def initialize(tables)
       @tables = tables
-      @threads = tables.fetch(:threads).map.with_index { |row, id| thread(row, id) }
-      @span_names = tables.fetch(:span_names).map { |name| (name || ReportData::OTHER).freeze }
+      @threads = tables[:threads].map.with_index { |row, id| thread(row, id) }
+      @span_names = tables[:span_names].map { |name| (name || ReportData::OTHER).freeze }
       @stacks = stacks
-      @sites = tables.fetch(:sites).map { |*words, stack| ReportData::Site.new(*words, @stacks.fetch(stack)) }
-      @links = tables.fetch(:links).map { |ids| ReportData::Link.new(*ids.split("\0")) if ids }
+      @sites = tables[:sites].map { |row| site(row) }
+      @links = tables[:links].map { |ids| link(ids) if ids }
     end
 
     def to_data(complete: true, by: [])
-      rows = @tables.fetch(:processes)
-      processes = processes(rows)
-      gc, lost = (9..10).map { |column| rows.sum { |row| row[column] } }
-      waiting_now = rows.to_h { |row| [row[8], row[11]] }.values.sum # Of each process's last part.
-      recorded = Runs.of(processes).sum { |run| run.ended - run.began }
+      rows = @tables[:processes]
+      parts = rows.group_by { |row| row[:number] }.values
+      processes = parts.map { |same| process(same) }.sort_by { |process| [process.pid, process.number] }
       duration = (processes.map(&:ended).max || 0) - (processes.map(&:began).min || 0)
+      recorded = Runs.of(processes).sum { |run| run.ended - run.began }
       ReportData.new(
-        duration:, complete:, lost:, gc:, waiting_now:, processes:, held: processes.sum(&:held),
-        waited: processes.sum(&:waited), unattributed: processes.sum(&:unattributed),
-        preemptions: @threads.sum(&:preemptions), folded: @tables.fetch(:folded), threads:,
-        spans:, profile:, waits:, by:, groups: groups(by, recorded)
+        duration:, complete:, processes:, threads:, spans:, profile:, waits:, by:, groups: groups(by, recorded),
+        held: processes.sum(&:held), waited: processes.sum(&:waited), unattributed: processes.sum(&:unattributed),
+        lost: rows.sum { |row| row[:lost] }, gc: rows.sum { |row| row[:gc] }, preemptions: @threads.sum(&:preemptions),
+        waiting_now: parts.sum { |same| same.fetch(-1)[:waiting_now] },
+        folded: @tables[:overflowed].select { |_, reached| reached }.keys
       )
     end
 
     private
 
-    def processes(rows)
-      parts = rows.map { |row| ReportData::ProcessRow.new(*row.first(9)) }
-      parts.group_by(&:number).values.map { |same| joined(same) }.sort_by { |process| [process.pid, process.number] }
-    end
-
-    def joined(parts)
+    # A process has several parts if several files record it.
+    def process(parts)
       first = parts.fetch(0)
       ReportData::ProcessRow.new(
-        pid: first.pid, name: first.name, metadata: first.metadata, number: first.number, began: first.began,
-        ended: parts.map(&:ended).max, held: parts.sum(&:held), waited: parts.sum(&:waited), unattributed: parts.sum(&:unattributed)
+        pid: first[:pid], name: first[:name], metadata: first[:metadata], number: first[:number], began: first[:began],
+        ended: parts.map { |part| part[:ended] }.max.to_i, held: parts.sum { |part| part[:held] },
+        waited: parts.sum { |part| part[:waited] }, unattributed: parts.sum { |part| part[:unattributed] }
       )
     end
 
     def thread(row, id)
-      process_number, pid, tid, name, *figures, states, lane = row
-      states = states.transform_values { |slices| ReportData::Distribution.new(*slices, ReportData::NO_HISTOGRAM) }
-      ReportData::ThreadRow.new(process_number, pid, tid, id.zero? ? ReportData::OTHER : name, *figures, states, lane && ReportData::Lane.new(*lane))
+      ReportData::ThreadRow.new(
+        process_number: row[:process_number], pid: row[:pid], tid: row[:tid], other_ractor: row[:other_ractor],
+        name: id.zero? ? ReportData::OTHER : row[:name], waited: row[:waited], caused: row[:caused],
+        preemptions: row[:preemptions], open_wait: row[:open_wait],
+        states: row[:states].transform_values { |slices| distribution(slices, ReportData::NO_HISTOGRAM) },
+        activity_strip: row[:activity_strip]&.then { |times| ReportData::ActivityStrip.new(**times) }
+      )
+    end
+
+    def distribution(row, histogram)
+      ReportData::Distribution.new(count: row[:count], sum: row[:sum], min: row[:min], avg: row[:avg], max: row[:max],
+        p50: row[:p50], p99: row[:p99], histogram:)
+    end
+
+    def site(row)
+      ReportData::Site.new(method_name: row[:method_name], location: row[:location], noticed_at: row[:noticed_at],
+        stack: @stacks.fetch(row[:stack]))
     end
 
     # Stacks have most of their frames in common.
     def stacks
       frames = {} #: Hash[Integer, ReportData::Frame]
-      @tables.fetch(:stacks).map { |entries| entries.map! { |entry| frames[entry] ||= frame(entry) }.freeze }
+      @tables[:stacks].map { |entries| entries.map! { |entry| frames[entry] ||= frame(entry) }.freeze }
     end
 
-    def frame(entry) = ReportData::Frame.new(*@tables.fetch(:frames).fetch(entry >> 32), entry & 0xffff_ffff)
+    def frame(entry) = ReportData::Frame.new(**@tables[:frames].fetch(entry >> 32), line: entry & 0xffff_ffff)
+
+    def link(ids)
+      trace_id, _, span_id = ids.partition("\0")
+      ReportData::Link.new(trace_id:, span_id:)
+    end
 
     def span_name(id) = id && @span_names.fetch(id)
+
+    def thread_of(row) = @threads.fetch(row[:thread])
 
     def threads
       seen = @threads.select { |row| row.states.any? || row.caused.positive? }
@@ -70,47 +87,56 @@ module GvlTracing
     end
 
     def spans
-      rows = @tables.fetch(:spans).zip(@span_names).filter_map { |row, name| span(row, name) if row }
+      rows = @span_names.zip(@tables[:spans]).filter_map { |name, row| span(name, row) if row }
       rows.sort_by { |row| [-row.caused, -row.total, row.name] }
     end
 
-    def span(row, name)
-      *figures, squares, longest, most_caused, stall = row
-      stall &&= ReportData::Stall.new(@threads.fetch(stall[0]), stall[1], stall[2], @sites.fetch(stall[3]))
-      ReportData::SpanRow.new(name, *figures, ReportData::Squares.new(*squares), instance(longest), instance(most_caused), stall)
+    def span(name, row)
+      ReportData::SpanRow.new(
+        name:, count: row[:count], raised: row[:raised], cut: row[:cut], total: row[:total], running: row[:running],
+        waited: row[:waited], caused: row[:caused], gc: row[:gc], squares: ReportData::Squares.new(**row[:squares]),
+        longest: instance(row[:longest]), most_caused: instance(row[:most_caused]), stall: stall(row[:stall])
+      )
     end
 
-    def instance(row) = row && ReportData::Instance.new(@threads.fetch(row[0]), *row.drop(1))
+    def instance(row)
+      row && ReportData::Instance.new(thread: thread_of(row), at: row[:at], duration: row[:duration],
+        caused: row[:caused], attributes: row[:attributes])
+    end
+
+    def stall(row)
+      row && ReportData::Stall.new(thread: thread_of(row), at: row[:at], duration: row[:duration],
+        site: @sites.fetch(row[:site]))
+    end
 
     def profile
-      @tables.fetch(:profile).filter_map do |span, thread, link, at, _waited, kind, site, caused, held, estimated|
-        next if caused.zero? && held.zero?
-
-        ReportData::ProfileRow.new(span_name(span), @threads.fetch(thread), kind, @sites.fetch(site), @links[link], at, caused, held, estimated)
+      @tables[:profile].filter_map do |row|
+        cost = row[:cost] or next
+        ReportData::ProfileRow.new(**owner(row), kind: cost[:kind], site: @sites.fetch(cost[:site]),
+          caused: cost[:caused], held: cost[:held], estimated: cost[:estimated])
       end
     end
 
     def waits
-      @tables.fetch(:profile).filter_map do |span, thread, link, at, waited|
-        ReportData::WaitRow.new(span_name(span), @threads.fetch(thread), @links[link], at, waited) if waited.positive?
-      end
+      waiting = @tables[:profile].select { |row| row[:waited].positive? }
+      waiting.map { |row| ReportData::WaitRow.new(**owner(row), waited: row[:waited]) }
     end
 
-    def groups(by, duration)
-      rows = @tables.fetch(:groups).filter_map do |parts, figures, histogram|
-        slices = ReportData::Distribution.new(*figures, histogram)
-        next if slices.count.zero?
+    def owner(row) = {span: span_name(row[:span]), thread: thread_of(row), link: @links[row[:link]], at: row[:at]}
 
-        ReportData::Group.new(group_key(by, parts), slices, duration.zero? ? 0.0 : slices.count * 1e9 / duration)
+    def groups(by, duration)
+      rows = @tables[:groups].filter_map do |row|
+        slices = distribution(row[:slices], row[:histogram])
+        rate = duration.zero? ? 0.0 : slices.count * 1e9 / duration
+        ReportData::Group.new(key: group_key(by, row[:key]), slices:, rate:) if slices.count.positive?
       end
       rows.sort_by.with_index { |group, index| [-group.slices.sum, index] }
     end
 
-    def group_key(by, parts)
-      return by.to_h { |dimension| [dimension, ReportData::OTHER] } unless parts
+    def group_key(by, ids)
+      return by.to_h { |dimension| [dimension, ReportData::OTHER] } unless ids
 
-      pid, thread, state, reason, span, line, stack = parts
-      key = {pid:, thread: @threads.fetch(thread), state:, reason:, span: span_name(span), line:, stack: @stacks.fetch(stack)}
+      key = {**ids, thread: thread_of(ids), span: span_name(ids[:span]), stack: @stacks.fetch(ids[:stack])}
       by.to_h { |dimension| [dimension, key[dimension]] }
     end
   end

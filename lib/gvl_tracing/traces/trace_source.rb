@@ -1,55 +1,113 @@
 # frozen_string_literal: true
 
+require_relative "../support/terminal"
+
 module GvlTracing
-  # A trace to read: a file, a pipe, or standard input. A file is open only while it is read, so any number may be named.
+  # A trace to read, in pieces: a file, a pipe, or standard input. It is opened when it is first needed.
   class TraceSource
     STANDARD_INPUT = "-"
 
+    # A piece may be gzipped, and is parsed with the GVL held. A merge keeps one for each input.
+    PIECE_BYTES = 16 * 1024
+
+    # Yields a source for each path, and closes them all. A pipe that is to be read `repeatedly` is copied to a file.
+    def self.open(paths, repeatedly: false)
+      sources = paths.map { |path| new(path, repeatedly:) }
+      yield sources
+    ensure
+      sources&.each(&:close)
+    end
+
+    # It has no name, so that it goes away however the process ends.
+    def self.temporary_file
+      require "tempfile"
+      Tempfile.create("gvl-tracing", binmode: true).tap { |file| File.unlink(file.path) }
+    end
+
+    # For messages.
     attr_reader :name
 
-    # A pipe that is to be read `repeatedly` is kept in a temporary file, until `close`.
-    def initialize(path, repeatedly:)
+    def initialize(path, repeatedly: false)
       @path = File.path(path)
-      @name = (@path == STANDARD_INPUT) ? "standard input" : @path
+      @name = standard_input? ? "standard input" : Terminal.printable(@path)
       @repeatedly = repeatedly
     end
 
-    # Yields an IO at the trace's beginning, and the trace's size, which is nil for a pipe.
-    def open
-      kept = @copy
-      return yield(kept.tap(&:rewind), kept.size) if kept
+    def standard_input? = @path == STANDARD_INPUT
 
-      open_original do |io|
-        size = io.stat.size if io.is_a?(IO) && io.stat.file?
-        can_reopen = size && @path != STANDARD_INPUT
-        next yield(io, size) if can_reopen || !@repeatedly
+    def io = @io ||= open_io
 
-        copy = copy_of(io)
-        yield copy, copy.size
-      end
+    # Nil for a pipe.
+    def size = (io.stat.size if regular?(io))
+
+    # The trace's first process, or nil. Call it before reading: the piece that it looks at is kept for `read`.
+    def first_process
+      piece = @unread = read || "".b
+      first = nil #: Native::process?
+      reader = Native::Reader.create(:processes)
+      reader.feed(piece) { |process| first ||= process }
+      reader.finish { |process| first ||= process } # Errors show when the whole trace is read.
+      first
     end
 
-    def close = @copy&.close
+    # The next piece, which overwrites the last one, or nil at the end.
+    def read
+      unread, @unread = @unread, nil
+      unread || io.read(PIECE_BYTES, @piece ||= "".b)
+    end
+
+    # Feeds all of the trace to a native reader or summarizer, and returns its outcome. Raises Error if it is damaged.
+    def feed(consumer, progress: nil, &block)
+      done = 0
+      total = size
+      while (piece = read) && consumer.feed(piece, &block)
+        done += piece.bytesize
+        progress&.call(name, done, total)
+      end
+      check(consumer.finish(&block))
+    end
+
+    def check(outcome) = outcome[:error] ? raise(Error, "#{name}: #{outcome[:error]}") : outcome
+
+    # Yields the :processes, :events or :spans of the trace in bounded memory, and returns the outcome.
+    # sig/gvl_tracing/support/extension.rbs describes them. The block must not use this source.
+    def each(items, progress: nil, &block)
+      reader = Native::Reader.create(items)
+      feed(reader, progress:, &block)
+    ensure
+      reader&.release
+    end
+
+    # A file is closed until it is read again, so that any number of sources can be waiting for their turn.
+    def rewind
+      @piece = @unread = nil
+      @copied ? io.rewind : close
+    end
+
+    def close
+      @io&.close if @copied || !standard_input?
+      @io = nil
+    end
 
     private
 
-    def open_original
-      return yield($stdin) if @path == STANDARD_INPUT
+    def regular?(io) = io.is_a?(IO) && io.stat.file?
 
-      File.open(@path, "rb") do |file|
-        raise Errno::EISDIR, @path if file.stat.directory?
+    def open_io
+      raise Errno::EISDIR, @path if !standard_input? && File.directory?(@path)
 
-        yield file
-      end
+      original = standard_input? ? $stdin : File.new(@path, "rb")
+      can_reopen = !standard_input? && regular?(original)
+      (@repeatedly && !can_reopen) ? copy_of(original) : original
     end
 
-    # The copy has no name, so that it goes away however the process ends.
-    def copy_of(io)
-      require "tempfile"
-      copy = @copy = Tempfile.create("gvl-tracing", binmode: true)
-      File.unlink(copy.path)
-      IO.copy_stream(io, copy)
+    def copy_of(original)
+      @copied = true
+      @io = copy = TraceSource.temporary_file
+      IO.copy_stream(original, copy)
       copy.tap(&:rewind)
+    ensure
+      original.close unless standard_input?
     end
   end
   private_constant :TraceSource

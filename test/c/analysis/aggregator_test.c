@@ -60,8 +60,8 @@ static void end(int64_t ms) {
   summary_finish(summary);
 }
 
-static bool is_word(uint32_t word, const char *expected) {
-  return text_equal(word ? intern_key(&summary->words, word) : TEXT(""), text_of(expected));
+static bool is_string(uint32_t string, const char *expected) {
+  return text_equal(string ? intern_key(&summary->strings, string) : TEXT(""), text_of(expected));
 }
 
 static uint32_t span_named(const char *name) {
@@ -76,7 +76,7 @@ static int64_t caused_ms(const char *span, enum kind kind, const char *location)
     const struct profile_key *key = table_key(&summary->profile, id);
     const struct profile_row *row = table_row(&summary->profile, id);
     const struct site_key *site = table_key(&summary->sites, key->site);
-    if (key->span != span_named(span) || key->kind != kind || !is_word(site->location, location)) continue;
+    if (key->span != span_named(span) || key->kind != kind || !is_string(site->location, location)) continue;
     sum += row->estimated ? -row->total.caused : row->total.caused;
   }
   return (sum + (sum < 0 ? -1 : 1)) / MILLISECOND; // A share may be a nanosecond short.
@@ -175,10 +175,10 @@ static void test_the_location_is_the_innermost_line_of_the_application(void) {
                                  {TEXT("Gem#hog"), TEXT("/app/vendor/gems/hog/hog.rb"), 3},
                                  {TEXT("Order#total"), TEXT("/application/order.rb"), 4}};
   begin();
-  CHECK(is_word(site_of(false, frames, 5)->method, "Array#sort"));
-  CHECK(is_word(site_of(false, frames, 5)->location, "/application/order.rb:4"));
-  CHECK(is_word(site_of(false, frames + 3, 1)->location, "vendor/gems/hog/hog.rb:3"));
-  CHECK(is_word(site_of(false, frames, 1)->location, ""));
+  CHECK(is_string(site_of(false, frames, 5)->method, "Array#sort"));
+  CHECK(is_string(site_of(false, frames, 5)->location, "/application/order.rb:4"));
+  CHECK(is_string(site_of(false, frames + 3, 1)->location, "vendor/gems/hog/hog.rb:3"));
+  CHECK(is_string(site_of(false, frames, 1)->location, ""));
   end(0);
 }
 
@@ -186,10 +186,10 @@ static void test_a_late_sample_shows_no_line_that_may_be_wrong(void) {
   const struct frame frames[] = {{TEXT("Array#sort")}, {TEXT("Order#total"), TEXT("/app/order.rb"), 12}};
   begin();
   const struct site_key *site = site_of(true, frames, 2);
-  CHECK(is_word(site->method, "Order#total"));
-  CHECK(is_word(site->location, "order.rb"));
-  CHECK(is_word(site->noticed_at, "Array#sort at order.rb:12"));
-  CHECK(is_word(site_of(true, frames, 1)->method, ""));
+  CHECK(is_string(site->method, "Order#total"));
+  CHECK(is_string(site->location, "order.rb"));
+  CHECK(is_string(site->noticed_at, "Array#sort at order.rb:12"));
+  CHECK(is_string(site_of(true, frames, 1)->method, ""));
   end(0);
 }
 
@@ -211,7 +211,7 @@ static void test_a_late_culprit_keeps_its_name_among_a_crowd(void) {
 static int64_t grouped_ms(enum state of_state, const char *span, const char *location) {
   for (uint32_t id = 1; id <= table_last(&summary->groups); id++) {
     const struct group_key *key = table_key(&summary->groups, id);
-    if (key->state != of_state || key->span != span_named(span) || !is_word(key->location, location)) continue;
+    if (key->state != of_state || key->span != span_named(span) || !is_string(key->location, location)) continue;
     return ((const struct distribution *)table_row(&summary->groups, id))->sum / MILLISECOND;
   }
   return -1;

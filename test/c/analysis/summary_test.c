@@ -10,7 +10,7 @@ static const struct summary_limits tight_limits = {4, 1, 4, 4, 8, 2, 6, 1024};
 
 struct sums {
   int64_t waited, unattributed, gc, blamed, profile_held, profile_waited, caused, thread_waited, thread_held;
-  int64_t thread_time, slice_time, lane_time, group_time, spans, span_time, duration;
+  int64_t thread_time, slice_time, strip_time, group_time, spans, span_time, duration;
 };
 
 static struct event random_event(int64_t *now, uint32_t *first_tid) {
@@ -50,16 +50,16 @@ static struct event random_event(int64_t *now, uint32_t *first_tid) {
 static void add_thread(struct sums *sums, const struct thread_row *thread) {
   int64_t time = 0, drawn = 0;
   for (int state = 0; state < STATE_COUNT; state++) {
-    time += thread->figures.time[state];
-    sums->slice_time += thread->figures.slices[state].sum;
+    time += thread->stats.time[state];
+    sums->slice_time += thread->stats.slices[state].sum;
   }
-  for (int i = 0; thread->lane && i < LANE_BUCKETS * ACTIVITY_COUNT; i++)
-    drawn += thread->lane->time[i / ACTIVITY_COUNT][i % ACTIVITY_COUNT];
+  for (int i = 0; thread->strip && i < STRIP_BUCKETS * ACTIVITY_COUNT; i++)
+    drawn += thread->strip->time[i / ACTIVITY_COUNT][i % ACTIVITY_COUNT];
   sums->thread_time += time;
-  sums->lane_time += drawn;
-  sums->caused += thread->figures.caused;
-  sums->thread_waited += thread->figures.time[STATE_WANTS_GVL];
-  sums->thread_held += thread->figures.time[STATE_RUNNING] + thread->figures.time[STATE_GC];
+  sums->strip_time += drawn;
+  sums->caused += thread->stats.caused;
+  sums->thread_waited += thread->stats.time[STATE_WANTS_GVL];
+  sums->thread_held += thread->stats.time[STATE_RUNNING] + thread->stats.time[STATE_GC];
 }
 
 // Adds the summary up, checks that it agrees with itself, and frees it.
@@ -140,7 +140,7 @@ static struct sums aggregate(uint64_t seed, const struct summary_limits *limits,
 }
 
 static void check_same(struct sums expected, struct sums actual) {
-  expected.lane_time = actual.lane_time;
+  expected.strip_time = actual.strip_time;
   expected.group_time = actual.group_time;
   CHECK(expected.blamed > 0 && expected.spans > 0);
   CHECK(memcmp(&expected, &actual, sizeof expected) == 0);
@@ -150,7 +150,7 @@ static void test_groups_and_lanes_hold_all_the_threads_time(void) {
   for (uint64_t round = 0; round < ROUNDS; round++) {
     struct sums sums = aggregate(check_seed() * ROUNDS + round, &report_limits, 1 + round % 127, 0);
     CHECK_EQ(sums.thread_time, sums.group_time);
-    CHECK_EQ(sums.thread_time, sums.lane_time);
+    CHECK_EQ(sums.thread_time, sums.strip_time);
   }
 }
 
@@ -176,7 +176,7 @@ static void test_merged_pieces_make_the_whole(void) {
     merged = summary_new(limits, 0);
     struct sums pieced = aggregate(seed, limits, 0, 10 + (int)round * 3);
     check_same(whole, pieced);
-    if (limits == &report_limits) CHECK_EQ(whole.lane_time, pieced.lane_time);
+    if (limits == &report_limits) CHECK_EQ(whole.strip_time, pieced.strip_time);
   }
 }
 

@@ -1,6 +1,5 @@
 # frozen_string_literal: true
 
-require "tempfile"
 require_relative "../../traces/merger"
 require_relative "../../output/terminal/progress_bar"
 
@@ -8,7 +7,6 @@ module GvlTracing
   module Viewer
     # Makes sure that the UI gets a trace that it can load, since it shows a bad one as empty or as a crash.
     module Trace
-      PIECE_BYTES = 64 * 1024
       LARGE_BYTES = 300_000_000
       LARGE_GZIPPED_BYTES = 30_000_000
       GZIP_MAGIC = "\x1F\x8B".b
@@ -16,67 +14,41 @@ module GvlTracing
       class << self
         # Yields an open file, and a name for the UI to show. "-" is standard input.
         def open(path)
-          label = (path == "-") ? "standard input" : Terminal.printable(path)
-          name = (path == "-") ? "trace.json" : File.basename(path)
-          open_regular(path) do |file|
-            complete = check(file, label)
-            warn_if_large(file, label)
-            complete ? yield(file, name) : closed_copy(file, label) { |copy| yield copy, name.delete_suffix(".gz") }
-          end
+          source = TraceSource.new(path, repeatedly: true)
+          name = source.standard_input? ? "trace.json" : File.basename(path)
+          complete = check(source)
+          warn_if_large(source)
+          return yield(source.io, name) if complete
+
+          # Perfetto loads neither unfinished gzip nor an unclosed wrapper. A merge of the one trace completes both.
+          copy = TraceSource.temporary_file
+          source.io.rewind
+          Merger.new([source]).write(copy)
+          copy.flush
+          yield copy, name.delete_suffix(".gz")
+        ensure
+          copy&.close
+          source&.close
         end
 
         private
 
-        # A pipe is copied, since it is read twice.
-        def open_regular(path, &)
-          raise Errno::EISDIR, path if path != "-" && File.directory?(path)
-          return File.open(path, "rb", &) if path != "-" && File.file?(path)
-
-          temporary do |copy|
-            IO.copy_stream((path == "-") ? $stdin : path, copy)
-            copy.rewind
-            yield copy
-          end
-        end
-
-        # It has no name, so that it goes away however the command ends.
-        def temporary
-          Tempfile.create("gvl-tracing", binmode: true) do |file|
-            File.unlink(file.path)
-            yield file
-          end
-        end
-
         # Returns whether the trace is complete.
-        def check(file, label)
-          header_scan = Native::HeaderScan.create
-          piece = "".b
-          Terminal::ProgressBar.show do |bar|
-            bar.update(file.pos, file.size) while file.read(PIECE_BYTES, piece) && header_scan.feed(piece)
+        def check(source)
+          outcome = Terminal::ProgressBar.show do |bar|
+            source.each(:processes, progress: ->(_, done, size) { bar.update(done, size) }) {}
           end
-          error, complete, warnings = header_scan.finish
-          raise Error, "#{label}: #{error}" if error
-
-          Warnings.say "#{label}: #{warnings.first}" unless complete
-          complete
+          Warnings.say "#{source.name}: #{outcome[:warnings].first}" unless outcome[:complete]
+          outcome[:complete]
         end
 
-        def warn_if_large(file, label)
-          file.rewind
-          limit = (file.read(GZIP_MAGIC.size) == GZIP_MAGIC) ? LARGE_GZIPPED_BYTES : LARGE_BYTES
-          return if file.size < limit
+        def warn_if_large(source)
+          source.io.rewind
+          limit = (source.io.read(GZIP_MAGIC.size) == GZIP_MAGIC) ? LARGE_GZIPPED_BYTES : LARGE_BYTES
+          return if source.size.to_i < limit
 
-          Warnings.say "#{label} may be too large for a browser; cut a piece with `gvl-tracing merge --from TIME --to TIME`"
-        end
-
-        # Perfetto loads neither unfinished gzip nor an unclosed wrapper.
-        def closed_copy(file, label)
-          file.rewind
-          temporary do |copy|
-            Merger.new([Merger::Input.new(file, label)]).write(copy)
-            copy.flush
-            yield copy
-          end
+          Warnings.say "#{source.name} may be too large for a browser; " \
+            "cut a piece with `gvl-tracing merge --from TIME --to TIME`"
         end
       end
     end

@@ -10,9 +10,10 @@ module GvlTracing
       MAX_DRIFT_NS = 1_000_000_000
       PLAUSIBLE_NS = (0..4_000_000_000_000_000_000)
 
-      def initialize(metadata)
+      # Takes the first process of each trace, or nil for a trace that has none.
+      def initialize(processes)
         @boot_times = Hash.new { |times, boot_id| times[boot_id] = [] }
-        @origins = metadata.map { |facts| origin(facts) }
+        @origins = processes.map { |process| origin(process[:metadata]) if process }
       end
 
       # How many nanoseconds after the earliest each trace began; nil for one that does not say.
@@ -23,8 +24,8 @@ module GvlTracing
 
       private
 
-      def origin(facts)
-        wall, monotonic, boot_id = facts.values_at(:origin_unix_ns, :origin_monotonic_ns, :boot_id)
+      def origin(metadata)
+        wall, monotonic, boot_id = metadata.values_at(:origin_unix_ns, :origin_monotonic_ns, :boot_id)
         return unless wall.is_a?(Integer) && PLAUSIBLE_NS.cover?(wall)
         return wall unless monotonic.is_a?(Integer) && boot_id
 

@@ -1,0 +1,224 @@
+// The three ways in which Ruby gets a summary: from files, from a measurement and from a monitor.
+#include "binding/native.h"
+
+#include "binding/native_trace_header.h"
+#include "binding/ruby_values.h"
+#include "cruby/holder.h"
+#include "offline/summarizer.h"
+#include "sinks/monitor_log.h"
+#include "sinks/monitor_sink.h"
+#include "sinks/summary_sink.h"
+
+// ---- Native::Summarizer, behind Report.load. Ruby does the reading, so it can be interrupted between any two pieces.
+
+enum phase { PHASE_BETWEEN_FILES, PHASE_IN_FILE, PHASE_FINISHED };
+
+struct handle {
+  struct summarizer *summarizer;
+  enum phase phase;
+};
+
+static void free_handle(void *pointer) {
+  summarizer_free(((struct handle *)pointer)->summarizer);
+  xfree(pointer);
+}
+
+static const rb_data_type_t handle_type = {
+    "GvlTracing summarizer", {.dfree = free_handle}, .flags = RUBY_TYPED_FREE_IMMEDIATELY | RUBY_TYPED_WB_PROTECTED};
+
+static struct handle *handle_in(VALUE self, enum phase phase) {
+  struct handle *handle = rb_check_typeddata(self, &handle_type);
+  if (handle->phase != phase) rb_raise(rb_eRuntimeError, "the summarizer was used out of turn");
+  return handle;
+}
+
+// `by` is a sum of DIMENSIONS. `pids` is nil, or a String of packed 32-bit numbers. The others may be nil too.
+static VALUE create(VALUE klass, VALUE by, VALUE pids, VALUE glob, VALUE from, VALUE to) {
+  struct handle *handle;
+  VALUE self = TypedData_Make_Struct(klass, struct handle, &handle_type, handle);
+  struct summarizer_options options = {.by = NUM2UINT(by),
+                                       .thread_glob = NIL_P(glob) ? NULL : StringValueCStr(glob),
+                                       .from = NIL_P(from) ? INT64_MIN : NUM2LL(from),
+                                       .to = NIL_P(to) ? INT64_MAX : NUM2LL(to)};
+  if (!NIL_P(pids)) {
+    options.pids = (const uint32_t *)(const void *)StringValuePtr(pids);
+    options.pid_count = (size_t)RSTRING_LEN(pids) / sizeof *options.pids;
+  }
+  handle->summarizer = summarizer_new(&options);
+  if (!handle->summarizer) rb_memerror();
+  RB_GC_GUARD(pids);
+  RB_GC_GUARD(glob);
+  return self;
+}
+
+static VALUE open_file(VALUE self, VALUE only_names, VALUE offset) {
+  int64_t nanoseconds = NUM2LL(offset);
+  struct handle *handle = handle_in(self, PHASE_BETWEEN_FILES);
+  if (!summarizer_open(handle->summarizer, RTEST(only_names) ? PASS_NAMES : PASS_EVENTS, nanoseconds)) rb_memerror();
+  handle->phase = PHASE_IN_FILE;
+  return Qnil;
+}
+
+static VALUE feed(VALUE self, VALUE bytes) {
+  StringValue(bytes);
+  struct summarizer *summarizer = handle_in(self, PHASE_IN_FILE)->summarizer;
+  return summarizer_feed(summarizer, RSTRING_PTR(bytes), (size_t)RSTRING_LEN(bytes)) ? Qtrue : Qfalse;
+}
+
+static VALUE close_file(VALUE self) {
+  struct handle *handle = handle_in(self, PHASE_IN_FILE);
+  struct trace_outcome outcome;
+  summarizer_close(handle->summarizer, &outcome);
+  handle->phase = PHASE_BETWEEN_FILES;
+  return ruby_trace_outcome(&outcome);
+}
+
+static VALUE rows(VALUE self) {
+  struct handle *handle = handle_in(self, PHASE_BETWEEN_FILES);
+  handle->phase = PHASE_FINISHED;
+  return ruby_summary(summarizer_finish(handle->summarizer), 0);
+}
+
+// Ruby does not know how much memory a summarizer has, and so would be in no hurry to collect it.
+static VALUE release(VALUE self) {
+  struct handle *handle = rb_check_typeddata(self, &handle_type);
+  summarizer_free(handle->summarizer);
+  *handle = (struct handle){NULL, PHASE_FINISHED};
+  return Qnil;
+}
+
+// ---- Native::SummarySink, behind GvlTracing.measure.
+
+static VALUE open_summary_sink(VALUE klass, VALUE process_name, VALUE metadata) {
+  struct trace_header_room room;
+  struct aggregator_options options = native_aggregator_options(&room, process_name, metadata);
+  VALUE self = native_sink_allocate(klass);
+  struct sink *sink = summary_sink_new(&options);
+  if (!sink) rb_memerror();
+  native_sink_adopt(self, sink);
+  return self;
+}
+
+// After detach. Nil if the sink was abandoned, or is a parent process's.
+static VALUE measured_rows(VALUE self, VALUE origin) {
+  const struct sink *sink = native_sink_get(self);
+  const struct summary *summary = sink ? summary_sink_result(sink) : NULL;
+  VALUE result = summary ? ruby_summary(summary, NUM2LL(origin)) : Qnil;
+  RB_GC_GUARD(self);
+  return result;
+}
+
+// ---- Native::MonitorSink and MonitorLog, behind GvlTracing.monitor. A parent process's sink gives nil for results.
+
+static VALUE open_monitor_sink(VALUE klass, VALUE process_name, VALUE metadata, VALUE origin, VALUE interval) {
+  struct trace_header_room room;
+  struct aggregator_options options = native_aggregator_options(&room, process_name, metadata);
+  VALUE self = native_sink_allocate(klass);
+  struct sink *sink = monitor_sink_new(&options, NUM2LL(origin), NUM2LL(interval));
+  if (!sink) rb_memerror();
+  native_sink_adopt(self, sink);
+  return self;
+}
+
+static VALUE open_monitor_log(VALUE klass, VALUE process_name, VALUE metadata, VALUE origin, VALUE interval,
+                              VALUE log_inode) {
+  struct trace_header_room room;
+  struct aggregator_options options = native_aggregator_options(&room, process_name, metadata);
+  VALUE self = native_sink_allocate(klass);
+  struct sink *sink = monitor_log_new(&options, NUM2LL(origin), NUM2LL(interval), NUM2ULL(log_inode));
+  if (!sink) rb_memerror();
+  native_sink_adopt(self, sink);
+  return self;
+}
+
+struct taken {
+  struct summary *summary;
+  int64_t origin;
+};
+
+static VALUE convert(VALUE taken) {
+  return ruby_summary(((struct taken *)taken)->summary, ((struct taken *)taken)->origin);
+}
+
+static VALUE discard(VALUE taken) {
+  summary_free(((struct taken *)taken)->summary);
+  return Qnil;
+}
+
+static VALUE hand_over(struct taken taken) {
+  return taken.summary ? rb_ensure(convert, (VALUE)&taken, discard, (VALUE)&taken) : Qnil;
+}
+
+static VALUE take_interval(VALUE self, VALUE origin) {
+  struct taken taken = {.origin = NUM2LL(origin)};
+  struct sink *sink = native_sink_get(self);
+  if (sink) taken.summary = monitor_sink_take_interval(sink);
+  return hand_over(taken);
+}
+
+// Returns whether there is a sink to ask.
+static VALUE ask_for_total(VALUE self, VALUE time) {
+  int64_t asked_at = NUM2LL(time);
+  struct sink *sink = native_sink_get(self);
+  if (sink) monitor_sink_ask_for_total(sink, asked_at);
+  return sink ? Qtrue : Qfalse;
+}
+
+static VALUE take_total(VALUE self, VALUE time, VALUE origin) {
+  int64_t asked_at = NUM2LL(time);
+  struct taken taken = {.origin = NUM2LL(origin)};
+  struct sink *sink = native_sink_get(self);
+  if (sink) taken.summary = monitor_sink_take_total(sink, asked_at);
+  return hand_over(taken);
+}
+
+// `thread_waited` is the caller's own waiting, or nil if another thread's checkpoint came last.
+static VALUE gauges(VALUE self) {
+  struct sink *sink = native_sink_get(self);
+  if (!sink) return Qnil;
+
+  struct gauges now = monitor_sink_gauges(sink);
+  const struct traced_thread *caller = holder_confirm();
+  VALUE own = (caller ? caller->tid : 0) == now.tid ? LL2NUM(now.thread_waited) : Qnil;
+  return RECORD(NUMBER(&now, waited), NUMBER(&now, waiting_now), FIELD(thread_waited, own));
+}
+
+// The rule by which a summary picks a sample's location, for code that has a stack but no summary.
+static VALUE is_application(VALUE native, VALUE path, VALUE metadata) {
+  VALUE packed = ruby_text_packed_attributes(metadata);
+  StringValue(path);
+  struct roots roots = roots_of(ruby_text_bytes(packed));
+  bool result = is_application_path(&roots, ruby_text_bytes(path));
+  RB_GC_GUARD(packed);
+  return result ? Qtrue : Qfalse;
+}
+
+void define_native_summaries(VALUE native, VALUE sink_class) {
+  rb_define_singleton_method(native, "application_path?", is_application, 2);
+  VALUE dimensions =
+      RECORD(FIELD(pid, INT2FIX(BY_PID)), FIELD(thread, INT2FIX(BY_THREAD)), FIELD(state, INT2FIX(BY_STATE)),
+             FIELD(reason, INT2FIX(BY_REASON)), FIELD(span, INT2FIX(BY_SPAN)), FIELD(line, INT2FIX(BY_LINE)),
+             FIELD(stack, INT2FIX(BY_STACK)));
+  rb_define_const(native, "DIMENSIONS", rb_obj_freeze(dimensions));
+
+  VALUE klass = rb_define_class_under(native, "Summarizer", rb_cObject);
+  rb_undef_alloc_func(klass);
+  rb_define_singleton_method(klass, "create", create, 5);
+  rb_define_method(klass, "open_file", open_file, 2);
+  rb_define_method(klass, "feed", feed, 1);
+  rb_define_method(klass, "finish", close_file, 0);
+  rb_define_method(klass, "rows", rows, 0);
+  rb_define_method(klass, "release", release, 0);
+
+  klass = rb_define_class_under(native, "SummarySink", sink_class);
+  rb_define_singleton_method(klass, "open", open_summary_sink, 2);
+  rb_define_method(klass, "rows", measured_rows, 1);
+
+  klass = rb_define_class_under(native, "MonitorSink", sink_class);
+  rb_define_singleton_method(klass, "open", open_monitor_sink, 4);
+  rb_define_method(klass, "take_interval", take_interval, 1);
+  rb_define_method(klass, "ask_for_total", ask_for_total, 1);
+  rb_define_method(klass, "take_total", take_total, 2);
+  rb_define_method(klass, "gauges", gauges, 0);
+  rb_define_singleton_method(rb_define_class_under(native, "MonitorLog", sink_class), "open", open_monitor_log, 5);
+}
