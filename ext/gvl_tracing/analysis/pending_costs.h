@@ -16,7 +16,7 @@ struct pending_costs {
 
   uint64_t hold; // The number of the hold that the next three are about.
   struct cost since_sample, gc_since_sample;
-  struct cost c_call_limit; // The part of `since_sample` since the span last became innermost: one C call's most.
+  struct cost c_call_limit; // What one C call can claim: `since_sample`, but only since the span became innermost.
 
   struct map samples; // To a struct profile_row, from a site and a kind.
 };

@@ -133,8 +133,7 @@ void summary_free(struct summary *summary);
 void summary_add_process(struct summary *summary, const struct process_row *process);
 const struct process_row *summary_processes(const struct summary *summary, size_t *count);
 
-// Opening gives a thread an activity strip on `grid`, if there is room. Retiring frees a dead thread's, if room is
-// short.
+// Opening gives a thread an activity strip on `grid` if there is room. Retiring frees a dead thread's if there is not.
 void summary_open_strip(struct summary *summary, struct thread_row *thread, struct grid grid);
 void summary_retire_strip(struct summary *summary, struct thread_row *thread);
 

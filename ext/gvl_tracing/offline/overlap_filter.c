@@ -103,8 +103,7 @@ static void end_piece_at_seam(struct overlap_filter *filter) {
   filter->at_seam = false;
 }
 
-// Begins and ends pieces at every edge of the time that was already read, up to `time`. An event on an edge goes with
-// the time before.
+// Begins and ends pieces at each edge of an earlier extent, up to `time`. An event on an edge goes with earlier time.
 static void cross_edges(struct overlap_filter *filter, int64_t time) {
   while (filter->since < time) {
     const struct extent *next = next_overlap(filter->own, filter->since);
