@@ -112,7 +112,7 @@ static struct thread_row *flush_track(struct aggregator *aggregator, struct trac
 static bool is_id(struct text id) { return id.size && id.size <= LINK_ID_BYTES && !memchr(id.bytes, 0, id.size); }
 
 static uint32_t add_own_link(struct summary *summary, const struct span *span, bool *found) {
-  struct text packed = buffer_text(&span->attributes), trace_id = {0}, span_id = {0};
+  struct text packed = buffer_text(&span->attributes), trace_id = TEXT(""), span_id = TEXT("");
   for (struct attribute attribute; attributes_next(&packed, &attribute);) {
     if (text_equal(attribute.key, TEXT("trace_id"))) trace_id = attribute.string;
     if (text_equal(attribute.key, TEXT("span_id"))) span_id = attribute.string;
