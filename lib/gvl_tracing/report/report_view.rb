@@ -71,7 +71,7 @@ module GvlTracing
     def threads
       rows = notable_threads.sort_by { |thread| [thread.pid, thread.tid] }.map do |thread|
         ThreadRow.new(name: @naming.thread(thread), held: held(thread), waited: thread.waited, caused: thread.caused,
-          activity_strip: thread.lane)
+          activity_strip: thread.activity_strip)
       end
       Section.new(title: "Threads", rows:, total: @data.threads.size)
     end

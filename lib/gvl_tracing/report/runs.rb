@@ -6,10 +6,11 @@ module GvlTracing
     def self.of(processes)
       runs = [] #: Array[ReportData::Run]
       processes.sort_by(&:began).each do |process|
-        run = ReportData::Run.new(process.began, process.ended, [process.pid])
+        run = ReportData::Run.new(began: process.began, ended: process.ended, pids: [process.pid])
         latest = runs.last
         if latest && run.began <= latest.ended
-          runs[-1] = ReportData::Run.new(latest.began, [latest.ended, run.ended].max, latest.pids | run.pids)
+          ended = [latest.ended, run.ended].max
+          runs[-1] = ReportData::Run.new(began: latest.began, ended:, pids: latest.pids | run.pids)
         else
           runs << run
         end
