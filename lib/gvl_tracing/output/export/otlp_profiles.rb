@@ -1,7 +1,7 @@
 # frozen_string_literal: true
 
 require_relative "../../support/protobuf"
-require_relative "../otlp/environment"
+require_relative "../otlp/variables"
 
 module GvlTracing
   module Export
@@ -63,7 +63,7 @@ module GvlTracing
 
       def initialize(data)
         @data = data
-        @resource_attributes = OTLP::Environment.resource_attributes
+        @resource_attributes = OTLP::Variables.resource_attributes
       end
 
       def encode = request(all_parts)

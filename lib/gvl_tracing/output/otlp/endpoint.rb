@@ -1,7 +1,7 @@
 # frozen_string_literal: true
 
 require "uri"
-require_relative "environment"
+require_relative "variables"
 
 module GvlTracing
   module OTLP
@@ -24,9 +24,9 @@ module GvlTracing
       end
 
       def self.from_environment
-        variable = Environment.exporter_variable("ENDPOINT") or
+        variable = Variables.exporter_variable("ENDPOINT") or
           raise Error, "set OTEL_EXPORTER_OTLP_ENDPOINT, or use --endpoint URL"
-        uri = parse(Environment[variable].to_s, variable)
+        uri = parse(Variables[variable].to_s, variable)
         uri.path = uri.path.to_s.chomp("/") + PATH unless variable.include?("PROFILES")
         new(uri)
       end
@@ -67,8 +67,8 @@ module GvlTracing
 
       # The specification asks that a value that is not understood be reported, and then treated as unset.
       def setting(name, pattern, expected)
-        Environment.exporter_variables(name).each do |variable|
-          value = Environment[variable].to_s
+        Variables.exporter_variables(name).each do |variable|
+          value = Variables[variable].to_s
           return value if value.match?(pattern)
 
           Warnings.say "#{variable} must be #{expected}, not #{value.inspect}; the variable is ignored"
@@ -82,16 +82,16 @@ module GvlTracing
         given.to_i.clamp(0, LONGEST_TIMEOUT_MS).nonzero? || LONGEST_TIMEOUT_MS
       end
 
-      def password = uri.password&.then { |escaped| Environment.unescape(escaped) }
+      def password = uri.password&.then { |escaped| Variables.unescape(escaped) }
 
       def credentials
         user = uri.user or return {}
-        {"authorization" => "Basic #{["#{Environment.unescape(user)}:#{password}"].pack("m0")}"}
+        {"authorization" => "Basic #{["#{Variables.unescape(user)}:#{password}"].pack("m0")}"}
       end
 
       def configured_headers
-        variable = Environment.exporter_variable("HEADERS") or return {}
-        Environment.pairs(variable).each_with_index.to_h do |(name, value), index|
+        variable = Variables.exporter_variable("HEADERS") or return {}
+        Variables.pairs(variable).each_with_index.to_h do |(name, value), index|
           next [name.downcase, value] if name.b.match?(HEADER_NAME) && value.b.match?(HEADER_VALUE)
 
           raise Error, "#{variable}: entry #{index + 1} has a character that HTTP does not allow"
@@ -109,8 +109,8 @@ module GvlTracing
       end
 
       def pem(name)
-        variable = Environment.exporter_variable(name) or return
-        yield File.binread(Environment[variable].to_s)
+        variable = Variables.exporter_variable(name) or return
+        yield File.binread(Variables[variable].to_s)
       rescue OpenSSL::OpenSSLError, SystemCallError => error
         raise Error, "#{variable}: #{error.message}"
       end

@@ -2,8 +2,8 @@
 
 module GvlTracing
   module OTLP
-    # OpenTelemetry's standard variables. An empty one counts as unset.
-    module Environment
+    # OpenTelemetry's standard environment variables. An empty one counts as unset.
+    module Variables
       class << self
         # OTEL_EXPORTER_OTLP_PROFILES_<name>, else OTEL_EXPORTER_OTLP_<name>: which of them is set.
         def exporter_variable(name) = exporter_variables(name).first
