@@ -7,8 +7,8 @@ module GvlTracing
       def define_options(parser, pid: true)
         parser.on("--pid PID[,PID]", "Only these processes") { @pids = [*@pids, *Values.counts(_1)] } if pid
         parser.on("--thread GLOB", "Only the waiting of threads whose name matches") { |glob| @thread = glob }
-        parser.on("--from TIME", "Start this far into the trace, as in 1.5 or 200ms") { |text| @from = Values.seconds(text) }
-        parser.on("--to TIME", "End this far into the trace") { |text| @to = Values.seconds(text) }
+        parser.on("--from TIME", "Start this far into the trace, as in 1.5 or 200ms") { @from = Values.seconds(_1) }
+        parser.on("--to TIME", "End this far into the trace") { @to = Values.seconds(_1) }
       end
 
       def read(paths, by: [])
