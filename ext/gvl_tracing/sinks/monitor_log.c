@@ -22,7 +22,7 @@ struct culprit {
 };
 
 static struct text string_of(const struct summary *summary, uint32_t id) {
-  return id ? intern_key(&summary->words, id) : (struct text){0};
+  return id ? intern_key(&summary->strings, id) : (struct text){0};
 }
 
 static bool has_line_number(struct text location) {
@@ -140,10 +140,10 @@ static void take(struct sink *sink, const struct event *event) {
   monitor->type->take(monitor, event);
 }
 
-// A pipe or socket that has replaced the log is the program capturing output, as a child's. A file is a reopened log.
+// A pipe or socket that has replaced the log is a parent capturing its child's output. A file is a reopened log.
 static bool is_captured(const struct monitor_log *log) {
   struct stat status;
-  if (fstat(STDERR_FILENO, &status) != 0) return false;
+  if (!log->log_inode || fstat(STDERR_FILENO, &status) != 0) return false;
   return (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode)) && status.st_ino != log->log_inode;
 }
 

@@ -1,7 +1,5 @@
 # frozen_string_literal: true
 
-require_relative "live_process"
-
 module GvlTracing
   module CLI
     # Fetches the window of a listening process's flight recorder.
@@ -12,7 +10,7 @@ module GvlTracing
       private
 
       def define_options(parser)
-        parser.on("-o", "--output FILE", "Where to write; .gz compresses (default: gvl-dump.PID.json)") { |file| @output = file }
+        parser.on("-o", "--output FILE", "Where to write; .gz compresses (default: gvl-dump.PID.json)") { @output = _1 }
         @process = LiveProcess.new(parser)
       end
 

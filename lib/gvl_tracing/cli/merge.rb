@@ -1,7 +1,5 @@
 # frozen_string_literal: true
 
-require_relative "values"
-
 module GvlTracing
   module CLI
     # Joins traces on one clock, cuts a piece out of them, or closes one that was cut short.
@@ -43,7 +41,7 @@ module GvlTracing
 
       def merge(paths, io)
         allow_open_files(paths.size + SPARE_FILES)
-        Merger::Input.open_all(paths) do |inputs|
+        TraceSource.open(paths) do |inputs|
           sizes = inputs.map(&:size)
           total = sizes.compact.sum if sizes.all?
           Terminal::ProgressBar.show do |bar|

@@ -1,16 +1,14 @@
 # frozen_string_literal: true
 
-require_relative "values"
-
 module GvlTracing
   module CLI
     # The options that pick a part of some traces, and the reading of that part.
     class TraceInput
       def define_options(parser, pid: true)
-        parser.on("--pid PID[,PID]", "Only these processes") { |text| @pids = [*@pids, *Values.counts(text)] } if pid
+        parser.on("--pid PID[,PID]", "Only these processes") { @pids = [*@pids, *Values.counts(_1)] } if pid
         parser.on("--thread GLOB", "Only the waiting of threads whose name matches") { |glob| @thread = glob }
-        parser.on("--from TIME", "Start this far into the trace, as in 1.5 or 200ms") { |text| @from = Values.seconds(text) }
-        parser.on("--to TIME", "End this far into the trace") { |text| @to = Values.seconds(text) }
+        parser.on("--from TIME", "Start this far into the trace, as in 1.5 or 200ms") { @from = Values.seconds(_1) }
+        parser.on("--to TIME", "End this far into the trace") { @to = Values.seconds(_1) }
       end
 
       def read(paths, by: [])
@@ -32,7 +30,7 @@ module GvlTracing
 
         missing = Array(@pids) - data.processes.map(&:pid)
         raise Error, "the trace has no process #{missing.join(", ")}" if missing.any?
-        raise Error, "no thread's name matches #{@thread}" if @thread && data.threads.all? { |thread| thread.states.empty? }
+        raise Error, "no thread's name matches #{@thread}" if @thread && data.threads.map(&:states).all?(&:empty?)
       end
     end
   end

@@ -6,6 +6,7 @@ module GvlTracing
   # One GvlTracing.monitor. In a forked child it starts afresh, so each process reports on itself.
   class Monitor < Recording
     INTERVALS = (0.001..86_400)
+    LAUNCH_NANOSECONDS = 100_000_000
 
     # What {GvlTracing.monitor} returns.
     class Handle < Handle
@@ -23,7 +24,7 @@ module GvlTracing
       def waiting = @activity.waiting
     end
 
-    def self.report_of(tables) = SummaryRows.new(tables).to_data.to_report
+    def self.report_of(tables) = ReportFactory.call(SummaryRows.new(tables).to_data)
 
     def initialize(settings, interval, callback)
       super(settings)
@@ -46,19 +47,22 @@ module GvlTracing
       unreadable
     end
 
-    def waited = gauges[0]
+    def waited = gauges[:waited]
 
-    def waiting = gauges[1]
+    def waiting = gauges[:waiting_now]
 
     # The gauges have no figure for this thread if another thread's checkpoint came last.
     def thread_waited
       current_sink
       while active?
-        nanoseconds = gauges[2]
+        nanoseconds = gauges[:thread_waited]
         return nanoseconds if nanoseconds
       end
       raise Error, "the monitor has stopped; its report has each thread's waiting"
     end
+
+    # Without a block there is nothing to deliver, so its totals can outlast an exec that fails.
+    def before_exit(ending) = (super if @callback || ending == :exit)
 
     private
 
@@ -74,7 +78,11 @@ module GvlTracing
       @delivery = Delivery.new(sink, origin: @origin, interval: @interval, callback:).start
     end
 
-    def detached(sink, ending) = (@delivery&.finish unless ending == :abrupt)
+    # A child that execs at once was forked only for that, and has rearranged its descriptors for the command.
+    def detached(sink, ending)
+      is_launching = ending == :exec && Native.forks.positive? && Clock.nanoseconds - @origin < LAUNCH_NANOSECONDS
+      @delivery&.finish unless is_launching || ending == :abrupt
+    end
 
     def restart(forked)
       @delivery&.finish
@@ -98,7 +106,7 @@ module GvlTracing
     # A trap handler cannot load files, and the first interval should not show them being loaded.
     def load_all_that_reports_need
       SummaryRows.name
-      ReportData.new.to_report.tap(&:to_h).to_s
+      ReportFactory.call(ReportData.new).tap(&:to_h).to_s
     end
   end
   private_constant :Monitor

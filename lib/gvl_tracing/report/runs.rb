@@ -6,19 +6,17 @@ module GvlTracing
     def self.of(processes)
       runs = [] #: Array[ReportData::Run]
       processes.sort_by(&:began).each do |process|
-        run = ReportData::Run.new(process.began, process.ended, [process.pid])
+        run = ReportData::Run.new(began: process.began, ended: process.ended, pids: [process.pid])
         latest = runs.last
         if latest && run.began <= latest.ended
-          runs[-1] = join(latest, run)
+          ended = [latest.ended, run.ended].max
+          runs[-1] = ReportData::Run.new(began: latest.began, ended:, pids: latest.pids | run.pids)
         else
           runs << run
         end
       end
       runs
     end
-
-    def self.join(earlier, later) = ReportData::Run.new(earlier.began, [earlier.ended, later.ended].max, earlier.pids | later.pids)
-    private_class_method :join
   end
   private_constant :Runs
 end

@@ -9,13 +9,18 @@ module GvlTracing
 
     # For Thread's singleton class. A thread that forks is the child's main thread.
     module Listing
-      def list = gvl_tracing_list.reject { |thread| OwnThread === thread && thread != Thread.current && thread != Thread.main }
+      def list
+        visible = [Thread.current, Thread.main]
+        gvl_tracing_list.reject { |thread| OwnThread === thread && !visible.include?(thread) }
+      end
     end
+
+    PATCHES = Patches.new(Thread.singleton_class, Listing)
 
     class << self
       # The block runs with interrupts deferred, so it does its work even if the thread is killed before it first runs.
       def launch(name)
-        Patches.install(Thread.singleton_class, Listing)
+        PATCHES.install
         Interrupts.deferred do
           thread = new do
             Native.mark_own_thread(Thread.current, nil)
@@ -30,7 +35,7 @@ module GvlTracing
 
       private
 
-      # A new thread queues for the GVL before it can mark itself. On Ruby 3.2 the hooks meet it only once the OS runs it.
+      # A new thread queues for the GVL before it can mark itself. On Ruby 3.2 it has no slot until the OS runs it.
       def mark(thread)
         deadline = Clock.seconds + START_SECONDS
         until Native.mark_own_thread(thread, ThreadSnapshot.os_thread_id_of(thread))

@@ -1,6 +1,6 @@
 # frozen_string_literal: true
 
-require_relative "../support/units"
+require_relative "../support/terminal"
 
 module GvlTracing
   # Runs a block under a watch (ext/gvl_tracing/cruby/sampling/stall_watch.h), and judges its longest stall against a limit.
@@ -36,15 +36,15 @@ module GvlTracing
 
     def stalled? = @longest >= @limit
 
-    def limit_in_words = Terminal::Units.time(@limit)
+    def limit_in_words = Units.time(@limit)
 
     def why_it_stalled
       "Expected the block not to stall the GVL for #{limit_in_words}, but #{Terminal.printable(culprit)} " \
-        "kept it for #{Terminal::Units.time(@longest)} of CPU time, in which no other thread could run."
+        "kept it for #{Units.time(@longest)} of CPU time, in which no other thread could run."
     end
 
     def why_it_did_not_stall
-      "Expected the block to stall the GVL for #{limit_in_words}, but its longest stall was #{Terminal::Units.time(@longest)}."
+      "Expected the block to stall the GVL for #{limit_in_words}, but its longest stall was #{Units.time(@longest)}."
     end
 
     private
@@ -56,14 +56,14 @@ module GvlTracing
     end
 
     def culprit
-      in_ruby = @stack.select { |_, path| path && !path.start_with?(File.join(UTF8.of(File.dirname(__dir__.to_s)), "")) }
-      _, path, line = in_ruby.find { |_, path| !library?(path.to_s) } || in_ruby.first
+      roots = Metadata.of_process(0).slice(:root, :stdlib, :tracer)
+      own_folder = File.join(UTF8.of(File.dirname(__dir__.to_s)), "")
+      in_ruby = @stack.select { |_, path| path && !path.start_with?(own_folder) }
+      _, path, line = in_ruby.find { |_, path| Native.application_path?(path.to_s, roots) } || in_ruby.first
       place = [path && UTF8.relative(path, Dir.pwd), line&.nonzero?].compact.join(":")
       code = "#{@stack.dig(0, 0)} at #{place}"
       RUBY_DESCRIPTION.include?("JIT") ? "code at or before #{code}" : code
     end
-
-    def library?(path) = path.start_with?("<internal:", UTF8.of(RbConfig::CONFIG.fetch("rubylibprefix"))) || path.include?("/gems/")
   end
   private_constant :StallCheck
 end

@@ -1,13 +1,63 @@
 # frozen_string_literal: true
 
 module GvlTracing
+  # The path that the user gave, and the names of files that follow from it.
+  class TracePath
+    EXTENSIONS = /(?<=.)(?:\.json)?\.\w+\z|\z/mn
+
+    # `out.json.gz` with the tag 2 is `out.2.json.gz`.
+    def self.tagged(name, tag)
+      folder, slash, base = name.b.rpartition("/")
+      (folder + slash + base.sub(EXTENSIONS) { |extensions| ".#{tag}#{extensions}" }).force_encoding(Encoding::UTF_8)
+    end
+
+    # Offers the block `out.json`, `out.2.json`, `out.3.json` and so on. Returns the first name that it accepts.
+    def self.first_free(name)
+      candidate = name
+      number = 1
+      candidate = tagged(name, number += 1) until yield(candidate)
+      candidate
+    end
+
+    # Creates an empty file, and returns its name, which is the first that no file had.
+    def self.reserve(name)
+      first_free(name) do |candidate|
+        File.new(candidate, File::WRONLY | File::CREAT | File::EXCL).close
+        true
+      rescue Own[Errno::EEXIST]
+        false
+      end
+    end
+
+    # Paths are joined as bytes, since the working directory may be in another encoding than the name. `%p` counts
+    # only in the last part, so that any folder can hold a trace.
+    def initialize(path)
+      given = File.path(path)
+      base = (given.empty? || File.absolute_path?(given)) ? "" : File.join(Dir.pwd.b, "")
+      folder, slash, @template = given.b.rpartition("/")
+      @directory = base + folder + slash
+    rescue Own[TypeError]
+      raise TypeError, "the trace's path must be a String or a Pathname, not #{path.inspect}"
+    end
+
+    def compressed? = @template.end_with?(".gz")
+
+    def has_pid? = @template.include?("%p")
+
+    def own = (@directory + @template.gsub("%p", Process.pid.to_s)).dup.force_encoding(Encoding::UTF_8)
+
+    # `out.json` becomes `out.PID.json`.
+    def with_pid = has_pid? ? own : TracePath.tagged(own, Process.pid)
+  end
+  private_constant :TracePath
+
   # Chooses and opens the file that one process writes its trace to, without ever destroying another trace.
   #
   # The writer locks its file. If the file that it wants is locked, or has content that may not be replaced, it takes
   # `NAME.PID.json`, or the first free one of `NAME.PID.2.json` and so on.
   class TraceFile
     # Lists the traces that a process completed as it called `exec`, each as PID:DEVICE:INODE.
-    BEFORE_EXEC = "GVL_TRACING_BEFORE_EXEC"
+    BEFORE_EXEC = Lifecycle::BEFORE_EXEC
     FLAGS = File::WRONLY | File::CREAT | File::NONBLOCK
     REMEMBERED_NAMES = 1000
 
@@ -50,7 +100,7 @@ module GvlTracing
     def for_child = TraceFile.for_descendant(@path)
 
     # After an exec that failed, `out.json` is followed by `out.next.json`. Nil for a device or a pipe.
-    def successor = (TraceFile.new(@path, TracePath.tagged(name, "next"), quiet: true) if File.file?(name))
+    def successor = (TraceFile.new(@path, TracePath.tagged(@path.own, "next"), quiet: true) if File.file?(name))
 
     # Yields a locked descriptor, which the block must duplicate. The caller must defer interrupts.
     def open
@@ -64,7 +114,7 @@ module GvlTracing
 
     # The program that takes this process over will ask for the same name.
     def protect_from_next_program
-      ENV[BEFORE_EXEC] = [*ENV[BEFORE_EXEC], identity].join(" ") if File.file?(name)
+      ENV[BEFORE_EXEC] = [*ENV[BEFORE_EXEC], identity].join(" ") if name == @path.own && File.file?(name)
     end
 
     private

@@ -4,6 +4,7 @@ require "socket"
 require_relative "peer"
 
 module GvlTracing
+  # The parts of `gvl-tracing view`.
   module Viewer
     # Serves one file once: on loopback, at an address that cannot be guessed, to pages of one origin, and to this user.
     class Server
@@ -22,7 +23,8 @@ module GvlTracing
       def self.listen(port)
         TCPServer.new(HOST, port)
       rescue Errno::EADDRINUSE
-        raise Error, "port #{port} is in use, perhaps by another `view` or by Perfetto's trace processor; end that program"
+        raise Error, "port #{port} is in use, perhaps by another `view` or by Perfetto's trace processor; " \
+          "end that program"
       end
       private_class_method :listen
 
@@ -104,4 +106,5 @@ module GvlTracing
       end
     end
   end
+  private_constant :Viewer
 end

@@ -1,7 +1,7 @@
 # frozen_string_literal: true
 
 require "uri"
-require_relative "environment"
+require_relative "variables"
 
 module GvlTracing
   module OTLP
@@ -24,16 +24,19 @@ module GvlTracing
       end
 
       def self.from_environment
-        variable = Environment.exporter_variable("ENDPOINT") or
+        variable = Variables.exporter_variable("ENDPOINT") or
           raise Error, "set OTEL_EXPORTER_OTLP_ENDPOINT, or use --endpoint URL"
-        uri = parse(Environment[variable].to_s, variable)
+        uri = parse(Variables[variable].to_s, variable)
         uri.path = uri.path.to_s.chomp("/") + PATH unless variable.include?("PROFILES")
         new(uri)
       end
 
       def self.parse(url, source)
         uri = URI.parse(url)
-        (uri.is_a?(URI::HTTP) && !uri.host.to_s.empty? && uri.port.to_i.between?(1, 65_535)) ? uri : raise(URI::InvalidURIError)
+        raise URI::InvalidURIError unless uri.is_a?(URI::HTTP)
+        raise URI::InvalidURIError if uri.host.to_s.empty? || !uri.port.to_i.between?(1, 65_535)
+
+        uri
       rescue URI::InvalidURIError
         raise Error, "#{source} must be an http:// or https:// URL", cause: nil
       end
@@ -56,16 +59,16 @@ module GvlTracing
 
       # For a server's words, which may repeat a header, or only the token after its `Bearer`.
       def redact(text)
-        secrets = [*headers.values.flat_map { |value| [value, value.split.last] }, password, uri.query].compact.reject(&:empty?)
-        text.b.gsub(Regexp.union(secrets.map(&:b).sort_by { |secret| -secret.size }), "[hidden]")
+        secrets = [*headers.values.flat_map { |value| [value, value.split.last] }, password, uri.query].compact
+        text.b.gsub(Regexp.union(secrets.reject(&:empty?).map(&:b).sort_by { |secret| -secret.size }), "[hidden]")
       end
 
       private
 
       # The specification asks that a value that is not understood be reported, and then treated as unset.
       def setting(name, pattern, expected)
-        Environment.exporter_variables(name).each do |variable|
-          value = Environment[variable].to_s
+        Variables.exporter_variables(name).each do |variable|
+          value = Variables[variable].to_s
           return value if value.match?(pattern)
 
           Warnings.say "#{variable} must be #{expected}, not #{value.inspect}; the variable is ignored"
@@ -79,16 +82,16 @@ module GvlTracing
         given.to_i.clamp(0, LONGEST_TIMEOUT_MS).nonzero? || LONGEST_TIMEOUT_MS
       end
 
-      def password = uri.password&.then { |escaped| Environment.unescape(escaped) }
+      def password = uri.password&.then { |escaped| Variables.unescape(escaped) }
 
       def credentials
         user = uri.user or return {}
-        {"authorization" => "Basic #{["#{Environment.unescape(user)}:#{password}"].pack("m0")}"}
+        {"authorization" => "Basic #{["#{Variables.unescape(user)}:#{password}"].pack("m0")}"}
       end
 
       def configured_headers
-        variable = Environment.exporter_variable("HEADERS") or return {}
-        Environment.pairs(variable).each_with_index.to_h do |(name, value), index|
+        variable = Variables.exporter_variable("HEADERS") or return {}
+        Variables.pairs(variable).each_with_index.to_h do |(name, value), index|
           next [name.downcase, value] if name.b.match?(HEADER_NAME) && value.b.match?(HEADER_VALUE)
 
           raise Error, "#{variable}: entry #{index + 1} has a character that HTTP does not allow"
@@ -100,14 +103,14 @@ module GvlTracing
         require "openssl"
         authorities = pem("CERTIFICATE") { |text| OpenSSL::X509::Certificate.load(text) }
         client, *chain = pem("CLIENT_CERTIFICATE") { |text| OpenSSL::X509::Certificate.load(text) }
-        key = pem("CLIENT_KEY") { |text| OpenSSL::PKey.read(text, "") } # An empty passphrase, so that OpenSSL never prompts.
-        store = authorities&.each_with_object(OpenSSL::X509::Store.new) { |authority, trusted| trusted.add_cert(authority) }
+        key = pem("CLIENT_KEY") { |text| OpenSSL::PKey.read(text, "") } # With a passphrase, it never prompts.
+        store = authorities&.each_with_object(OpenSSL::X509::Store.new) { |cert, trusted| trusted.add_cert(cert) }
         {use_ssl: true, cert_store: store, cert: client, extra_chain_cert: chain, key:}.compact
       end
 
       def pem(name)
-        variable = Environment.exporter_variable(name) or return
-        yield File.binread(Environment[variable].to_s)
+        variable = Variables.exporter_variable(name) or return
+        yield File.binread(Variables[variable].to_s)
       rescue OpenSSL::OpenSSLError, SystemCallError => error
         raise Error, "#{variable}: #{error.message}"
       end

@@ -1,8 +1,5 @@
 # frozen_string_literal: true
 
-require_relative "../../support/guard"
-require_relative "../../runtime/own_thread"
-
 module GvlTracing
   class Monitor < Recording
     # Calls a monitor's block with each interval of one sink, on a thread of the gem's own.
@@ -72,7 +69,9 @@ module GvlTracing
       end
 
       def end_by(deadline)
-        thread = @thread or return
+        thread = @thread
+        return unless thread && @forks == Native.forks
+
         thread.raise(Overdue) unless thread.join([deadline - Clock.seconds, 0].max)
       end
 
@@ -129,7 +128,7 @@ module GvlTracing
       rescue Overdue
         @overdue = true
         Warnings.say "a monitor's block was still running #{Native::Sink::DEADLINE} s after the program ended"
-      rescue Exception => error # standard:disable Lint/RescueException -- Nothing may end the monitor, or reach the program.
+      rescue Exception => error # standard:disable Lint/RescueException -- Nothing may end the monitor.
         Guard.warn_of("a monitor's block", error) unless @warned
         @warned = true
       end
