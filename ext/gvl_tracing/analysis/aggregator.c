@@ -296,16 +296,11 @@ static bool name_trackless_thread(struct aggregator *aggregator, const struct ev
   return thread || aggregator->timeline.tracks.count >= AGGREGATOR_MAX_TRACKS / 2;
 }
 
-static bool is_about_a_thread(const struct event *event) {
-  return event->type != EVENT_BEGIN && event->type != EVENT_LOSS && event->type != EVENT_CHECKPOINT &&
-         event->type != EVENT_END;
-}
-
 static NEVER_INLINE void take_checked(struct aggregator *aggregator, struct event event) {
   struct timeline *timeline = &aggregator->timeline;
   if (aggregator->ended || aggregator->begun == (event.type == EVENT_BEGIN)) return;
   if (event.type == EVENT_NAME && name_trackless_thread(aggregator, &event)) return;
-  if (timeline->tracks.count >= AGGREGATOR_MAX_TRACKS && is_about_a_thread(&event) &&
+  if (timeline->tracks.count >= AGGREGATOR_MAX_TRACKS && event_is_about_a_thread(&event) &&
       !timeline_track(timeline, event.tid)) {
     aggregator->refused_events++;
     return;
