@@ -7,9 +7,9 @@ namespace :test do
   desc "Run the quick Ruby tests on the jmp backend"
   task(jmp: :compile) { TestRunner.new(env: {"GVL_TRACING_BACKEND" => "jmp"}).run(Dir["test/*_test.rb"]) }
 
-  desc "Build the probes for aarch64, and run the jump site's C test under QEMU"
+  desc "Build the probes for aarch64, and run the patch point's C test under QEMU"
   task :aarch64 do
-    program = "tmp/c/aarch64/site_test"
+    program = "tmp/c/aarch64/patch_point_test"
     sources = ["test/c/probes/patch_point_test.c", "#{Build::SOURCE_DIR}/util/text.c", *Dir["#{Build::SOURCE_DIR}/probes/*.c"]]
     FileUtils.mkdir_p(File.dirname(program))
     Build.quietly("aarch64-linux-gnu-gcc", "-O2", "-static", *Build.compile_flags, "-Werror", *sources, "-o", program)

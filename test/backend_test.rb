@@ -96,7 +96,7 @@ class BackendTest < GvlTest
     assert_holds_the_work run.trace
   end
 
-  def test_sites_that_cannot_be_put_back_are_harmless
+  def test_patch_points_that_cannot_be_put_back_are_harmless
     run = patching(<<~RUBY)
       GvlTracing.enable_probes
       GvlTracing.start("first.json", backend: :jmp, fork: :ignore) do

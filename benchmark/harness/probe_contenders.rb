@@ -19,11 +19,11 @@ module Bench
     def obstacle = GvlTracing.const_get(:Backend).obstacle
   end
 
-  # A way to arm the one site of sites/sites.c. Each checks that its handler saw the hits that it should.
-  class DormantSite < Ours
+  # A way to arm the one probe of probe_loop/probe_loop.c. Each checks that its handler saw the hits that it should.
+  class DormantProbe < Ours
     def load_library
       super
-      require "sites"
+      require "probe_loop"
     end
 
     def start = nil
@@ -32,7 +32,7 @@ module Bench
 
     private
 
-    def expect_hits(count, seen = Sites.handled) = seen == count || raise("expected #{count} hits, but saw #{seen}")
+    def expect_hits(count, seen = ProbeLoop.handled) = seen == count || raise("expected #{count} hits, but saw #{seen}")
 
     def now = Process.clock_gettime(Process::CLOCK_MONOTONIC)
 
@@ -43,20 +43,20 @@ module Bench
     end
   end
 
-  class FlagSite < DormantSite
-    def start = Sites.arm_flag
+  class FlagProbe < DormantProbe
+    def start = ProbeLoop.arm_flag
 
     def stop = expect_hits(@workload.operations)
   end
 
-  class JumpSite < FlagSite
+  class JumpProbe < FlagProbe
     ARMINGS = 1001
 
     def obstacle = GvlTracing.const_get(:Backend).obstacle
 
-    def start = Sites.arm_jump
+    def start = ProbeLoop.arm_jump
 
-    # The median for all the sites of the real tracer, once it has registered with the kernel.
+    # The median for all the patch points of the real tracer, once it has registered with the kernel.
     def arm_time
       native = GvlTracing.const_get(:Native)
       times = Array.new(ARMINGS) do
@@ -66,7 +66,7 @@ module Bench
     end
   end
 
-  class UprobeSite < DormantSite
+  class KernelProbe < DormantProbe
     EVENT_TYPE = "/sys/bus/event_source/devices/uprobe/type"
 
     attr_reader :arm_time
@@ -76,8 +76,8 @@ module Bench
     end
 
     def start
-      arguments = [Integer(File.read(EVENT_TYPE)), *place_in_file(Sites.probe_address)]
-      @arm_time = timed { @counter = IO.new(Sites.attach_uprobe(*arguments)) }
+      arguments = [Integer(File.read(EVENT_TYPE)), *place_in_file(ProbeLoop.probe_address)]
+      @arm_time = timed { @counter = IO.new(ProbeLoop.attach_uprobe(*arguments)) }
     end
 
     def stop = expect_hits(@workload.operations, @counter.sysread(8).unpack1("Q"))
@@ -97,9 +97,9 @@ module Bench
     "empty_hook" => EmptyHook,
     "ours_dormant" => OursDormant,
     "ours_jmp" => OursJmp,
-    "site_dormant" => DormantSite,
-    "site_flag" => FlagSite,
-    "site_jmp" => JumpSite,
-    "site_uprobe" => UprobeSite
+    "hit_dormant" => DormantProbe,
+    "hit_flag" => FlagProbe,
+    "hit_jmp" => JumpProbe,
+    "hit_uprobe" => KernelProbe
   }.freeze
 end

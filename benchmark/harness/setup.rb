@@ -27,7 +27,7 @@ module Bench
     def prepare
       build_ours if @contenders.values.any? { |contender| contender <= Ours }
       build_extension("floor") if @contenders.values.any? { |contender| contender <= FloorHook }
-      build_extension("sites") if RUBY_PLATFORM.include?("linux") && @contenders.values.any? { |contender| contender <= DormantSite }
+      build_extension("probe_loop") if RUBY_PLATFORM.include?("linux") && @contenders.values.any? { |contender| contender <= DormantProbe }
       @contenders.each { |name, contender| install(name, contender.peer) if contender.peer }
     end
 
@@ -35,7 +35,7 @@ module Bench
     def obstacle(name) = @obstacles[name]
 
     def ruby_options(name)
-      folders = ["#{EXTENSIONS}/floor", "#{EXTENSIONS}/sites"]
+      folders = ["#{EXTENSIONS}/floor", "#{EXTENSIONS}/probe_loop"]
       folders << File.join(CHECKOUT, "lib") if @contenders.fetch(name) <= Ours
       folders.flat_map { |folder| ["-I", folder] }
     end

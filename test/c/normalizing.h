@@ -26,9 +26,9 @@ static inline bool normalizing_push(struct normalizing *normalizing, struct reco
 }
 
 // Returns false if the normalizer asked to see a record again.
-static inline bool normalizing_drain(struct normalizing *normalizing, bool patient) {
+static inline bool normalizing_drain(struct normalizing *normalizing, bool may_wait) {
   normalizing->normalizer->scale.latest = (struct cycle_anchor){(uint64_t)normalizing->now, normalizing->now};
-  normalizing->normalizer->patient = patient;
+  normalizing->normalizer->may_wait = may_wait;
 
   struct ring_cursor cursor = ring_cursor(normalizing->ring);
   for (struct ring_entry entry; ring_next(&cursor, &entry);) {

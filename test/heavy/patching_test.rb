@@ -3,7 +3,7 @@
 require "test_helper"
 
 class PatchingTest < GvlTest
-  def test_sites_are_switched_100_000_times_under_busy_threads_and_ractors
+  def test_patch_points_are_switched_100_000_times_under_busy_threads_and_ractors
     run = scenario(<<~RUBY, timeout: 300)
       Warning[:experimental] = false
       def write_for_ever(name)

@@ -7,14 +7,10 @@
 #include "model/sink.h"
 
 void define_native_tracer(VALUE native);
-void define_native_threads(VALUE native);
-void define_native_host(VALUE native);
-void define_native_interrupts(VALUE native);
 void define_native_reader(VALUE native);
+void define_native_support(VALUE native);
 void define_native_merger(VALUE native);
-void define_native_probes(VALUE native);
 void define_native_spans(VALUE module, VALUE native);
-void define_native_stall_watch(VALUE native);
 VALUE define_native_sink(VALUE native);
 void define_native_file_sink(VALUE native, VALUE sink_class);
 void define_native_flight_recorder(VALUE native, VALUE sink_class);

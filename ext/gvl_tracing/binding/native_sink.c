@@ -2,6 +2,7 @@
 #include "binding/native.h"
 
 #include "cruby/holder.h"
+#include "cruby/tracer_control.h"
 
 // Most requests are served within this time. Letting go of the GVL for so little could cost a timeslice per busy
 // thread.

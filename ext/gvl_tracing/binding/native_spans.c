@@ -6,10 +6,11 @@
 
 #include "cruby/ruby_text.h"
 #include "cruby/spans.h"
-#include "probes/usdt.h"
 
 static struct {
   VALUE span_class, idle_span; // Pinned, and shared by all Ractors.
+  VALUE decorator;             // A module whose `add_to` adds to a span's attributes. Set once, at load.
+  ID decorator_needs;          // A top-level constant. While it is undefined, spans save the call of `add_to`.
 
   // The main Ractor's.
   VALUE publisher;
@@ -39,14 +40,12 @@ static void check_name(VALUE name) {
 }
 
 // Arguments are checked whether or not anything records, so that turning tracing on never brings a new error.
-static VALUE check_and_ask(VALUE self, VALUE name, VALUE attributes) {
+static VALUE spans_wanted(VALUE self, VALUE name, VALUE attributes) {
   check_name(name);
   if (!NIL_P(attributes) && !RB_TYPE_P(attributes, T_HASH)) {
     rb_raise(rb_eTypeError, "attributes must be a Hash, not %" PRIsVALUE, rb_obj_class(attributes));
   }
-  return tracer_is_armed() || (tracer_hooks_active() && (tracer_needs(FEATURE_THREADS) || probes_watch_spans()))
-             ? Qtrue
-             : Qfalse;
+  return spans_are_wanted() ? Qtrue : Qfalse;
 }
 
 static VALUE new_span(VALUE name, VALUE attributes) {
@@ -139,18 +138,23 @@ static NEVER_INLINE VALUE attributes_among(int argc, const VALUE *argv) {
   return Qnil;
 }
 
-static VALUE with_trace_ids(VALUE module, VALUE attributes) {
-  if (!rb_const_defined_at(rb_cObject, rb_intern("OpenTelemetry"))) return attributes;
-  return rb_funcall(rb_const_get(module, rb_intern("OpenTelemetryIds")), rb_intern("add_to"), 1, attributes);
+static VALUE decorate_spans(VALUE native, VALUE decorator, VALUE constant) {
+  binding.decorator_needs = rb_to_id(constant);
+  return binding.decorator = pinned(decorator);
+}
+
+static VALUE decorated(VALUE attributes) {
+  if (!binding.decorator || !rb_const_defined_at(rb_cObject, binding.decorator_needs)) return attributes;
+  return rb_funcall(binding.decorator, rb_intern("add_to"), 1, attributes);
 }
 
 // GvlTracing.span. A Ruby method with a keyword and a block costs twice as much while nothing records.
 static VALUE span_around_block(int argc, VALUE *argv, VALUE module) {
   VALUE attributes = argc == 1 ? Qnil : attributes_among(argc, argv);
-  if (!RTEST(check_and_ask(module, argv[0], attributes))) return rb_yield(binding.idle_span);
+  if (!RTEST(spans_wanted(module, argv[0], attributes))) return rb_yield(binding.idle_span);
 
   rb_need_block();
-  VALUE span = open_span(module, argv[0], with_trace_ids(module, attributes));
+  VALUE span = open_span(module, argv[0], decorated(attributes));
   // Beyond the depth limit there is nothing to close, so a deep recursion takes no more stack than it does untraced.
   return span_of(span)->status == SPAN_IS_UNRECORDED ? rb_yield(span) : yield_and_close(span);
 }
@@ -167,8 +171,7 @@ static VALUE record_mark(VALUE self, VALUE name, VALUE attributes) {
 static VALUE set_publisher(VALUE self, VALUE publisher) {
   if (binding.publisher) return publisher;
 
-  rb_gc_register_mark_object(publisher);
-  binding.publisher = publisher;
+  binding.publisher = pinned(publisher);
   cycles_choose_source();
   cycle_scale_init(&binding.scale);
   return publisher;
@@ -190,7 +193,7 @@ static VALUE span_figures(VALUE native, VALUE self) {
                               cycles_in_seconds(totals.caused, scale), cycles_in_seconds(totals.gc, scale));
 }
 
-// ---- Methods of GvlTracing::Span, which lib/gvl_tracing/span.rb documents.
+// ---- Methods of GvlTracing::Span, which lib/gvl_tracing/runtime/span.rb documents.
 
 static bool can_change(VALUE self) { return !RB_OBJ_FROZEN(self) && span_of(self)->status != SPAN_IS_CLOSED; }
 
@@ -236,8 +239,7 @@ static VALUE span_caused(VALUE self) { return seconds(self, span_of(self)->total
 static VALUE span_gc(VALUE self) { return seconds(self, span_of(self)->totals.gc); }
 
 static void define_span_class(VALUE module) {
-  VALUE klass = binding.span_class = rb_define_class_under(module, "Span", rb_cObject);
-  rb_gc_register_mark_object(klass);
+  VALUE klass = binding.span_class = pinned(rb_define_class_under(module, "Span", rb_cObject));
   rb_undef_alloc_func(klass);
   rb_define_method(klass, "name", span_name, 0);
   rb_define_method(klass, "name=", span_set_name, 1);
@@ -253,16 +255,16 @@ static void define_span_class(VALUE module) {
 
 void define_native_spans(VALUE module, VALUE native) {
   rb_define_singleton_method(native, "span_publisher=", set_publisher, 1);
+  rb_define_singleton_method(native, "decorate_spans", decorate_spans, 2);
   rb_define_singleton_method(native, "last_span_id", last_span_id, 0);
   rb_define_singleton_method(native, "record_span_attributes", record_span_attributes, 1);
   rb_define_singleton_method(native, "span_figures", span_figures, 1);
 
   rb_ext_ractor_safe(true);
   define_span_class(module);
-  binding.idle_span = rb_ractor_make_shareable(new_span(Qnil, Qnil));
-  rb_gc_register_mark_object(binding.idle_span);
+  binding.idle_span = pinned(rb_ractor_make_shareable(new_span(Qnil, Qnil)));
   rb_define_singleton_method(module, "span", span_around_block, -1);
-  rb_define_singleton_method(native, "spans_wanted?", check_and_ask, 2);
+  rb_define_singleton_method(native, "spans_wanted?", spans_wanted, 2);
   rb_define_singleton_method(native, "open_span", open_span, 2);
   rb_define_singleton_method(native, "close_span", close_span, 2);
   rb_define_singleton_method(native, "mark", record_mark, 2);

@@ -1,15 +1,20 @@
-// Holding the recorder, and wanting features of the tracer.
+// The tracer: its recorder and features, threads, probes and stall watches.
 #include "binding/native.h"
 
-#include "cruby/holder.h"
+#include "cruby/gc_hooks.h"
+#include "cruby/ruby_text.h"
+#include "cruby/stall_watch.h"
+#include "cruby/thread_hooks.h"
+#include "cruby/tracer_control.h"
+#include "probes/usdt.h"
 
-// A hold from before a fork was the parent's.
+// A reference from before a fork was the parent's.
 static VALUE release_recorder(VALUE forks) {
   if (NUM2UINT(forks) == tracer.forks) tracer_release();
   return Qnil;
 }
 
-// Holds the recorder during the block, and tells it whether this began a new recording. An `ensure` in Ruby would not
+// Retains the recorder during the block, and tells it whether this began a new recording. An `ensure` in Ruby would not
 // do, since a trap handler can raise just before it.
 static VALUE with_recorder(VALUE self, VALUE ring_bytes, VALUE patch) {
   bool started;
@@ -37,7 +42,126 @@ static VALUE forks(VALUE self) { return UINT2NUM(tracer.forks); }
 
 static VALUE in_main_ractor(VALUE self) { return ractor_kind_of_caller() == RACTOR_MAIN ? Qtrue : Qfalse; }
 
+static VALUE recording(VALUE self) { return tracer_is_armed() ? Qtrue : Qfalse; }
+
+// ---- Threads.
+
+static uint32_t id_or_zero(VALUE os_thread_id) { return NIL_P(os_thread_id) ? 0 : (uint32_t)NUM2ULL(os_thread_id); }
+
+static VALUE set_namer(VALUE self, VALUE namer) {
+  thread_hooks_set_namer(namer);
+  return namer;
+}
+
+// Changes whenever the GVL changes hands.
+static VALUE current_hold(VALUE self) {
+  holder_confirm();
+  return ULL2NUM(holder_current());
+}
+
+// `hold` is current_hold from before the thread was looked at. If it has changed, the thread may have run or ended
+// since, so this does nothing, and returns false.
+static VALUE register_thread(VALUE self, VALUE object, VALUE state_name, VALUE os_thread_id, VALUE hold) {
+  char room[TEXT_LIMIT];
+  enum state state = (enum state)enum_index(state_names, STATE_COUNT, ruby_text_copy(room, sizeof room, state_name));
+  uint32_t id = id_or_zero(os_thread_id);
+  if (NUM2ULL(hold) != holder_current()) return Qfalse;
+
+  thread_hooks_register(object, state, id);
+  return Qtrue;
+}
+
+static VALUE end_snapshot(VALUE self, VALUE other_ractors) {
+  threads_end_snapshot(RTEST(other_ractors));
+  gc_hooks_resume_if_alone();
+  return Qnil;
+}
+
+static VALUE name_thread(VALUE self, VALUE object, VALUE name) {
+  char room[TEXT_LIMIT];
+  thread_hooks_record_name(object, ruby_text_copy(room, sizeof room, name));
+  return Qnil;
+}
+
+static VALUE mark_own_thread(VALUE self, VALUE object, VALUE os_thread_id) {
+  return thread_hooks_mark_own(object, id_or_zero(os_thread_id)) ? Qtrue : Qfalse;
+}
+
+// ---- USDT probes and patch points.
+
+static VALUE describe(const char *name, const char *arguments, const char *meaning) {
+  return rb_ary_new_from_args(3, rb_usascii_str_new_cstr(name), rb_usascii_str_new_cstr(arguments),
+                              rb_usascii_str_new_cstr(meaning));
+}
+
+#define LIST_THREAD_PROBE(probe, meaning) rb_ary_push(list, describe(#probe, "tid, time", meaning));
+#define LIST_SPAN_PROBE(probe, meaning) rb_ary_push(list, describe(#probe, "tid, time, name", meaning));
+
+// Empty where this build has none.
+static VALUE probes(VALUE self) {
+  VALUE list = rb_ary_new();
+  if (!PROBES_SUPPORTED) return list;
+
+  THREAD_PROBE_TABLE(LIST_THREAD_PROBE)
+  SPAN_PROBE_TABLE(LIST_SPAN_PROBE)
+  return list;
+}
+
+static VALUE keep_probes(VALUE self, VALUE keep) {
+  tracer_keep_probes(RTEST(keep));
+  return Qnil;
+}
+
+// Returns 0 or an errno. A recording does this by itself.
+static VALUE set_patch_points(VALUE self, VALUE jump) { return INT2FIX(patch_points_set(RTEST(jump))); }
+
+// Of the latest recording: nil if it asked for no patching, and otherwise 0 or an errno.
+static VALUE patch_outcome(VALUE self) { return tracer.armed.patch_wanted ? INT2FIX(tracer.armed.patch_error) : Qnil; }
+
+// ---- Native::StallWatch.
+
+static void mark_watch(void *pointer) {
+  const struct stall_watch *watch = pointer;
+  rb_gc_mark(watch->self);
+  rb_gc_mark(watch->stack);
+}
+
+// Without write barriers, because a job replaces the stack.
+static const rb_data_type_t watch_type = {"GvlTracing stall watch",
+                                          {.dmark = mark_watch, .dfree = RUBY_TYPED_DEFAULT_FREE},
+                                          .flags = RUBY_TYPED_FREE_IMMEDIATELY};
+
+static struct stall_watch *watch_of(VALUE self) { return rb_check_typeddata(self, &watch_type); }
+
+static VALUE start_watch(VALUE klass) {
+  struct stall_watch *watch;
+  VALUE self = TypedData_Make_Struct(klass, struct stall_watch, &watch_type, watch);
+  watch->self = self;
+  watch->stack = rb_ary_new();
+  int error = stall_watch_open(watch);
+  if (error) rb_syserr_fail(error, "stalls cannot be measured here; off Linux, that takes Ruby 3.3 and no Ractors");
+  return self;
+}
+
+static VALUE stop_watch(VALUE self) {
+  struct stall_watch *watch = watch_of(self);
+  stall_watch_close(watch);
+  return rb_assoc_new(LL2NUM(watch->longest), watch->stack);
+}
+
+static VALUE was_disturbed(VALUE self) { return stall_watch_was_disturbed(watch_of(self)) ? Qtrue : Qfalse; }
+
+static void define_stall_watch(VALUE native) {
+  VALUE klass = rb_define_class_under(native, "StallWatch", rb_cObject);
+  rb_undef_alloc_func(klass);
+  rb_define_singleton_method(klass, "start", start_watch, 0);
+  rb_define_method(klass, "stop", stop_watch, 0);
+  rb_define_method(klass, "disturbed?", was_disturbed, 0);
+}
+
 void define_native_tracer(VALUE native) {
+  define_stall_watch(native);
+  rb_define_const(native, "TIMESLICE_IS_CONFIGURABLE", TIMESLICE_IS_CONFIGURABLE ? Qtrue : Qfalse);
   rb_define_const(native, "FEATURE_THREADS", INT2FIX(FEATURE_THREADS));
   rb_define_const(native, "FEATURE_GC", INT2FIX(FEATURE_GC));
   rb_define_const(native, "FEATURE_COUNTERS", INT2FIX(FEATURE_COUNTERS));
@@ -46,9 +170,20 @@ void define_native_tracer(VALUE native) {
   rb_define_singleton_method(native, "ring_bytes", ring_bytes, 0);
   rb_define_singleton_method(native, "sync_hooks", sync_hooks, 0);
   rb_define_singleton_method(native, "count_feature", count_feature, 2);
+  rb_define_singleton_method(native, "namer=", set_namer, 1);
+  rb_define_singleton_method(native, "current_hold", current_hold, 0);
+  rb_define_singleton_method(native, "register_thread", register_thread, 4);
+  rb_define_singleton_method(native, "end_snapshot", end_snapshot, 1);
+  rb_define_singleton_method(native, "mark_own_thread", mark_own_thread, 2);
+  rb_define_singleton_method(native, "probes", probes, 0);
+  rb_define_singleton_method(native, "keep_probes", keep_probes, 1);
+  rb_define_singleton_method(native, "set_patch_points", set_patch_points, 1);
+  rb_define_singleton_method(native, "patch_outcome", patch_outcome, 0);
 
   rb_ext_ractor_safe(true);
   rb_define_singleton_method(native, "forks", forks, 0);
   rb_define_singleton_method(native, "main_ractor?", in_main_ractor, 0);
+  rb_define_singleton_method(native, "recording?", recording, 0);
+  rb_define_singleton_method(native, "name_thread", name_thread, 2);
   rb_ext_ractor_safe(false);
 }

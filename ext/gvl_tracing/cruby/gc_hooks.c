@@ -1,20 +1,15 @@
 #include "cruby/gc_hooks.h"
 
-#include <sched.h>
+#include <ruby/ractor.h>
 
-#include "cruby/holder.h"
-#include "cruby/sampling/sampler.h"
-#include "cruby/sampling/stall_watch.h"
+#include "cruby/sampler.h"
+#include "cruby/stall_meter.h"
 #include "probes/usdt.h"
 
-// The VM lock orders the hooks, so only what other threads read is atomic.
+// The VM lock orders the hooks.
 static struct {
-  atomic_bool on, suspended;
-  bool wanted;
-  // Each side sets its own flag and then reads the other's, sequentially consistent, so one of them sees the other.
-  atomic_bool pausing, vm_ending;
-  atomic_uint acting; // A count, since a stall watch asks beside the drain thread.
-  _Atomic int64_t total_pause;
+  bool wanted, suspended;
+  unsigned long ractor_starts_begun, ractor_starts_ended; // The main Ractor's calls of Ractor.new.
   int64_t paused_at;
   uint64_t paused_at_cycles;
   size_t last_count;
@@ -39,15 +34,13 @@ static struct gc_label latest_label(void) {
 }
 
 static void begin_pause(void) {
-  gc.pausing = true;
-  while (gc.acting) sched_yield();
-
+  tracer.gc_pausing = true;
   const struct traced_thread *thread = holder_confirm();
+  stall_meters_begin_pause(thread);
   gc.paused_at = monotonic_now();
   gc.paused_at_cycles = cycles_now();
   if (!thread) return;
   PROBE(gc_enter, thread->tid);
-  stall_watches_begin_pause(thread);
   if (tracer_needs(FEATURE_GC)) tracer_record(thread, RECORD_GC_ENTER, 0, gc.paused_at_cycles);
   if (RACTORS_DISTURB_GC_HOOKS) postponed_job_request(&gc.revival); // In case this pause frees a Ractor.
 }
@@ -55,14 +48,13 @@ static void begin_pause(void) {
 static void end_pause(void) {
   uint64_t now = cycles_now();
   int64_t pause = monotonic_now() - gc.paused_at;
-  gc.total_pause += pause;
+  stall_meters_end_pause();
   gc.last_count = rb_gc_count();
-  gc.pausing = false;
+  tracer.gc_pausing = false;
 
   struct traced_thread *thread = holder_confirm();
   if (!thread) return;
   PROBE(gc_exit, thread->tid);
-  stall_watches_end_pause(thread);
   if (!tracer_needs(FEATURE_GC)) return;
   thread->counters.gc += (int64_t)(now - gc.paused_at_cycles);
   tracer_record(thread, RECORD_GC_EXIT, gc_label_detail(latest_label()), now);
@@ -71,7 +63,7 @@ static void end_pause(void) {
 
 static void on_gc_event(rb_event_flag_t event, VALUE data, VALUE self, ID method, VALUE klass) {
   if (event == RUBY_INTERNAL_EVENT_GC_ENTER) begin_pause();
-  if (event == RUBY_INTERNAL_EVENT_GC_EXIT && gc.pausing) end_pause();
+  if (event == RUBY_INTERNAL_EVENT_GC_EXIT && tracer.gc_pausing) end_pause();
 }
 
 static void subscribe(void) {
@@ -79,33 +71,28 @@ static void subscribe(void) {
   gc.last_count = rb_gc_count();
 }
 
-static void settle(void) {
+static void sync_subscription(void) {
   bool on = gc.wanted && !gc.suspended;
-  if (on == gc.on) return;
+  if (on == tracer.gc_hooks_on) return;
+  tracer.gc_pausing = false; // Silenced hooks leave it set.
   if (on) {
     rb_gc_latest_gc_info(gc.gc_by); // Its first call allocates, which would abort inside a hook.
-    gc.pausing = false;
     subscribe();
   }
-  gc.on = on;
+  tracer.gc_hooks_on = on;
   if (!on) rb_remove_event_hook(on_gc_event);
 }
 
 void gc_hooks_switch(bool on) {
   gc.wanted = on;
-  settle();
+  sync_subscription();
 }
 
-void gc_hooks_suspend(bool suspended) {
-  gc.suspended = suspended;
-  settle();
-}
-
-bool gc_hooks_are_suspended(void) { return gc.suspended; }
+// ---- Reviving silenced hooks.
 
 static bool seems_silenced(void) {
-  return RACTORS_DISTURB_GC_HOOKS && atomic_load_explicit(&gc.on, memory_order_relaxed) &&
-         (atomic_load_explicit(&gc.pausing, memory_order_relaxed) || gc.last_count != rb_gc_count());
+  return RACTORS_DISTURB_GC_HOOKS && atomic_load_explicit(&tracer.gc_hooks_on, memory_order_relaxed) &&
+         (atomic_load_explicit(&tracer.gc_pausing, memory_order_relaxed) || gc.last_count != rb_gc_count());
 }
 
 void gc_hooks_check_for_silence(void) {
@@ -114,7 +101,7 @@ void gc_hooks_check_for_silence(void) {
 
 void gc_hooks_revive(void) {
   if (!seems_silenced()) return;
-  if (gc.pausing) end_pause();
+  if (tracer.gc_pausing) end_pause();
   rb_remove_event_hook(on_gc_event);
   subscribe();
 }
@@ -124,32 +111,54 @@ static void revive_in_main_ractor(void *unused) {
   if (ractor_kind_of_caller() == RACTOR_MAIN) gc_hooks_revive();
 }
 
-int64_t gc_hooks_total_pause(void) { return gc.on ? gc.total_pause : -1; }
+// ---- Keeping the hooks away from Ractors that are starting.
 
-bool gc_hooks_outside_pause(void (*action)(void)) {
-  gc.acting++;
-  bool safe = gc.on && !gc.pausing && !gc.vm_ending && !(RACTORS_DISTURB_GC_HOOKS && threads_seen_other_ractor());
-  if (safe) action();
-  gc.acting--;
-  return safe;
+struct arguments {
+  int count, keywords;
+  const VALUE *values;
+};
+
+static VALUE call_original(VALUE pointer) {
+  const struct arguments *arguments = (const struct arguments *)pointer;
+  return rb_call_super_kw(arguments->count, arguments->values, arguments->keywords);
 }
 
-// The last collection fires no hook, and the VM itself is freed after it, while a recording may still be running.
-static void on_last_collection(void *unused) {
-  gc.vm_ending = true;
-  while (gc.acting) sched_yield();
+static VALUE end_ractor_start(VALUE unused) {
+  gc.ractor_starts_ended++;
+  return Qnil;
 }
 
-static void watch_for_last_collection(void) {
-  static const rb_data_type_t type = {
-      "GvlTracing exit", {.dfree = on_last_collection}, .flags = RUBY_TYPED_FREE_IMMEDIATELY | RUBY_TYPED_WB_PROTECTED};
-  rb_gc_register_mark_object(rb_data_typed_object_wrap(0, &gc, &type));
+// Wraps Ractor.new. A wrapper in Ruby would become the Ractor's source location.
+static VALUE new_ractor(int argc, VALUE *argv, VALUE klass) {
+  struct arguments arguments = {argc, rb_keyword_given_p(), argv};
+  if (ractor_kind_of_caller() != RACTOR_MAIN) return call_original((VALUE)&arguments);
+
+  gc.ractor_starts_begun++;
+  gc.suspended = true;
+  sync_subscription();
+  return rb_ensure(call_original, (VALUE)&arguments, end_ractor_start, Qnil);
 }
 
-// The drain thread may have been acting at the fork.
-static void on_fork_in_child(void) { gc.acting = 0; }
+static bool is_alone(void) { return rb_funcall(rb_cRactor, rb_intern("count"), 0) == INT2FIX(1); }
 
-static VALUE symbol_for(struct text word) { return ID2SYM(rb_intern2(word.bytes, (long)word.size)); }
+// Ractor.count may let another thread in, which may begin or end a call of Ractor.new.
+void gc_hooks_resume_if_alone(void) {
+  unsigned long ended = gc.ractor_starts_ended;
+  if (!gc.suspended || !is_alone() || gc.ractor_starts_begun != ended) return;
+  gc.suspended = false;
+  sync_subscription();
+}
+
+static void guard_ractor_starts(void) {
+  VALUE wrapper = rb_module_new();
+  rb_ext_ractor_safe(true);
+  rb_define_method(wrapper, "new", new_ractor, -1);
+  rb_ext_ractor_safe(false);
+  rb_prepend_module(rb_singleton_class(rb_cRactor), wrapper);
+  if (!is_alone()) gc.suspended = true;
+}
+
+static VALUE symbol_for(struct text name) { return ID2SYM(rb_intern2(name.bytes, (long)name.size)); }
 
 void gc_hooks_init(void) {
   gc.gc_by = symbol_for(TEXT("gc_by"));
@@ -157,6 +166,5 @@ void gc_hooks_init(void) {
   for (int i = 1; i < GC_TRIGGER_COUNT; i++) gc.trigger_symbols[i] = symbol_for(gc_trigger_names[i]);
   for (int i = 1; i < GC_MAJOR_COUNT; i++) gc.major_symbols[i] = symbol_for(gc_major_names[i]);
   gc.revival = postponed_job_new(revive_in_main_ractor);
-  watch_for_last_collection();
-  pthread_atfork(NULL, NULL, on_fork_in_child);
+  if (GC_HOOKS_CRASH_NEW_RACTORS) guard_ractor_starts();
 }

@@ -26,12 +26,12 @@ static NEVER_INLINE void record_os_thread_id(struct traced_thread *thread, uint6
   if (tracer_record_payload(thread, RECORD_OS_THREAD, 0, now, id)) thread->recorded_os_thread_id = thread->os_thread_id;
 }
 
-// On 3.2 the last holder may have been preempted without a word. It says READY only once the OS runs it again.
+// Where PREEMPTION_IS_SILENT the last holder may still seem to hold. It sends READY only once the OS runs it again.
 static void displace_holder(uint64_t now) {
   struct traced_thread *preempted = holder_of(holder_current());
   if (!preempted) return;
   holder_leave(preempted, now);
-  if (!EVENTS_NAME_THEIR_THREAD) live_counters_begin_wait(&tracer.live_counters, &preempted->counters, true, now);
+  if (PREEMPTION_IS_SILENT) live_counters_begin_wait(&tracer.live_counters, &preempted->counters, true, now);
 }
 
 void holder_arrive(struct traced_thread *thread, uint64_t now) {

@@ -20,12 +20,12 @@ void holder_forget(void);
 void holder_arrive(struct traced_thread *thread, uint64_t now);
 void holder_leave(struct traced_thread *thread, uint64_t now);
 
-// For code that is running with a GVL: returns its thread, or NULL while not tracking. If the hooks had not seen that
+// For code that is running with a GVL: returns its thread, or NULL while hooks are inactive. If they had not seen that
 // thread take the GVL, they and the recording now learn of it.
 struct traced_thread *holder_confirm(void);
 
 // Dormant hooks miss the ends of waits and holds, so waking forgets them all. The caller then takes a thread snapshot.
 void holder_set_dormant(bool dormant);
 
-// Opens or closes the tracer's live_counters. Opening counts the threads that are waiting already.
+// Opens or closes the live counters. Opening counts the threads that are waiting already.
 void holder_keep_counters(bool wanted);

@@ -1,7 +1,5 @@
 #include "cruby/interrupts.h"
 
-#include <ruby/debug.h>
-
 #include "cruby/threads.h"
 
 enum source { SOURCE_NONE, SOURCE_SENT, SOURCE_TRAP, SOURCE_ABORTING_THREAD };
@@ -71,11 +69,6 @@ bool interrupts_include(VALUE error) {
     case SOURCE_NONE: break;
   }
   return false;
-}
-
-static VALUE pinned(VALUE object) {
-  rb_gc_register_mark_object(object);
-  return object;
 }
 
 void interrupts_init(void) {

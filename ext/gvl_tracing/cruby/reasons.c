@@ -20,11 +20,6 @@ static struct {
   VALUE io_singleton, ractor_singleton;
 } rules;
 
-static VALUE pinned(VALUE object) {
-  rb_gc_register_mark_object(object);
-  return object;
-}
-
 static void add_rule(VALUE owner, const char *name, enum reason reason) {
   if (rules.count == MAX_RULES) return;
   rules.list[rules.count++] = (struct rule){owner ? pinned(owner) : 0, name ? rb_intern(name) : 0, reason};
@@ -45,7 +40,7 @@ void reasons_init(void) {
   add_rule(thread_class("Queue"), NULL, REASON_QUEUE);
   add_rule(thread_class("SizedQueue"), NULL, REASON_QUEUE);
   add_rule(thread_class("ConditionVariable"), "wait", REASON_CONDITION);
-  add_rule(thread_class("Mutex"), "sleep", REASON_CONDITION); // Before 4.0, ConditionVariable#wait waits in this.
+  add_rule(thread_class("Mutex"), "sleep", REASON_CONDITION); // ConditionVariable#wait may wait in this.
   add_rule(thread_class("Mutex"), "lock", REASON_MUTEX);
   add_rule(rb_cThread, "join", REASON_JOIN);
   add_rule(rb_cThread, "value", REASON_JOIN);
@@ -60,8 +55,7 @@ void reasons_init(void) {
   }
   add_function_rule(rb_cDir, NULL, REASON_IO);
   add_function_rule(rb_cRactor, NULL, REASON_RACTOR);
-  ID port = rb_intern("Port"); // From 4.0, a Ractor waits for another through one.
-  if (rb_const_defined_at(rb_cRactor, port)) add_rule(rb_const_get_at(rb_cRactor, port), NULL, REASON_RACTOR);
+  if (RACTORS_HAVE_PORTS) add_rule(rb_const_get_at(rb_cRactor, rb_intern("Port")), NULL, REASON_RACTOR);
 
   // Monitor may not be loaded yet, so these go by name. The first is also Mutex's.
   add_rule(0, "synchronize", REASON_MUTEX);
@@ -84,8 +78,8 @@ static FORCE_INLINE enum reason reason_for_method(VALUE owner, ID name) {
 }
 
 static FORCE_INLINE bool stack_is_readable(bool in_vm) {
-  // On 3.2 another Ractor's GC does not wait for this hook, and may be moving the frames' objects.
-  if (!EVENTS_NAME_THEIR_THREAD && threads_seen_other_ractor() && rb_during_gc()) return false;
+  // Another Ractor's GC may be moving the frames' objects.
+  if (GC_OVERLAPS_THREAD_HOOKS && threads_seen_other_ractor() && rb_during_gc()) return false;
 
   // A dying thread has no stack left, and asking for its method crashes. It is never in a blocking region.
   VALUE top;

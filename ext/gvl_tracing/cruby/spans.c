@@ -14,6 +14,10 @@ static struct {
   ID resuming; // True while the fiber waits for one that it resumed, if any span was open then.
 } spans;
 
+bool spans_are_wanted(void) {
+  return tracer_is_armed() || (tracer_hooks_active() && (tracer_needs(FEATURE_THREADS) || probes_watch_spans()));
+}
+
 uint64_t spans_last_id(void) { return spans.last_id; }
 
 static NEVER_INLINE void record_named(const struct traced_thread *thread, enum record_type type, unsigned detail,
@@ -142,7 +146,7 @@ static void leave_fiber(VALUE left, bool to_resumer) {
     if (!RB_OBJ_FROZEN(left)) rb_ivar_set(left, spans.resuming, Qtrue);
     return;
   }
-  struct traced_thread *thread = holder_confirm(); // That call may have let another thread end tracking.
+  struct traced_thread *thread = holder_confirm(); // That call may have let another thread turn the hooks off.
   if (thread) park(thread, left, !to_resumer);
 }
 
@@ -191,7 +195,7 @@ void span_open(struct live_span *span, struct text attributes) {
   if (live_counters_is_open(&tracer.live_counters)) span->began = cycles_now();
   PROBE(span_begin, thread->tid, name_of(span));
   push(thread, span, attributes);
-  recorder_nudge(&tracer.recorder); // Work begins, so the sampler should be awake.
+  recorder_wake(&tracer.recorder); // Work begins, so the sampler should be awake.
 }
 
 bool span_close(struct live_span *span, struct text late_attributes) {
@@ -254,7 +258,7 @@ void spans_restate_after_loss(struct traced_thread *thread) {
   spans_reopen(thread);
 }
 
-// Without tracking, as in a forked child, no hook frees the slot of a thread that is gone. Its spans are dropped here.
+// Inactive hooks, as in a forked child, do not free the slot of a thread that is gone. Its spans are dropped here.
 static void mark_open_spans(void *unused) {
   for (uint32_t slot = 1; slot < thread_slot_limit(); slot++) {
     struct traced_thread *thread = thread_in_slot(slot);
@@ -269,9 +273,9 @@ static void mark_open_spans(void *unused) {
 
 void spans_init(void) {
   static const rb_data_type_t type = {"GvlTracing open spans", {.dmark = mark_open_spans}};
-  rb_gc_register_mark_object(rb_data_typed_object_wrap(0, &spans, &type));
+  pinned(rb_data_typed_object_wrap(0, &spans, &type));
   spans.parked = rb_intern("gvl_tracing_paused_spans");
   spans.resuming = rb_intern("gvl_tracing_resuming");
   spans.fiber_to_s = rb_funcall(rb_path2class("Fiber"), rb_intern("instance_method"), 1, ID2SYM(rb_intern("to_s")));
-  rb_gc_register_mark_object(spans.fiber_to_s);
+  pinned(spans.fiber_to_s);
 }

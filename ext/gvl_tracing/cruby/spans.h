@@ -26,17 +26,20 @@ struct live_span {
   uint64_t id;
   uint32_t tid, depth;
   uint16_t slot;
-  uint64_t began, ended; // In cycles, like the totals, which mean something only while the live_counters is open.
+  uint64_t began, ended; // In cycles, like the totals, which mean something only while the live counters are open.
   struct totals totals, counters_at_open;
   double nanoseconds_per_cycle; // 0 until the totals are final.
 };
 
 void spans_init(void);
 
+// Whether anything would see a span that opened now: a recording, a subscriber or a probe.
+bool spans_are_wanted(void);
+
 // The id of the latest span.
 uint64_t spans_last_id(void);
 
-// `attributes` are the span's own, packed. Leaves the span unrecorded while not tracking, and beyond SPAN_MAX_DEPTH.
+// `attributes` are the span's own, packed. Leaves the span unrecorded while hooks are inactive, or too deep.
 void span_open(struct live_span *span, struct text attributes);
 
 // Any thread may close or rename a span. Closing returns whether its totals are whole: they are not if the hooks were

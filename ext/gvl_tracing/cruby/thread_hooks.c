@@ -1,10 +1,9 @@
 #include "cruby/thread_hooks.h"
 
 #include "cruby/gc_hooks.h"
-#include "cruby/holder.h"
-#include "cruby/ractor_start_guard.h"
 #include "cruby/reasons.h"
-#include "cruby/sampling/stall_watch.h"
+#include "cruby/spans.h"
+#include "cruby/stall_watch.h"
 #include "probes/usdt.h"
 
 static struct {
@@ -13,16 +12,14 @@ static struct {
   VALUE namer;
 } hooks;
 
-// Whether the caller is the event's thread, as Ruby sees it. `certain_from_3_3` depends on the event.
-static inline bool runs_as_its_thread(bool certain_from_3_3) {
-  return EVENTS_NAME_THEIR_THREAD ? certain_from_3_3 : ruby_native_thread_p();
+// For events that come from their own thread: whether Ruby knows that thread as the current one.
+static inline bool has_current_thread(void) { return !HOOKS_MAY_LACK_CURRENT_THREAD || ruby_native_thread_p(); }
+
+static inline void learn_ractor_kind(struct traced_thread *thread) {
+  if (!thread->ractor_kind && has_current_thread()) thread->ractor_kind = ractor_kind_of_caller();
 }
 
-static inline void learn_ractor_kind(struct traced_thread *thread, bool certain_from_3_3) {
-  if (!thread->ractor_kind && runs_as_its_thread(certain_from_3_3)) thread->ractor_kind = ractor_kind_of_caller();
-}
-
-// tracer_record, for a caller that has passed a site already.
+// Like tracer_record, for a caller that has found the tracer armed already.
 static inline void record_change(const struct traced_thread *thread, enum record_type type, unsigned detail,
                                  uint64_t now) {
   recorder_push(&tracer.recorder, thread_record(thread, type, detail), now);
@@ -30,24 +27,22 @@ static inline void record_change(const struct traced_thread *thread, enum record
 
 static NEVER_INLINE void on_started(struct traced_thread *thread, uint64_t now) {
   PROBE(thread_started, thread->tid);
-  if (EVENTS_NAME_THEIR_THREAD) thread->ractor_kind = ractor_kind_of_new_thread(caller_is_creating_ractor());
+  if (CREATOR_SENDS_STARTED) thread->ractor_kind = ractor_kind_of_new_thread(caller_is_creating_ractor());
   if (thread->ractor_kind == RACTOR_MAIN) stall_watches_note_new_thread();
   tracer_record_lifecycle(thread, RECORD_STARTED, now, (struct text){0});
 }
 
 static inline void on_ready(struct traced_thread *thread, bool armed, uint64_t now) {
   PROBE(wants_gvl, thread->tid);
-  if (!EVENTS_NAME_THEIR_THREAD) {
-    learn_ractor_kind(thread, false);
-    holder_leave(thread, now); // If it passed the GVL and no one took it.
-  }
+  if (!EVENTS_NAME_THEIR_THREAD) learn_ractor_kind(thread);
+  if (PREEMPTION_IS_SILENT) holder_leave(thread, now); // It may have passed the GVL with no taker.
   live_counters_begin_wait(&tracer.live_counters, &thread->counters, thread->ractor_kind != RACTOR_OTHER, now);
   if (armed) record_change(thread, RECORD_READY, 0, now);
 }
 
 static inline void on_resumed(struct traced_thread *thread, bool armed, uint64_t now) {
   PROBE(running, thread->tid);
-  learn_ractor_kind(thread, true);
+  learn_ractor_kind(thread);
   holder_arrive(thread, now);
   if (armed) record_change(thread, RECORD_RESUMED, 0, now);
   if (RACTORS_DISTURB_GC_HOOKS && thread->holding && thread->ractor_kind == RACTOR_MAIN) gc_hooks_check_for_silence();
@@ -55,7 +50,7 @@ static inline void on_resumed(struct traced_thread *thread, bool armed, uint64_t
 
 static inline void on_suspended(struct traced_thread *thread, bool armed, uint64_t now) {
   PROBE(waiting, thread->tid);
-  learn_ractor_kind(thread, true);
+  learn_ractor_kind(thread);
   holder_leave(thread, now);
   if (!armed) return;
 
@@ -72,10 +67,10 @@ static NEVER_INLINE void on_exited(struct traced_thread *thread, uint64_t now) {
   thread_free_slot(thread);
 }
 
-// On 3.2 EXITED may come after `join` has returned, so the last SUSPENDED stands in for it.
+// A SUSPENDED with no current thread is the last. It counts as the exit, since EXITED may come after `join` returns.
 static inline bool is_exit(rb_event_flag_t event) {
   return event == (RUBY_INTERNAL_THREAD_EVENT_EXITED) ||
-         (event == (RUBY_INTERNAL_THREAD_EVENT_SUSPENDED) && !runs_as_its_thread(true));
+         (event == (RUBY_INTERNAL_THREAD_EVENT_SUSPENDED) && !has_current_thread());
 }
 
 // Not inlined, so that a dormant hook returns before it has saved any register.
@@ -87,7 +82,7 @@ static NEVER_INLINE void dispatch(rb_event_flag_t event, const rb_internal_threa
   struct traced_thread *thread = thread_of_event(event, data);
   if (!thread) return;
 
-  bool armed = tracer_patch_point_is_armed();
+  bool armed = patched_flag_test(&tracer.armed);
   switch (event) {
     case RUBY_INTERNAL_THREAD_EVENT_STARTED: on_started(thread, now); break;
     case RUBY_INTERNAL_THREAD_EVENT_READY: on_ready(thread, armed, now); break;
@@ -126,7 +121,7 @@ static void on_thread_begin(rb_event_flag_t event, VALUE data, VALUE thread, ID 
   if (!holder_confirm()) return;
   gc_hooks_revive();
   if (tracer_is_armed() && hooks.namer) rb_funcall(hooks.namer, rb_intern("record_name"), 1, thread);
-  ractor_start_guard_reconsider();
+  gc_hooks_resume_if_alone();
 }
 
 void thread_hooks_follow_beginnings(bool on) {
@@ -136,7 +131,37 @@ void thread_hooks_follow_beginnings(bool on) {
   if (!on) rb_remove_event_hook(on_thread_begin);
 }
 
-void thread_hooks_set_namer(VALUE namer) {
-  rb_gc_register_mark_object(namer);
-  hooks.namer = namer;
+void thread_hooks_set_namer(VALUE namer) { hooks.namer = pinned(namer); }
+
+void thread_hooks_register(VALUE object, enum state guess, uint32_t os_thread_id) {
+  struct traced_thread *thread = tracer_hooks_active() ? thread_adopt(object, os_thread_id) : NULL;
+  if (!thread) return;
+
+  uint64_t now = cycles_now();
+  if (thread->holding) {
+    holder_arrive(thread, now);
+    tracer_record(thread, RECORD_HOLDING, 0, now);
+  } else {
+    if (guess == STATE_WANTS_GVL) live_counters_begin_wait(&tracer.live_counters, &thread->counters, true, now);
+    tracer_record(thread, RECORD_GUESS, guess, now);
+  }
+  spans_reopen(thread);
+}
+
+void thread_hooks_record_name(VALUE object, struct text name) {
+  if (!tracer_is_armed()) return;
+  const struct traced_thread *thread = object == rb_thread_current() ? holder_confirm() : thread_search(object);
+  if (thread) tracer_record_lifecycle(thread, RECORD_NAME, cycles_now(), name);
+}
+
+bool thread_hooks_mark_own(VALUE object, uint32_t os_thread_id) {
+  struct traced_thread *thread = thread_search(object);
+  if (!thread) thread = thread_search_by_os_thread_id(os_thread_id);
+  if (!thread) return false;
+
+  uint64_t now = cycles_now();
+  thread->counters.own = true;
+  live_counters_uncount_wait(&tracer.live_counters, &thread->counters, now);
+  tracer_record_lifecycle(thread, RECORD_OWN, now, (struct text){0});
+  return true;
 }

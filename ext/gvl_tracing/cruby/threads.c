@@ -1,12 +1,21 @@
 #include "cruby/threads.h"
 
+#include <errno.h>
 #include <ruby/ractor.h>
 #include <unistd.h>
+#ifdef __linux__
+#include <sys/syscall.h>
+#endif
 
-#include "cruby/os_thread.h"
+// A thread finds its slot by a reference: its tid and slot number in one word. That is kept on the Thread if
+// EVENTS_NAME_THEIR_THREAD, and otherwise on the OS thread. It is stale unless the slot still has that tid.
 
-// A thread finds its slot by a ticket, its tid and slot number in one word. The ticket is kept on the Thread or,
-// on 3.2, on the OS thread. It is stale unless the slot still has that tid.
+static _Thread_local struct os_thread {
+  uint32_t id; // As Thread#native_thread_id gives it, where it does. 0 until read.
+  bool has_cpu_clock;
+  clockid_t cpu_clock;
+  uintptr_t slot_ref;
+} own_os_thread;
 
 static struct {
   struct thread_storage storage;
@@ -18,6 +27,33 @@ static struct {
   _Atomic uint64_t free_slots; // The top of a stack in the low 16 bits; above them a count of changes, against ABA.
   struct traced_thread slots[THREAD_SLOTS];
 } threads;
+
+static uint32_t read_os_thread_id(void) {
+#if defined(__linux__)
+  return (uint32_t)syscall(SYS_gettid);
+#elif defined(__APPLE__)
+  uint64_t id = 0;
+  pthread_threadid_np(NULL, &id);
+  return (uint32_t)id;
+#else
+  static _Atomic uint32_t last_id;
+  return ++last_id;
+#endif
+}
+
+// The calling OS thread. Its first call allocates thread-local storage and makes system calls, but keeps errno.
+static struct os_thread *os_thread(void) {
+  int programs_errno = errno;
+  struct os_thread *self = &own_os_thread;
+  if (!self->id) {
+    self->id = read_os_thread_id();
+#ifdef HAVE_PTHREAD_GETCPUCLOCKID
+    self->has_cpu_clock = pthread_getcpuclockid(pthread_self(), &self->cpu_clock) == 0;
+#endif
+  }
+  errno = programs_errno;
+  return self;
+}
 
 void threads_init(void) {
   static const struct rb_ractor_local_storage_type plain_pointer = {NULL, NULL};
@@ -32,7 +68,7 @@ void threads_forget(void) {
   threads.free_slots = 0;
   threads.snapshot_done = false;
   threads.pid = (uint32_t)getpid();
-  os_thread_forget();
+  own_os_thread.id = 0; // A forked child's one thread has a new id.
 }
 
 void threads_end_snapshot(bool other_ractors) {
@@ -41,22 +77,24 @@ void threads_end_snapshot(bool other_ractors) {
 }
 
 bool threads_seen_other_ractor(void) { return atomic_load_explicit(&threads.seen_other_ractor, memory_order_relaxed); }
+
+uint32_t thread_slot_limit(void) { return threads.slots_used + 1; }
+
 struct traced_thread *thread_in_slot(uint32_t slot) {
   return &threads.slots[slot];
 }
-uint32_t thread_slot_limit(void) { return threads.slots_used + 1; }
 
-static enum ractor_kind other_ractor(void) {
+static enum ractor_kind note_other_ractor(void) {
   threads.seen_other_ractor = true;
   return RACTOR_OTHER;
 }
 
 enum ractor_kind ractor_kind_of_caller(void) {
-  return rb_ractor_local_storage_ptr(threads.main_ractor_tag) ? RACTOR_MAIN : other_ractor();
+  return rb_ractor_local_storage_ptr(threads.main_ractor_tag) ? RACTOR_MAIN : note_other_ractor();
 }
 
 enum ractor_kind ractor_kind_of_new_thread(bool in_new_ractor) {
-  return in_new_ractor ? other_ractor() : ractor_kind_of_caller();
+  return in_new_ractor ? note_other_ractor() : ractor_kind_of_caller();
 }
 
 static uint64_t with_top(uint64_t free_slots, uint16_t slot) { return ((free_slots >> 16) + 1) << 16 | slot; }
@@ -91,11 +129,11 @@ static uint32_t new_tid(void) {
   return tid;
 }
 
-static uintptr_t ticket_for(const struct traced_thread *thread) { return (uintptr_t)thread->tid << 32 | thread->slot; }
+static uintptr_t slot_ref_of(const struct traced_thread *thread) { return (uintptr_t)thread->tid << 32 | thread->slot; }
 
-static inline struct traced_thread *redeem(uintptr_t ticket) {
-  struct traced_thread *thread = &threads.slots[(uint16_t)ticket];
-  return ticket && thread->tid == ticket >> 32 ? thread : NULL;
+static inline struct traced_thread *thread_by_ref(uintptr_t slot_ref) {
+  struct traced_thread *thread = &threads.slots[(uint16_t)slot_ref];
+  return slot_ref && thread->tid == slot_ref >> 32 ? thread : NULL;
 }
 
 // A thread keeps its tid from one recording to the next, where it has a place to keep it.
@@ -106,7 +144,7 @@ static struct traced_thread *take_slot(VALUE object) {
   uint32_t old_tid = threads.storage.available ? (uint32_t)(thread_storage_get(threads.storage, object) >> 32) : 0;
   struct traced_thread *thread = &threads.slots[slot];
   *thread = (struct traced_thread){.tid = old_tid ? old_tid : new_tid(), .slot = slot, .object = object};
-  if (threads.storage.available) thread_storage_set(threads.storage, object, ticket_for(thread));
+  if (threads.storage.available) thread_storage_set(threads.storage, object, slot_ref_of(thread));
   return thread;
 }
 
@@ -126,17 +164,17 @@ struct traced_thread *thread_search_by_os_thread_id(uint32_t os_thread_id) {
 
 // Only for a living thread, since no other is sure to have storage.
 static struct traced_thread *thread_find(VALUE object) {
-  return threads.storage.available ? redeem(thread_storage_get(threads.storage, object)) : thread_search(object);
+  return threads.storage.available ? thread_by_ref(thread_storage_get(threads.storage, object)) : thread_search(object);
 }
 
-// Ruby 3.2. The thread snapshot may have registered the caller already, under its Thread or, if it has never run, its
-// OS thread.
+// For events that name no thread. The thread snapshot may have registered the caller already, under its Thread or, if
+// it has never run, under its OS thread.
 static struct traced_thread *find_caller(void) {
-  struct traced_thread *thread = redeem(os_thread()->ticket);
+  struct traced_thread *thread = thread_by_ref(os_thread()->slot_ref);
   if (thread) return thread;
 
   thread = ruby_native_thread_p() ? thread_search(rb_thread_current()) : thread_search_by_os_thread_id(os_thread()->id);
-  if (thread) os_thread()->ticket = ticket_for(thread);
+  if (thread) os_thread()->slot_ref = slot_ref_of(thread);
   return thread;
 }
 
@@ -144,7 +182,7 @@ static struct traced_thread *register_caller(void) {
   struct traced_thread *thread = take_slot(ruby_native_thread_p() ? rb_thread_current() : 0);
   if (!thread) return NULL;
   thread->os_thread_id = os_thread()->id;
-  os_thread()->ticket = ticket_for(thread);
+  os_thread()->slot_ref = slot_ref_of(thread);
   return thread;
 }
 
@@ -157,9 +195,9 @@ static bool is_dying(void) {
 static NEVER_INLINE struct traced_thread *register_new_thread(rb_event_flag_t event,
                                                               const rb_internal_thread_event_data_t *data) {
   bool without_gvl = event == (RUBY_INTERNAL_THREAD_EVENT_READY) ||
-                     (event == (RUBY_INTERNAL_THREAD_EVENT_STARTED) && !EVENTS_NAME_THEIR_THREAD);
+                     (event == (RUBY_INTERNAL_THREAD_EVENT_STARTED) && !CREATOR_SENDS_STARTED);
   if (without_gvl && !threads.snapshot_done) return NULL;
-  if (EVENTS_NAME_THEIR_THREAD && event == (RUBY_INTERNAL_THREAD_EVENT_SUSPENDED) && is_dying()) return NULL;
+  if (!HOOKS_MAY_LACK_CURRENT_THREAD && event == (RUBY_INTERNAL_THREAD_EVENT_SUSPENDED) && is_dying()) return NULL;
   return EVENTS_NAME_THEIR_THREAD ? take_slot(event_thread(data)) : register_caller();
 }
 
@@ -202,10 +240,10 @@ struct traced_thread *thread_adopt(VALUE object, uint32_t os_thread_id) {
 void thread_note_os_thread(struct traced_thread *thread) {
   if (thread->has_run && pthread_equal(thread->last_ran_on, pthread_self())) return;
 
-  const struct os_thread *native = os_thread();
+  const struct os_thread *self = os_thread();
   thread->has_run = true;
   thread->last_ran_on = pthread_self();
-  thread->os_thread_id = native->id;
-  atomic_store_explicit(&thread->cpu_clock, native->cpu_clock, memory_order_relaxed);
-  atomic_store_explicit(&thread->has_cpu_clock, native->has_cpu_clock, memory_order_relaxed);
+  thread->os_thread_id = self->id;
+  atomic_store_explicit(&thread->cpu_clock, self->cpu_clock, memory_order_relaxed);
+  atomic_store_explicit(&thread->has_cpu_clock, self->has_cpu_clock, memory_order_relaxed);
 }

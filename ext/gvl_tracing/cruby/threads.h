@@ -31,7 +31,7 @@ struct traced_thread {
   struct thread_counters counters;
   struct live_span *span; // The innermost open one (cruby/spans.h).
   VALUE fiber;            // The running one. Valid, and marked, only while there is a `span`.
-  unsigned gaps_seen;     // The recorder's count when its spans were last stated.
+  unsigned gaps_seen;     // The recorder's `gaps` when its open spans were last recorded.
 };
 
 void threads_init(void);
@@ -39,8 +39,8 @@ void threads_init(void);
 // No hook may be running.
 void threads_forget(void);
 
-// Until the thread snapshot has registered the threads that exist, only a hook with the GVL may slot one: two would
-// race. `other_ractors` tells of threads that the thread snapshot cannot list.
+// Until the thread snapshot has registered the threads that exist, only a hook with the GVL may give one a slot, or
+// the two would race. `other_ractors` tells of threads that the thread snapshot cannot list.
 void threads_end_snapshot(bool other_ractors);
 
 // These return NULL when there is no slot and none can be taken.
@@ -48,10 +48,10 @@ void threads_end_snapshot(bool other_ractors);
 // For a thread hook, other than for EXITED.
 struct traced_thread *thread_of_event(rb_event_flag_t event, const rb_internal_thread_event_data_t *data);
 
-// For EXITED, and on 3.2 for a thread's last SUSPENDED. Takes no slot.
+// For EXITED and, where HOOKS_MAY_LACK_CURRENT_THREAD, for a thread's last SUSPENDED. Takes no slot.
 struct traced_thread *thread_of_exit(const rb_internal_thread_event_data_t *data);
 
-// For a thread that holds its GVL. Its ractor_kind is known afterwards.
+// For a thread that holds its GVL. Its kind of Ractor is known afterwards.
 struct traced_thread *thread_current(void);
 
 // For the thread snapshot: a living thread of the main Ractor. `os_thread_id` is 0 when Ruby gives none.
@@ -61,7 +61,7 @@ struct traced_thread *thread_adopt(VALUE object, uint32_t os_thread_id);
 // this searches the slots. Takes no slot.
 struct traced_thread *thread_search(VALUE object);
 
-// For Ruby 3.2, where a thread that has never run is known only by its OS thread. Takes no slot.
+// Unless EVENTS_NAME_THEIR_THREAD, a thread that has never run is known only by its OS thread. Takes no slot.
 struct traced_thread *thread_search_by_os_thread_id(uint32_t os_thread_id);
 
 void thread_free_slot(struct traced_thread *thread);
@@ -70,10 +70,10 @@ void thread_free_slot(struct traced_thread *thread);
 struct traced_thread *thread_in_slot(uint32_t slot);
 uint32_t thread_slot_limit(void);
 
-// The ractor_kind of the calling OS thread, which must have a current Ruby thread.
+// The kind of Ractor of the calling OS thread, which must have a current Ruby thread.
 enum ractor_kind ractor_kind_of_caller(void);
 
-// The ractor_kind of a thread that the caller is creating.
+// The kind of Ractor of a thread that the caller is creating.
 enum ractor_kind ractor_kind_of_new_thread(bool in_new_ractor);
 
 // Whether any thread outside the main Ractor has been seen in this process.

@@ -11,30 +11,49 @@
 // Exported by every version, and declared only from 4.0. True unless the caller is inside a blocking region.
 int ruby_thread_has_gvl_p(void);
 
+#define RUBY_BEFORE(major, minor) (RUBY_API_VERSION_CODE < (major)*10000 + (minor)*100)
+
 enum {
-  // From 3.3 a thread event names its thread, and may come from any OS thread. On 3.2 it is about the caller, a
-  // preempted thread sends no SUSPENDED, and Ruby's idea of the current thread is unset for its first and last events.
-  EVENTS_NAME_THEIR_THREAD = RUBY_API_VERSION_CODE >= 30300,
-
-  // On 3.2 asking for a postponed job from another thread can crash, and any GC hook slows every allocation.
-  ANY_THREAD_CAN_POSTPONE = RUBY_API_VERSION_CODE >= 30300,
-  GC_HOOKS_ARE_FREE = RUBY_API_VERSION_CODE >= 30300,
-
-  // On 3.2 any GC hook crashes Ruby if a new Ractor's first allocations collect, since its thread has no frame yet.
-  GC_HOOKS_CRASH_NEW_RACTORS = RUBY_API_VERSION_CODE < 30300,
-
-  // Before 4.0 a GC hook misses other Ractors' collections, and goes silent when a Ractor is freed.
-  RACTORS_DISTURB_GC_HOOKS = RUBY_API_VERSION_CODE < 40000,
+  // A thread event names its thread, and may come from any OS thread. Otherwise it is about the caller.
+  EVENTS_NAME_THEIR_THREAD = !RUBY_BEFORE(3, 3),
+  // STARTED comes from the creator, with the GVL. Otherwise it comes from the new thread, without.
+  CREATOR_SENDS_STARTED = !RUBY_BEFORE(3, 3),
+  // Ruby's current thread is unset in a thread's first and last events, which include its last SUSPENDED.
+  HOOKS_MAY_LACK_CURRENT_THREAD = RUBY_BEFORE(3, 3),
+  // A thread that is preempted, or passes, sends no SUSPENDED.
+  PREEMPTION_IS_SILENT = RUBY_BEFORE(3, 3),
+  // Another Ractor's GC does not wait for SUSPENDED and RESUMED hooks.
+  GC_OVERLAPS_THREAD_HOOKS = RUBY_BEFORE(3, 3),
+  // A scheduler's tick stays pending through a blocking call, and is handled as that returns.
+  TICKS_OUTLAST_BLOCKING_CALLS = RUBY_BEFORE(3, 3),
+  // Any OS thread may request a postponed job. Otherwise that can crash.
+  ANY_THREAD_CAN_POSTPONE = !RUBY_BEFORE(3, 3),
+  // Any GC hook slows every allocation.
+  GC_HOOKS_SLOW_ALLOCATION = RUBY_BEFORE(3, 3),
+  // Any GC hook crashes Ruby if a new Ractor's first allocations collect, since its thread has no frame yet.
+  GC_HOOKS_CRASH_NEW_RACTORS = RUBY_BEFORE(3, 3),
+  // The variable RUBY_THREAD_TIMESLICE sets the timeslice.
+  TIMESLICE_IS_CONFIGURABLE = !RUBY_BEFORE(3, 4),
+  // A GC hook misses other Ractors' collections, and goes silent, in mid-pause, when a Ractor is freed.
+  RACTORS_DISTURB_GC_HOOKS = RUBY_BEFORE(4, 0),
+  // A Ractor waits for another in a method of Ractor::Port.
+  RACTORS_HAVE_PORTS = !RUBY_BEFORE(4, 0),
 };
 
 // How often the scheduler interrupts a holder while another thread waits.
-#define SCHEDULER_TICK ((EVENTS_NAME_THEIR_THREAD ? 10 : 100) * MILLISECOND)
+#define SCHEDULER_TICK ((RUBY_BEFORE(3, 3) ? 100 : 10) * MILLISECOND)
+
+// Keeps an object alive and in place for the life of the process.
+static inline VALUE pinned(VALUE object) {
+  rb_gc_register_mark_object(object);
+  return object;
+}
 
 // Whether RUBY_DESCRIPTION has this word now. It needs the GVL, and checks for no interrupts.
 bool description_mentions(const char *word);
 
 // Whether only a major collection can free this heap object. On 3.2 the flag is two bits of age, and RB_OBJ_PROMOTED
-// is content with either.
+// accepts either one.
 static inline bool object_is_old(VALUE object) { return RB_FL_ALL_RAW(object, RUBY_FL_PROMOTED); }
 
 // ---- A word of storage on each Thread. `available` is false on 3.2, and when Ruby had no key to give.

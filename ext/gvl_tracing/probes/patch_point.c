@@ -13,15 +13,15 @@
 // From the kernel's interface, whose headers may be absent or old.
 enum { GET_MDWE = 66, SYNC_CORES = 1 << 5, REGISTER_TO_SYNC_CORES = 1 << 6 };
 
-// The linker defines these, unless there is no site.
-extern const struct site __start_gvl_tracing_patch_points[] __attribute__((weak, visibility("hidden")));
-extern const struct site __stop_gvl_tracing_patch_points[] __attribute__((weak, visibility("hidden")));
+// The linker defines these, unless there is no patch point.
+extern const struct patch_point __start_gvl_tracing_patch_points[] __attribute__((weak, visibility("hidden")));
+extern const struct patch_point __stop_gvl_tracing_patch_points[] __attribute__((weak, visibility("hidden")));
 
 static uintptr_t address_in(const int32_t *field) { return (uintptr_t)field + (uintptr_t)(intptr_t)*field; }
 
 size_t patch_points_count(void) {
   return ((uintptr_t)__stop_gvl_tracing_patch_points - (uintptr_t)__start_gvl_tracing_patch_points) /
-         sizeof(struct site);
+         sizeof(struct patch_point);
 }
 
 const unsigned char *patch_point_code(size_t index) {
@@ -53,8 +53,8 @@ static int rewrite(bool jump) {
 
 static const uint32_t NOP = 0xD503201F, BRANCH = 0x14000000, BRANCH_DISTANCE = 0x03FFFFFF;
 
-static uint32_t branch_of(const struct site *site) {
-  return BRANCH | ((uint32_t)((address_in(&site->target) - address_in(&site->instruction)) >> 2) & BRANCH_DISTANCE);
+static uint32_t branch_of(const struct patch_point *point) {
+  return BRANCH | ((uint32_t)((address_in(&point->target) - address_in(&point->instruction)) >> 2) & BRANCH_DISTANCE);
 }
 
 static bool is_patched(size_t index) {

@@ -5,7 +5,8 @@
 // integral is (sum of the ends of waits) - (sum of their beginnings) + (waiters now) * t. One word holds the sums, in
 // its upper 48 bits and modulo their size, and the waiters in its lower 16, so a wait begins or ends in one atomic add.
 //
-// An account is changed only by hooks about its thread, or by the main GVL's holder while that thread waits for it.
+// A thread's counters are changed only by hooks about its thread, or by the main GVL's holder while that thread waits
+// for it.
 #pragma once
 
 #include <stdatomic.h>
@@ -27,53 +28,51 @@ struct thread_counters {
 
 enum { COUNTERS_WAITER_BITS = 16, COUNTERS_WAITER_MASK = (1 << COUNTERS_WAITER_BITS) - 1 };
 
-static inline bool live_counters_is_open(struct live_counters *live_counters) {
-  return atomic_load_explicit(&live_counters->open, memory_order_relaxed);
+static inline bool live_counters_is_open(struct live_counters *live) {
+  return atomic_load_explicit(&live->open, memory_order_relaxed);
 }
 
 // Still shifted, so that differences wrap correctly.
-static inline uint64_t live_counters_integral(struct live_counters *live_counters, uint64_t now) {
-  uint64_t word = atomic_load_explicit(&live_counters->integral, memory_order_relaxed);
+static inline uint64_t live_counters_integral(struct live_counters *live, uint64_t now) {
+  uint64_t word = atomic_load_explicit(&live->integral, memory_order_relaxed);
   return (word & ~(uint64_t)COUNTERS_WAITER_MASK) + (word & COUNTERS_WAITER_MASK) * (now << COUNTERS_WAITER_BITS);
 }
 
 // `on_main_gvl`: whether the main Ractor's holder is to blame for this wait. It may be repeated.
-static inline void live_counters_begin_wait(struct live_counters *live_counters, struct thread_counters *counters,
+static inline void live_counters_begin_wait(struct live_counters *live, struct thread_counters *counters,
                                             bool on_main_gvl, uint64_t now) {
   if (!counters->wanting_since) counters->wanting_since = now;
-  if (live_counters_is_open(live_counters) && on_main_gvl && !counters->own &&
-      !atomic_exchange(&counters->counted, true)) {
-    atomic_fetch_add_explicit(&live_counters->integral, 1 - (now << COUNTERS_WAITER_BITS), memory_order_relaxed);
+  if (live_counters_is_open(live) && on_main_gvl && !counters->own && !atomic_exchange(&counters->counted, true)) {
+    atomic_fetch_add_explicit(&live->integral, 1 - (now << COUNTERS_WAITER_BITS), memory_order_relaxed);
   }
 }
 
 // Stops charging the holder for this thread's wait.
-static inline void live_counters_uncount_wait(struct live_counters *live_counters, struct thread_counters *counters,
+static inline void live_counters_uncount_wait(struct live_counters *live, struct thread_counters *counters,
                                               uint64_t now) {
   if (!atomic_load_explicit(&counters->counted, memory_order_relaxed)) return;
   atomic_store_explicit(&counters->counted, false, memory_order_relaxed);
-  atomic_fetch_add_explicit(&live_counters->integral, (now << COUNTERS_WAITER_BITS) - 1, memory_order_relaxed);
+  atomic_fetch_add_explicit(&live->integral, (now << COUNTERS_WAITER_BITS) - 1, memory_order_relaxed);
 }
 
-static inline void live_counters_end_wait(struct live_counters *live_counters, struct thread_counters *counters,
-                                          uint64_t now) {
+static inline void live_counters_end_wait(struct live_counters *live, struct thread_counters *counters, uint64_t now) {
   if (counters->wanting_since) counters->waited += (int64_t)(now - counters->wanting_since);
   counters->wanting_since = 0;
-  live_counters_uncount_wait(live_counters, counters, now);
+  live_counters_uncount_wait(live, counters, now);
 }
 
-static inline void live_counters_begin_hold(struct live_counters *live_counters, struct thread_counters *counters,
+static inline void live_counters_begin_hold(struct live_counters *live, struct thread_counters *counters,
                                             uint64_t now) {
   counters->holding_since = now;
-  counters->integral_at_hold = live_counters_integral(live_counters, now);
+  counters->integral_at_hold = live_counters_integral(live, now);
 }
 
 // Brings a holder's totals up to `now`. Its hold may go on.
-static inline void live_counters_update_totals(struct live_counters *live_counters, struct thread_counters *counters,
+static inline void live_counters_update_totals(struct live_counters *live, struct thread_counters *counters,
                                                bool on_main_gvl, uint64_t now) {
-  if (!live_counters_is_open(live_counters)) return;
+  if (!live_counters_is_open(live)) return;
 
-  uint64_t integral = live_counters_integral(live_counters, now);
+  uint64_t integral = live_counters_integral(live, now);
   int64_t caused = (int64_t)(integral - counters->integral_at_hold) / (1 << COUNTERS_WAITER_BITS);
   if (on_main_gvl && caused > 0) counters->caused += caused;
   counters->held += (int64_t)(now - counters->holding_since);

@@ -21,12 +21,12 @@ struct step {
 };
 
 // What follows a record, as far as it bears on it.
-struct sequel {
+struct lookahead {
   enum {
-    SEQUEL_OWN,       // The thread's own next record came first.
-    SEQUEL_HANDOVER,  // Another thread took the main GVL first.
-    SEQUEL_NONE,      // Neither, for as long as we can wait.
-    SEQUEL_UNDECIDED, // Neither, so far.
+    AHEAD_OWN,       // The thread's own next record came first.
+    AHEAD_HANDOVER,  // Another thread took the main GVL first.
+    AHEAD_NONE,      // Neither, for as long as we can wait.
+    AHEAD_UNDECIDED, // Neither, so far.
   } what;
   struct record record;
   int64_t time;
@@ -87,13 +87,13 @@ static NEVER_INLINE void end_thread(struct normalizer *normalizer, struct thread
   slot->ended = true;
 }
 
-static FORCE_INLINE void place(const struct step *step, bool other_ractor) {
+static FORCE_INLINE void note_ractor(const struct step *step, bool other_ractor) {
   if (!step->slot->track || step->slot->track->other_ractor == other_ractor) return;
   pass_on(step->normalizer, &(struct event){EVENT_RACTOR, step->record.tid, step->time, .other_ractor = other_ractor});
 }
 
-// `doubted_since` is when patience with this record began.
-static struct sequel look_ahead(const struct step *step, int64_t doubted_since) {
+// The wait for later records began at `undecided_since`.
+static struct lookahead look_ahead(const struct step *step, int64_t undecided_since) {
   struct ring_cursor cursor = *step->ahead;
   struct ring_entry entry;
   int seen = 0;
@@ -102,16 +102,16 @@ static struct sequel look_ahead(const struct step *step, int64_t doubted_since) 
     if (next.type >= RECORD_GUESS && !record_proves_holding(next.type)) continue;
 
     int64_t time = cycle_scale_time(&step->normalizer->scale, entry.stamp);
-    if (next.tid == step->record.tid) return (struct sequel){SEQUEL_OWN, next, time};
+    if (next.tid == step->record.tid) return (struct lookahead){AHEAD_OWN, next, time};
 
     bool takes_gvl = next.type == RECORD_RESUMED || record_proves_holding(next.type);
     bool same_gvl = step->record.ractor_kind == RACTOR_MAIN && next.ractor_kind == RACTOR_MAIN;
-    if (takes_gvl && same_gvl) return (struct sequel){SEQUEL_HANDOVER, next, time};
+    if (takes_gvl && same_gvl) return (struct lookahead){AHEAD_HANDOVER, next, time};
   }
   // What follows a gap says nothing of this record, so there is no point in waiting for it.
-  bool worth_waiting = step->normalizer->patient && seen < LOOKAHEAD_LIMIT && !ring_is_dropping(cursor.ring) &&
-                       step->normalizer->scale.latest.time - doubted_since < NORMALIZER_PATIENCE;
-  return (struct sequel){.what = worth_waiting ? SEQUEL_UNDECIDED : SEQUEL_NONE};
+  bool worth_waiting = step->normalizer->may_wait && seen < LOOKAHEAD_LIMIT && !ring_is_dropping(cursor.ring) &&
+                       step->normalizer->scale.latest.time - undecided_since < NORMALIZER_MAX_WAIT;
+  return (struct lookahead){.what = worth_waiting ? AHEAD_UNDECIDED : AHEAD_NONE};
 }
 
 static enum reason why_it_yielded(const struct thread_slot *slot) {
@@ -137,7 +137,7 @@ static FORCE_INLINE void take_gvl(const struct step *step, bool other_ractor) {
     displace_holder(step);
     step->normalizer->holder_slot = step->slot;
   }
-  place(step, other_ractor);
+  note_ractor(step, other_ractor);
   if (state_holds_gvl(state_of(step))) return;
   step->slot->ticked_at = 0;
   enter(step, (struct state_change){.to = STATE_RUNNING});
@@ -146,14 +146,14 @@ static FORCE_INLINE void take_gvl(const struct step *step, bool other_ractor) {
 static bool normalize_resumed(const struct step *step) {
   enum ractor_kind ractor_kind = step->record.ractor_kind;
   if (ractor_kind == RACTOR_UNKNOWN) {
-    // A thread of the main Ractor says so within microseconds, as it begins. Others stay silent.
-    struct sequel sequel = look_ahead(step, step->time);
-    if (sequel.what == SEQUEL_UNDECIDED) return false;
-    if (sequel.what == SEQUEL_NONE && ring_is_dropping(step->ahead->ring)) { // Its word may have been lost.
+    // A thread of the main Ractor makes a record within microseconds, as it begins. Other threads make none.
+    struct lookahead found = look_ahead(step, step->time);
+    if (found.what == AHEAD_UNDECIDED) return false;
+    if (found.what == AHEAD_NONE && ring_is_dropping(step->ahead->ring)) { // That record may have been lost.
       enter(step, (struct state_change){.to = STATE_UNKNOWN});
       return true;
     }
-    ractor_kind = sequel.what == SEQUEL_OWN ? sequel.record.ractor_kind : RACTOR_OTHER;
+    ractor_kind = found.what == AHEAD_OWN ? found.record.ractor_kind : RACTOR_OTHER;
   }
   take_gvl(step, ractor_kind == RACTOR_OTHER);
   return true;
@@ -163,9 +163,9 @@ static bool normalize_ready(const struct step *step) {
   enum reason reason = REASON_NONE;
   if (state_holds_gvl(state_of(step))) {
     if (step->record.ractor_kind == RACTOR_MAIN && step->normalizer->timeline.waiters == 0) {
-      struct sequel sequel = look_ahead(step, step->time);
-      if (sequel.what == SEQUEL_UNDECIDED) return false;
-      if (sequel.what == SEQUEL_OWN && sequel.time - step->time < SUSPENSION_TO_READY) return true;
+      struct lookahead found = look_ahead(step, step->time);
+      if (found.what == AHEAD_UNDECIDED) return false;
+      if (found.what == AHEAD_OWN && found.time - step->time < SUSPENSION_TO_READY) return true;
     }
     if (step->record.ractor_kind == RACTOR_MAIN) reason = why_it_yielded(step->slot);
   }
@@ -173,15 +173,15 @@ static bool normalize_ready(const struct step *step) {
   return true;
 }
 
-// The top frame of a preempted thread can be any method, even one that waits. A tick just before settles it.
-static bool was_preempted(const struct step *step, enum reason reason, const struct sequel *sequel) {
+// The top frame of a preempted thread can be any method, even one that waits. A tick just before decides.
+static bool was_preempted(const struct step *step, enum reason reason, const struct lookahead *found) {
   int64_t since_tick = step->slot->ticked_at ? step->time - step->slot->ticked_at : INT64_MAX;
   bool just_ticked = since_tick < TICK_TO_SUSPENSION;
   // A tick means that another thread was waiting. If it has not taken over, the OS has paused the hand-over.
-  if (sequel->what == SEQUEL_NONE) return reason == REASON_NONE ? just_ticked : since_tick < NO_TIME_FOR_A_CALL;
-  if (sequel->what != SEQUEL_OWN || sequel->record.type != RECORD_READY) return false;
+  if (found->what == AHEAD_NONE) return reason == REASON_NONE ? just_ticked : since_tick < NO_TIME_FOR_A_CALL;
+  if (found->what != AHEAD_OWN || found->record.type != RECORD_READY) return false;
 
-  int64_t until_ready = sequel->time - step->time;
+  int64_t until_ready = found->time - step->time;
   if (reason == REASON_NONE) return step->slot->ticked_at || until_ready < SUSPENSION_TO_READY;
 
   // These waits end by themselves, even if the OS never lets the next thread run.
@@ -192,8 +192,8 @@ static bool was_preempted(const struct step *step, enum reason reason, const str
   return just_ticked || (step->slot->ticked_at && until_ready < TICK_TO_SUSPENSION);
 }
 
-// A holder that skipped its wait says so only when the host asks, which it does once the record is in doubt. So
-// patience begins then, however late the drain thread has come.
+// A holder that skipped its wait makes its next record only when the host requests a job, which the host does once this
+// record is undecided. So the wait counts from when the drain thread first saw the record, not from its stamp.
 static int64_t first_seen(const struct step *step) {
   struct normalizer *normalizer = step->normalizer;
   if (!normalizer->release.seen_at || normalizer->release.position != step->ahead->position) {
@@ -210,13 +210,13 @@ static bool normalize_suspended(const struct step *step) {
   if (step->normalizer->silent_preemption) {
     if (state == STATE_WAITING || state == STATE_SLEEPING) return true;
   } else if (step->record.detail & SUSPENDED_IN_VM) {
-    struct sequel sequel = look_ahead(step, step->record.ractor_kind == RACTOR_MAIN ? first_seen(step) : step->time);
-    if (sequel.what == SEQUEL_UNDECIDED) return false;
-    if (sequel.what == SEQUEL_OWN && sequel.record.type != RECORD_READY && sequel.record.type != RECORD_RESUMED) {
+    struct lookahead found = look_ahead(step, step->record.ractor_kind == RACTOR_MAIN ? first_seen(step) : step->time);
+    if (found.what == AHEAD_UNDECIDED) return false;
+    if (found.what == AHEAD_OWN && found.record.type != RECORD_READY && found.record.type != RECORD_RESUMED) {
       take_gvl(step, step->record.ractor_kind == RACTOR_OTHER);
       return true;
     }
-    if (reason != REASON_PASSED && was_preempted(step, reason, &sequel)) reason = REASON_PREEMPTED;
+    if (reason != REASON_PASSED && was_preempted(step, reason, &found)) reason = REASON_PREEMPTED;
   }
 
   enum state to = reason == REASON_SLEEP ? STATE_SLEEPING : STATE_WAITING;
@@ -294,7 +294,7 @@ bool normalize(struct normalizer *normalizer, const struct ring_entry *entry, co
     case RECORD_FRAME: normalize_payload(&step, entry); break;
     default: normalize_from_holder(&step, entry); break;
   }
-  if (step.record.ractor_kind == RACTOR_OTHER) place(&step, true);
+  if (step.record.ractor_kind == RACTOR_OTHER) note_ractor(&step, true);
   return normalized;
 }
 

@@ -9,7 +9,7 @@
 //   3.3+   SUSPENDED with no READY after it              the wait was already over: it kept running
 //
 // Most of these need the records that follow, so the normalizer looks ahead in the ring, and may ask to see a record
-// again later. Its patience is bounded; after that a record is taken at its word.
+// again later. After NORMALIZER_MAX_WAIT, it takes the record literally.
 //
 // A normalizer belongs to the drain thread.
 #pragma once
@@ -18,7 +18,7 @@
 #include "record/payloads.h"
 #include "util/cycles.h"
 
-#define NORMALIZER_PATIENCE (20 * MILLISECOND)
+#define NORMALIZER_MAX_WAIT (20 * MILLISECOND)
 
 struct thread_slot {
   uint32_t tid;
@@ -29,8 +29,8 @@ struct thread_slot {
 };
 
 struct normalizer {
-  bool silent_preemption; // Ruby 3.2's dialect.
-  bool patient;           // Whether normalize may ask for more time. The caller sets it.
+  bool silent_preemption; // Whether a preempted thread sends no SUSPENDED.
+  bool may_wait;          // Whether normalize may ask for more time. The caller sets it.
   event_handler *handler;
   void *context;
   struct cycle_scale scale; // The caller keeps it up to date.
@@ -40,7 +40,7 @@ struct normalizer {
   struct {
     uint32_t position;
     int64_t seen_at;
-  } release; // The last SUSPENDED of the main Ractor that could have been in doubt.
+  } release; // The last SUSPENDED of the main Ractor that could have been undecided.
   struct thread_slot slots[THREAD_SLOTS];
 };
 

@@ -23,8 +23,8 @@ enum record_type {
   RECORD_NAME,       // Payload: the name.
   RECORD_FRAME,      // Defines or redefines a frame. Payload: a struct named_payload; the rest is the path.
   RECORD_SPAN_OPEN,  // Payload: a struct named_payload; the rest is attributes.
-  RECORD_SPAN_CLOSE, // The same. Detail: an enum span_end.
-  RECORD_MARK,       // The same.
+  RECORD_SPAN_CLOSE, // Payload as for RECORD_SPAN_OPEN. Detail: an enum span_end.
+  RECORD_MARK,       // Payload as for RECORD_SPAN_OPEN.
 
   // From here on, the thread itself makes the record while it holds the GVL, which is proof that it does.
   RECORD_HOLDING,

@@ -1,7 +1,7 @@
 // One process's recording: the ring that hooks fill, the thread that drains it, and the sinks that share the result.
 //
-// It runs from recorder_retain until it has neither a hold nor a sink. Then the drain thread disarms the hooks and ends
-// by itself, and recorder_reap clears up.
+// It runs from recorder_retain until it has neither a reference nor a sink. Then the drain thread disarms the hooks and
+// ends by itself, and recorder_reap clears up.
 //
 // Threads: recorder_retain, recorder_reap and recorder_free_rings must not overlap one another (the GVL sees to that).
 // Every other function is for any thread. `lock` is never held across a sink's callback, so no caller waits for I/O
@@ -17,9 +17,9 @@
 struct recorder_host {
   bool silent_preemption; // See struct normalizer.
 
-  // Once a round, with all that has been normalized. `in_doubt`: the last holder may not have let go after all.
-  // Returns whether it is at ease, and would lose little if the next round came a few times later than usual.
-  bool (*watch)(const struct timeline *timeline, bool in_doubt);
+  // Called once a round, with all that has been normalized. `undecided`: the normalizer cannot tell yet whether the
+  // last holder let go. Returns true if few samples are needed, so that the drain thread may poll slowly.
+  bool (*poll)(const struct timeline *timeline, bool undecided);
 
   // Stops hooks from making new records.
   void (*disarm)(void);
@@ -43,22 +43,22 @@ struct request {
 
 struct recorder {
   struct ring *_Atomic ring;
-  struct ring *overflow; // Takes the starts, names and ends of threads while `ring` is dropping.
-  atomic_bool dozing;    // The drain thread is in a long sleep.
-  atomic_uint gaps;      // How many have ended. What is pushed after this has grown comes after the loss.
+  struct ring *overflow;     // Takes the starts, names and ends of threads while `ring` is dropping.
+  atomic_bool in_long_sleep; // Whether the drain thread is.
+  atomic_uint gaps; // How many gaps in the ring have ended. What is pushed after this has grown comes after the loss.
 
   const struct recorder_host *host;
   struct normalizer *normalizer; // The drain thread's.
-  bool host_at_ease;             // Likewise.
+  bool can_poll_slowly;          // The drain thread's: the host's last `poll`.
 
-  pthread_mutex_t lock; // Guards all below. The drain thread alone changes `sinks`, and reads it without the lock...
+  pthread_mutex_t lock; // Guards all below. The drain thread alone changes `sinks`, and reads it without the lock.
   pthread_cond_t wake, served;
   enum { RECORDER_IDLE, RECORDER_RUNNING, RECORDER_ENDED } phase;
   pthread_t drain_thread;
   unsigned references;
   struct request *requests;
   struct sink *sinks;
-  struct sink *working; // ...but while this sink's `work` runs, recorder_abandon_stalled may take its place.
+  struct sink *working; // While this sink's `work` runs, recorder_abandon_stalled may change `sinks` instead.
   int64_t working_since;
 };
 
@@ -77,7 +77,7 @@ bool recorder_reap(struct recorder *recorder);
 void recorder_free_rings(struct recorder *recorder);
 
 // Queues a request, to take effect after every record made so far. `tid` is the caller's thread. REQUEST_ATTACH does
-// nothing without a hold, nor do other requests to a sink that is not attached. Returns 0 or ENOMEM.
+// nothing unless the recorder is retained, nor do other requests to a sink that is not attached. Returns 0 or ENOMEM.
 int recorder_request(struct recorder *recorder, enum request_type type, struct sink *sink, uint32_t tid);
 
 // Waits at most `timeout` nanoseconds for all of the sink's requests to be served, and its work on them to be done.
@@ -88,9 +88,10 @@ void recorder_abandon_stalled(struct recorder *recorder);
 
 bool recorder_has_abandoned(struct recorder *recorder, const struct sink *sink);
 
-// Ends a long sleep of the drain thread. That is a system call, so it is not for thread hooks. A nudge may be missed.
-static inline void recorder_nudge(struct recorder *recorder) {
-  if (atomic_load_explicit(&recorder->dozing, memory_order_relaxed) && atomic_exchange(&recorder->dozing, false)) {
+// Ends a long sleep of the drain thread. That is a system call, so it is not for thread hooks. It may be missed.
+static inline void recorder_wake(struct recorder *recorder) {
+  if (atomic_load_explicit(&recorder->in_long_sleep, memory_order_relaxed) &&
+      atomic_exchange(&recorder->in_long_sleep, false)) {
     pthread_cond_signal(&recorder->wake);
   }
 }

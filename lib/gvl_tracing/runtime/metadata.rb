@@ -28,7 +28,7 @@ module GvlTracing
       private
 
       def timeslice_ms
-        configured = (RUBY_VERSION >= "3.4") ? ENV["RUBY_THREAD_TIMESLICE"].to_i : 0
+        configured = Native::TIMESLICE_IS_CONFIGURABLE ? ENV["RUBY_THREAD_TIMESLICE"].to_i : 0
         configured.positive? ? configured : DEFAULT_TIMESLICE_MS
       end
 

@@ -22,6 +22,8 @@ module GvlTracing
         {trace_id: context.hex_trace_id, span_id: context.hex_span_id} if context.valid?
       end
     end
+
+    Native.decorate_spans(self, :OpenTelemetry)
   end
   private_constant :OpenTelemetryIds
 end

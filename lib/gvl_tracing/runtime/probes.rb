@@ -30,7 +30,7 @@ module GvlTracing
 
       private
 
-      # The thread snapshot needs hooks that are awake.
+      # The thread snapshot needs hooks that are not dormant.
       def enable_hooks
         features = Features.new(Native::FEATURE_THREADS)
         features.take

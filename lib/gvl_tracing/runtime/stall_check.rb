@@ -3,7 +3,7 @@
 require_relative "../support/units"
 
 module GvlTracing
-  # Runs a block under a watch (ext/gvl_tracing/cruby/sampling/stall_watch.h), and judges its longest stall against a limit.
+  # Runs a block under a watch (ext/gvl_tracing/cruby/stall_watch.h), and judges its longest stall against a limit.
   class StallCheck
     def initialize(seconds)
       valid = seconds.is_a?(Numeric) && seconds.real? && seconds.positive? && seconds.finite?
@@ -25,11 +25,11 @@ module GvlTracing
         features.take
         watch = Native::StallWatch.start
       end
-      Thread.pass # A thread that has yet to run would get the watch's questions.
+      Thread.pass # A thread that has yet to run would get the watch's sample requests.
       value = yield
-      raise Error, "stalls cannot be measured in a block that starts a Ractor, unless one runs already" if watch&.disturbed?
+      return value unless watch&.disturbed?
 
-      value
+      raise Error, "stalls cannot be measured in a block that starts a Ractor, unless one runs already"
     ensure
       Interrupts.deferred { stop(watch, features) } if features
     end
@@ -44,7 +44,8 @@ module GvlTracing
     end
 
     def why_it_did_not_stall
-      "Expected the block to stall the GVL for #{limit_in_words}, but its longest stall was #{Terminal::Units.time(@longest)}."
+      "Expected the block to stall the GVL for #{limit_in_words}, " \
+        "but its longest stall was #{Terminal::Units.time(@longest)}."
     end
 
     private

@@ -8,12 +8,12 @@ enum { THREADS = 6, OTHER_RACTOR = THREADS };
 // The same history, told to a live_counters and to a timeline.
 struct books {
   struct live_counters live_counters;
-  struct thread_counters accounts[THREADS + 1];
+  struct thread_counters threads[THREADS + 1];
   struct timeline timeline;
 };
 
 static void move(struct books *books, uint32_t tid, enum state from, enum state to, int64_t time) {
-  struct thread_counters *counters = &books->accounts[tid];
+  struct thread_counters *counters = &books->threads[tid];
   uint64_t now = (uint64_t)time;
   if (from == STATE_RUNNING) live_counters_update_totals(&books->live_counters, counters, tid != OTHER_RACTOR, now);
   if (to == STATE_WANTS_GVL) live_counters_begin_wait(&books->live_counters, counters, tid != OTHER_RACTOR, now);
@@ -45,11 +45,11 @@ static void agrees_with_the_timeline_from(int64_t time) {
     move(&books, tid, track->state, next_state(&books, track), time);
 
     struct totals totals = timeline_track_totals(&books.timeline, track);
-    CHECK_EQ(totals.running, books.accounts[tid].held);
-    CHECK_EQ(totals.caused, books.accounts[tid].caused);
-    if (track->state != STATE_WANTS_GVL) CHECK_EQ(totals.waited, books.accounts[tid].waited);
+    CHECK_EQ(totals.running, books.threads[tid].held);
+    CHECK_EQ(totals.caused, books.threads[tid].caused);
+    if (track->state != STATE_WANTS_GVL) CHECK_EQ(totals.waited, books.threads[tid].waited);
   }
-  CHECK(books.accounts[1].caused > 0);
+  CHECK(books.threads[1].caused > 0);
   timeline_free(&books.timeline);
 }
 

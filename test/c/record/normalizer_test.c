@@ -154,12 +154,12 @@ static void test_3_3_suspended_with_no_ready_keeps_running(void) {
   CHECK_STR_EQ("90:1 waiting(io)", finish());
 }
 
-static void test_patience_begins_when_a_release_is_first_seen_and_runs_out(void) {
+static void test_the_wait_begins_when_a_release_is_first_seen_and_runs_out(void) {
   begin(RUBY_3_3);
   at(10, 1, RECORD_SUSPENDED, SUSPENDED_IN_VM | REASON_SLEEP);
-  normalizing.now += 5 * NORMALIZER_PATIENCE;
+  normalizing.now += 5 * NORMALIZER_MAX_WAIT;
   CHECK(!normalizing_drain(&normalizing, true));
-  normalizing.now += NORMALIZER_PATIENCE - 1;
+  normalizing.now += NORMALIZER_MAX_WAIT - 1;
   CHECK(!normalizing_drain(&normalizing, true));
   normalizing.now++;
   CHECK(normalizing_drain(&normalizing, true));
@@ -204,7 +204,7 @@ int main(void) {
   RUN(test_3_3_a_preemption_that_the_os_pauses_is_still_one);
   RUN(test_3_3_a_sleep_just_after_a_tick_is_a_sleep_though_no_one_took_over);
   RUN(test_3_3_suspended_with_no_ready_keeps_running);
-  RUN(test_patience_begins_when_a_release_is_first_seen_and_runs_out);
+  RUN(test_the_wait_begins_when_a_release_is_first_seen_and_runs_out);
   RUN(test_a_gap_leaves_threads_unknown_until_their_next_record);
   RUN(test_a_new_thread_in_a_slot_ends_the_last_one);
   RUN(test_records_from_before_the_start_or_after_a_threads_end_are_ignored);

@@ -9,7 +9,7 @@ enum { LARGE_RING = 1 << 20, SMALL_RING = 1024, PRODUCERS = 3 };
 
 static struct recorder recorder;
 static atomic_int disarmings, rounds;
-static atomic_bool at_ease;
+static atomic_bool can_poll_slowly;
 
 static void pause_briefly(void) { nanosleep(&(struct timespec){.tv_nsec = 200 * MICROSECOND}, NULL); }
 
@@ -226,8 +226,8 @@ static void test_a_late_record_never_reaches_the_next_recording(void) {
 }
 
 // A busy machine only makes rounds fewer. At the usual pace there would be about twice the limit.
-static void test_rounds_are_few_while_the_host_is_at_ease(void) {
-  at_ease = true;
+static void test_rounds_are_few_while_the_host_allows_slow_polling(void) {
+  can_poll_slowly = true;
   begin((size_t)16 * LARGE_RING);
   int64_t began = monotonic_now();
   rounds = 0;
@@ -235,14 +235,14 @@ static void test_rounds_are_few_while_the_host_is_at_ease(void) {
   int seen = rounds;
   CHECK(seen <= (monotonic_now() - began) / (10 * MILLISECOND));
   finish();
-  at_ease = false;
+  can_poll_slowly = false;
 }
 
-static bool watch(const struct timeline *timeline, bool in_doubt) {
-  (void)in_doubt;
+static bool poll_host(const struct timeline *timeline, bool undecided) {
+  (void)undecided;
   CHECK(timeline->holders <= 1);
   rounds++;
-  return at_ease;
+  return can_poll_slowly;
 }
 
 static void disarm(void) { disarmings++; }
@@ -255,7 +255,7 @@ static void run_with_new_rings(void (*test)(void), const char *name) {
 #define RUN(test) run_with_new_rings(test, #test)
 
 int main(void) {
-  static const struct recorder_host host = {.watch = watch, .disarm = disarm};
+  static const struct recorder_host host = {.poll = poll_host, .disarm = disarm};
   recorder_init(&recorder, &host);
   RUN(test_each_sink_takes_the_present_state_and_then_just_its_own_stretch);
   RUN(test_a_sink_keeps_the_recorder_running_without_a_hold);
@@ -263,6 +263,6 @@ int main(void) {
   RUN(test_sinks_come_and_go_while_threads_produce);
   RUN(test_a_stalled_sink_is_abandoned_and_the_others_miss_nothing);
   RUN(test_a_late_record_never_reaches_the_next_recording);
-  RUN(test_rounds_are_few_while_the_host_is_at_ease);
+  RUN(test_rounds_are_few_while_the_host_allows_slow_polling);
   return check_summary();
 }

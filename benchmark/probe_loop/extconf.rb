@@ -5,6 +5,6 @@ require "mkmf"
 source = File.expand_path("../../ext/gvl_tracing", __dir__)
 $INCFLAGS << " -I#{source.quote}"
 $VPATH << "#{source}/probes"
-$srcs = %w[sites.c site.c]
+$srcs = %w[probe_loop.c patch_point.c]
 
-create_makefile("sites")
+create_makefile("probe_loop")

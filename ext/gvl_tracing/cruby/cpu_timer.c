@@ -1,4 +1,4 @@
-#include "cruby/sampling/cpu_timer.h"
+#include "cruby/cpu_timer.h"
 
 #include <errno.h>
 
@@ -15,15 +15,12 @@
 static struct {
   unsigned count;
   int signal; // 0 while none is borrowed.
-  void (*on_tick)(uint32_t os_thread_id);
+  cpu_timer_handler *handler;
 } timers;
-
-// Not os_thread(), whose first call allocates, which a signal handler must not.
-static uint32_t own_os_thread_id(void) { return (uint32_t)syscall(SYS_gettid); }
 
 static void on_signal(int signal) {
   int saved_errno = errno;
-  timers.on_tick(own_os_thread_id());
+  timers.handler((uint32_t)syscall(SYS_gettid)); // Not from thread-local storage, whose first use allocates.
   errno = saved_errno;
 }
 
@@ -50,15 +47,15 @@ static void return_signal(void) {
   timers.signal = 0;
 }
 
-int cpu_timer_start(void **timer, struct timed_thread thread, int64_t interval,
-                    void (*on_tick)(uint32_t os_thread_id)) {
-  timers.on_tick = on_tick;
+int cpu_timer_start(void **timer, uint32_t os_thread_id, clockid_t clock, int64_t interval,
+                    cpu_timer_handler *handler) {
+  timers.handler = handler;
   borrow_signal();
   if (!timers.signal) return EBUSY;
 
   struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = timers.signal};
-  event.sigev_notify_thread_id = (pid_t)thread.os_thread_id;
-  if (timer_create(thread.cpu_clock, &event, timer) != 0) {
+  event.sigev_notify_thread_id = (pid_t)os_thread_id;
+  if (timer_create(clock, &event, timer) != 0) {
     int error = errno;
     if (!timers.count) return_signal();
     return error;
@@ -79,8 +76,8 @@ void cpu_timers_forget(void) {
   return_signal();
 }
 #else
-int cpu_timer_start(void **timer, struct timed_thread thread, int64_t interval,
-                    void (*on_tick)(uint32_t os_thread_id)) {
+int cpu_timer_start(void **timer, uint32_t os_thread_id, clockid_t clock, int64_t interval,
+                    cpu_timer_handler *handler) {
   return ENOTSUP;
 }
 void cpu_timer_stop(void *timer) {}

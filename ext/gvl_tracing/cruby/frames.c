@@ -9,7 +9,7 @@
 //  - Lazy sweeping frees only what was dead when marking ended, and such a frame is on no stack.
 //
 // The collector's own counters are read for each sample, so none of this depends on the GC hooks.
-#include "cruby/sampling/frames.h"
+#include "cruby/frames.h"
 
 #include "model/symbols.h"
 

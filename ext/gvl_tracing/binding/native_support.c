@@ -1,11 +1,12 @@
-// The machine's clocks, name and boot. Ruby's own ways to read them can be mocked by the program, need a library to be
-// required, or would let go of the GVL in the middle of `start`.
+// What Ruby code cannot do safely by itself: read the machine's clocks and identity, and tell interrupts from failures.
+// Ruby's own ways to read the former can be mocked, need a library, or let go of the GVL in the middle of `start`.
 #include "binding/native.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "cruby/interrupts.h"
 #include "util/cycles.h"
 
 enum { NAME_ROOM = 256, BOOT_ID_SIZE = 36 };
@@ -36,7 +37,20 @@ static VALUE monotonic_nanoseconds(VALUE self) { return LL2NUM(monotonic_now());
 
 static VALUE unix_nanoseconds(VALUE self) { return LL2NUM(nanoseconds_on(CLOCK_REALTIME)); }
 
-void define_native_host(VALUE native) {
+static VALUE watch_interrupts(VALUE self) {
+  interrupts_watch();
+  return Qnil;
+}
+
+static VALUE mark_interrupt(VALUE self, VALUE error) {
+  interrupts_mark(error);
+  return error;
+}
+
+static VALUE is_interrupt(VALUE self, VALUE error) { return interrupts_include(error) ? Qtrue : Qfalse; }
+
+void define_native_support(VALUE native) {
+  rb_define_singleton_method(native, "watch_interrupts", watch_interrupts, 0);
   rb_define_singleton_method(native, "host_name", host_name, 0);
   rb_define_singleton_method(native, "boot_id", boot_id, 0);
   rb_define_singleton_method(native, "pid_namespace", pid_namespace, 0);
@@ -44,5 +58,7 @@ void define_native_host(VALUE native) {
   rb_ext_ractor_safe(true);
   rb_define_singleton_method(native, "monotonic_nanoseconds", monotonic_nanoseconds, 0);
   rb_define_singleton_method(native, "unix_nanoseconds", unix_nanoseconds, 0);
+  rb_define_singleton_method(native, "mark_interrupt", mark_interrupt, 1);
+  rb_define_singleton_method(native, "interrupt?", is_interrupt, 1);
   rb_ext_ractor_safe(false);
 }

@@ -1,4 +1,4 @@
-// One probe site in a bare loop, since a hit is far too cheap to be seen beside Ruby's own work. For Linux only.
+// One probe in a bare loop, since a hit is far too cheap to be seen beside Ruby's own work. For Linux only.
 #include <ruby.h>
 
 #include <linux/perf_event.h>
@@ -7,7 +7,7 @@
 
 #include "probes/patch_point.h"
 
-static volatile enum { DISARMED, ARMED_BY_JUMP, ARMED_BY_FLAG } armed;
+static struct patched_flag armed;
 static volatile long handled;
 
 extern const char classic_probe[] __attribute__((visibility("hidden")));
@@ -18,7 +18,7 @@ static __attribute__((noinline)) void handle(void) { handled++; }
 static __attribute__((noinline)) VALUE hit(VALUE self, VALUE count) {
   for (long left = NUM2LONG(count); left > 0; left--) {
     __asm__ volatile(".ifndef classic_probe\n classic_probe: nop\n .endif");
-    if (patch_point_jumps() ? armed != DISARMED : armed == ARMED_BY_FLAG) handle();
+    if (patched_flag_test(&armed)) handle();
   }
   return self;
 }
@@ -26,14 +26,13 @@ static __attribute__((noinline)) VALUE hit(VALUE self, VALUE count) {
 static VALUE hits_handled(VALUE self) { return LONG2NUM(handled); }
 
 static VALUE arm_flag(VALUE self) {
-  armed = ARMED_BY_FLAG;
+  patched_flag_set(&armed, false);
   return self;
 }
 
 static VALUE arm_jump(VALUE self) {
-  int error = patch_points_set(true);
-  if (error) rb_syserr_fail(error, "patching code");
-  armed = ARMED_BY_JUMP;
+  patched_flag_set(&armed, true);
+  if (armed.patch_error) rb_syserr_fail(armed.patch_error, "patching code");
   return self;
 }
 
@@ -51,10 +50,10 @@ static VALUE attach_uprobe(VALUE self, VALUE event_type, VALUE path, VALUE offse
   return LONG2NUM(descriptor);
 }
 
-RUBY_FUNC_EXPORTED void Init_sites(void);
+RUBY_FUNC_EXPORTED void Init_probe_loop(void);
 
-void Init_sites(void) {
-  VALUE module = rb_define_module("Sites");
+void Init_probe_loop(void) {
+  VALUE module = rb_define_module("ProbeLoop");
   rb_define_singleton_method(module, "hit", hit, 1);
   rb_define_singleton_method(module, "handled", hits_handled, 0);
   rb_define_singleton_method(module, "arm_flag", arm_flag, 0);

@@ -1,0 +1,96 @@
+#include "cruby/stall_meter.h"
+
+#include <sched.h>
+
+static struct {
+  atomic_uint senders; // Threads inside stall_meter_send.
+  atomic_bool vm_ending;
+  _Atomic int64_t gc_time; // The CPU time of the main Ractor's pauses.
+  clockid_t pause_clock;
+  int64_t pause_began; // STALL_UNKNOWN for another Ractor's pause.
+  VALUE time_symbol;
+} meters;
+
+void stall_meter_request(struct stall_meter *meter, hold_id hold) {
+  meter->at_start.cpu = STALL_UNKNOWN;
+  meter->hold = hold;
+}
+
+// Ruby sets the request on its last running fiber, without a lock, and a collection could free that fiber meanwhile. So
+// a sender counts itself and then reads `gc_pausing`, while a pause sets that flag and then waits for the count. Both
+// are sequentially consistent, so at least one side sees the other.
+bool stall_meter_send(const struct stall_meter *meter) {
+  meters.senders++;
+  bool safe = tracer.gc_hooks_on && !tracer.gc_pausing && !meters.vm_ending && stall_meters_can_send();
+  if (safe) postponed_job_request(&meter->job);
+  meters.senders--;
+  return safe;
+}
+
+static void wait_for_senders(void) {
+  while (meters.senders) sched_yield();
+}
+
+// rb_gc_stat only reads a field, once a first call has made its symbols.
+static void read_clocks(const struct stall_meter *meter, const struct traced_thread *holder,
+                        struct stall_clocks *clocks) {
+  bool reads_gc_stat = GC_HOOKS_CRASH_NEW_RACTORS && meter->may_read_gc_stat;
+  clocks->gc_stat = reads_gc_stat ? (int64_t)rb_gc_stat(meters.time_symbol) * MILLISECOND : STALL_UNKNOWN;
+  clocks->gc = tracer.gc_hooks_on ? meters.gc_time : STALL_UNKNOWN;
+  clocks->cpu = nanoseconds_on(stall_clock_of(holder));
+}
+
+void stall_meter_start(struct stall_meter *meter, const struct traced_thread *holder) {
+  if (meter->at_start.cpu == STALL_UNKNOWN) read_clocks(meter, holder, &meter->at_start);
+}
+
+static int64_t elapsed(int64_t from, int64_t to) {
+  return from == STALL_UNKNOWN || to == STALL_UNKNOWN ? STALL_UNKNOWN : to - from;
+}
+
+int64_t stall_meter_finish(struct stall_meter *meter, const struct traced_thread *holder) {
+  int64_t cpu_at_start = meter->at_start.cpu;
+  int64_t gc_at_start = meter->at_start.gc, gc_stat_at_start = meter->at_start.gc_stat;
+  meter->hold = 0;
+  if (cpu_at_start == STALL_UNKNOWN) return 0;
+
+  struct stall_clocks now;
+  read_clocks(meter, holder, &now);
+  int64_t gc = elapsed(gc_at_start, now.gc);
+  if (gc == STALL_UNKNOWN) gc = elapsed(gc_stat_at_start, now.gc_stat);
+  if (gc == STALL_UNKNOWN) return STALL_UNKNOWN;
+
+  int64_t computing = now.cpu - cpu_at_start - gc;
+  return computing > 0 ? computing : 0;
+}
+
+void stall_meters_begin_pause(const struct traced_thread *collector) {
+  wait_for_senders();
+  meters.pause_began = STALL_UNKNOWN;
+  if (!collector || collector->ractor_kind != RACTOR_MAIN) return;
+  meters.pause_clock = stall_clock_of(collector);
+  meters.pause_began = nanoseconds_on(meters.pause_clock);
+}
+
+void stall_meters_end_pause(void) {
+  int64_t pause = elapsed(meters.pause_began, nanoseconds_on(meters.pause_clock));
+  if (pause > 0) meters.gc_time += pause;
+}
+
+// The last collection fires no hook, and the VM itself is freed after it, while a recording may still be running.
+static void on_last_collection(void *unused) {
+  meters.vm_ending = true;
+  wait_for_senders();
+}
+
+// Another thread may have been sending at the fork.
+static void on_fork_in_child(void) { meters.senders = 0; }
+
+void stall_meters_init(void) {
+  static const rb_data_type_t type = {
+      "GvlTracing exit", {.dfree = on_last_collection}, .flags = RUBY_TYPED_FREE_IMMEDIATELY | RUBY_TYPED_WB_PROTECTED};
+  pinned(rb_data_typed_object_wrap(0, &meters, &type));
+  meters.time_symbol = ID2SYM(rb_intern("time"));
+  if (GC_HOOKS_CRASH_NEW_RACTORS) rb_gc_stat(meters.time_symbol);
+  pthread_atfork(NULL, NULL, on_fork_in_child);
+}
