@@ -7,6 +7,10 @@
 require "etc"
 require "gvl_tracing/minitest"
 require_relative "../test/support/stall_cases"
+require_relative "../test/support/stalling"
+
+require File.join(Stalling.folder, "hog")
+FileUtils.rm_rf(Stalling.folder)
 
 def stalls?(name)
   Minitest::Test.new(name.name).assert_no_gvl_stall(StallCases::LIMIT) { StallCases.public_send(name) }
@@ -23,11 +27,9 @@ end
 
 $stdout.sync = true
 tries = Integer(ARGV.fetch(0, 50))
-StallCases.numbers
-StallCases.bytes
 occupy_cores
 
-results = {large_sort: true, ruby_loop: false, nap: false, call_without_gvl: false}.map do |name, expected|
+results = {long_c_call: true, ruby_loop: false, nap: false, call_without_gvl: false}.map do |name, expected|
   right = tries.times.count { stalls?(name) == expected }
   puts "Ruby #{RUBY_VERSION}  #{name}: #{right} of #{tries} right"
   right

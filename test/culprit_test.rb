@@ -19,7 +19,7 @@ class CulpritTest < GvlTest
         done = true
         innocents.each(&:join)
       end
-      note report: report.to_h, text: report.to_s
+      note report: report.to_h
     end
   RUBY
 
@@ -47,11 +47,17 @@ class CulpritTest < GvlTest
     [@report[:blame].first, "scenario.rb:#{code.lines.index { _1.end_with?("# culprit\n") } + 1}"]
   end
 
-  # Ruby 3.2 may know less, but what it says must be right.
+  # Ruby 3.2 cannot time a short C call, so a sample that finds the loop reading its clock is of unknown kind.
   def assert_blames(row, kind:, location:)
-    assert_equal "hog", row[:span], @report[:blame].first(3)
-    assert_includes SAMPLES_FREELY ? [kind] : [kind, "unknown"], row[:kind], @report[:blame].first(3)
-    assert_includes SAMPLES_FREELY ? [location] : [location, nil], row[:location], @report[:blame].first(3)
+    kind = "unknown" if !SAMPLES_FREELY && kind == "ruby" && row[:method] == "Process.clock_gettime"
+    assert_equal ["hog", kind, location], row.values_at(:span, :kind, :location), @report[:blame].first(3)
+  end
+
+  # Ruby 3.2 samples at the scheduler's tick, every 100 ms. It may miss briefer holds, but must name no other line.
+  def assert_blames_brief_holds(row, location:)
+    return assert_blames(row, kind: "ruby", location:) if SAMPLES_FREELY || row[:location]
+
+    assert_equal ["hog", "unknown", nil], row.values_at(:span, :kind, :method), @report[:blame].first(3)
   end
 
   def test_a_ruby_loop
@@ -86,12 +92,12 @@ class CulpritTest < GvlTest
       reader, writer = IO.pipe
       6.times { GvlTracing.span("hog") { crunch 50; writer.write("x") }; sleep 0.003 }
     RUBY
-    assert_blames(row, kind: "ruby", location:)
+    assert_blames_brief_holds(row, location:)
   end
 
   def test_many_short_holds_between_sleeps
     row, location = plant(RUBY_LOOP, '100.times { GvlTracing.span("hog") { crunch 4; sleep 0.002 } }')
-    assert_blames(row, kind: "ruby", location:)
+    assert_blames_brief_holds(row, location:)
   end
 
   def test_short_holds_with_deep_stacks_are_sampled_less_often_and_still_blamed
@@ -99,7 +105,7 @@ class CulpritTest < GvlTest
     row, location = plant(RUBY_LOOP + deep, <<~RUBY)
       GvlTracing.start(#{File.join(scratch, "deep.json").dump}) { 400.times { GvlTracing.span("hog") { deep 200; sleep 0.001 } } }
     RUBY
-    assert_blames(row, kind: "ruby", location:)
+    assert_blames_brief_holds(row, location:)
     return unless SAMPLES_FREELY
 
     samples = TraceRows.new(File.join(scratch, "deep.json")).in_category("sample").filter_map { |sample| sample["args"] }
@@ -147,9 +153,13 @@ class CulpritTest < GvlTest
     end
   end
 
-  def test_innocents_alone_are_not_the_problem
-    run = scenario("#{STAGE}among_innocents { sleep 0.4 }")
-    assert_match(/the GVL is not your problem/i, run[:text])
+  # A busy machine pauses holders, which can change the verdict; test/findings_test.rb checks that on scripted traces.
+  # Stalls are measured in CPU time, so no pause makes one.
+  def test_innocents_alone_are_blamed_for_no_stall
+    report = scenario("#{STAGE}among_innocents { sleep 0.4 }")[:report]
+
+    assert_operator report[:spans].find { _1[:name] == "innocent" }[:stall_ms], :<, 20
+    refute_includes report[:blame].map { _1[:kind] }, "c_call"
   end
 
   def test_without_stacks_the_span_is_still_blamed

@@ -82,7 +82,7 @@ class ProbesTest < GvlTest
       GvlTracing.start("out.json") { GvlTracing.disable_probes.then { naps 10 } }
     RUBY
 
-    assert_includes 1..10, run.trace.named("Main Thread").count("sleeping")
+    assert_equal 10, run.trace.named("Main Thread").count("sleeping")
     assert_equal ["Main Thread", "in child"], run.trace("child.json").names
   end
 end

@@ -1,18 +1,19 @@
 # frozen_string_literal: true
 
 require "test_helper"
+require_relative "support/stalling"
 
 class StallAssertionTest < GvlTest
   CASES = File.join(__dir__, "support/stall_cases.rb")
-  SORT = "stall_cases.rb:#{File.readlines(CASES).index { |line| line.include?("def large_sort") } + 1}".freeze
+  C_CALL = "stall_cases.rb:#{File.readlines(CASES).index { |line| line.include?("def long_c_call") } + 1}".freeze
 
-  def test_a_sort_fails_with_its_line_and_duration_and_the_rest_pass
+  def test_a_c_call_fails_with_its_line_and_duration_and_the_rest_pass
     run = checking(<<~RUBY)
-      note sort: verdict { StallCases.large_sort }, others: %i[ruby_loop nap call_without_gvl].map { |name| verdict { StallCases.send(name) } }
+      note c_call: verdict { StallCases.long_c_call }, others: %i[ruby_loop nap call_without_gvl].map { |name| verdict { StallCases.send(name) } }
       note value: TEST.assert_no_gvl_stall(1) { :value }, assertions: TEST.assertions, files: Dir.children(".")
     RUBY
 
-    assert_match(/not to stall the GVL for 50.0 ms, but Array#sort at \S*#{SORT} kept it for [\d.]+ m?s of CPU time/o, run[:sort])
+    assert_match(/not to stall the GVL for 50.0 ms, but Hog.keep_gvl at \S*#{C_CALL} kept it for [\d.]+ m?s of CPU time/o, run[:c_call])
     assert_equal [[nil] * 3, :value, 5], [run[:others], run[:value], run[:assertions]]
     refute_includes run[:files], "tmp"
   end
@@ -35,12 +36,12 @@ class StallAssertionTest < GvlTest
   def test_it_nests_and_judges_each_thread_by_itself_during_a_recording
     run = checking(<<~RUBY)
       GvlTracing.start("out.json") do
-        hog = Thread.new { verdict { note inner: verdict { StallCases.large_sort }, after: verdict { StallCases.ruby_loop } } }
+        hog = Thread.new { verdict { note inner: verdict { StallCases.long_c_call }, after: verdict { StallCases.ruby_loop } } }
         note bystander: verdict { StallCases.ruby_loop(0.001) while hog.alive? }, outer: hog.value
       end
     RUBY
 
-    assert_equal [true, true, nil, nil], [run[:inner].include?(SORT), run[:outer].include?(SORT), run[:after], run[:bystander]]
+    assert_equal [true, true, nil, nil], [run[:inner].include?(C_CALL), run[:outer].include?(C_CALL), run[:after], run[:bystander]]
     assert_operator run.trace.threads.size, :>=, 2
   end
 
@@ -49,28 +50,49 @@ class StallAssertionTest < GvlTest
     [{}, MN_THREADS].each do |env|
       run = checking(<<~RUBY, env:)
         newcomer = -> { sleep(0.001) && Thread.new {} && StallCases.ruby_loop(0.02) }
-        note before: newcomer.call.then { verdict { StallCases.large_sort } }
-        note inside: verdict { newcomer.call.then { StallCases.large_sort } }
+        note before: newcomer.call.then { verdict { StallCases.long_c_call } }
+        note inside: verdict { newcomer.call.then { StallCases.long_c_call } }
         note loop: verdict(0.02) { newcomer.call.then { StallCases.ruby_loop(0.04) }.then { GC.start } }
         ready, go = Queue.new, Queue.new
-        other = Thread.new { verdict { ready.push(true) && go.pop && StallCases.ruby_loop(0.02).then { StallCases.large_sort } } }
+        other = Thread.new { verdict { ready.push(true) && go.pop && StallCases.ruby_loop(0.02).then { StallCases.long_c_call } } }
         ready.pop && go.push(true) && Thread.new {}
         note by_another: other.value
       RUBY
 
-      %i[before inside by_another].each { |key| assert_includes run[key].to_s, SORT, "#{key} #{env}" }
+      %i[before inside by_another].each { |key| assert_includes run[key].to_s, C_CALL, "#{key} #{env}" }
       assert_nil run[:loop]
     end
   end
 
   def test_garbage_collection_and_switching_fibers_are_no_stall
     run = checking(<<~RUBY)
-      heap = StallCases.sized(0.02, ->(_) { GC.start }) { |scale| Array.new(200_000 * scale) { [] } }
       counter = (1..).each
-      note gc: verdict(0.012) { 3.times { GC.start } }, fibers: verdict { 200_000.times { counter.next } }, size: heap.size
+      note gc: verdict { StallCases.long_gc }, fibers: verdict { 200_000.times { counter.next } }
     RUBY
 
     assert_equal [nil, nil], [run[:gc], run[:fibers]]
+  end
+
+  # The collection sleeps for longer than the call computes, as it might seem to on a busy machine.
+  # Ruby 3.2 is sampled only while another thread waits.
+  def test_a_report_and_the_assertion_both_subtract_only_the_cpu_time_of_gc
+    run = checking(<<~RUBY)
+      report = GvlTracing.measure do
+        done = false
+        rival = Thread.new { Thread.pass until done }
+        message = verdict do
+          Hog.slow_down_gc(0.3, 0.7)
+          GvlTracing.span("hog") { Hog.keep_gvl_then_collect(0.6) }
+        end
+        done = true
+        rival.join
+        note asserted_ms: message[/kept it for ([\\d.]+) ms/, 1].to_f
+      end
+      note reported_ms: report.to_h[:spans].find { |span| span[:name] == "hog" }[:stall_ms]
+    RUBY
+
+    assert_includes 400..620, run[:asserted_ms]
+    assert_includes 400..620, run[:reported_ms]
   end
 
   def test_it_leaves_no_thread_timer_or_handler_however_the_block_ends
@@ -87,7 +109,7 @@ class StallAssertionTest < GvlTest
       child = nil
       verdict { Thread.new {}.join }
       verdict { (child = fork) || Thread.new {}.join }
-      exit!(verdict { StallCases.large_sort } ? 0 : 1) unless child
+      exit!(verdict { StallCases.long_c_call } ? 0 : 1) unless child
       note child: Process.wait2(child).last.success?, same: state.call == before, trapped:
     RUBY
 
@@ -98,18 +120,17 @@ class StallAssertionTest < GvlTest
     run = checking(<<~RUBY)
       Warning[:experimental] = false
       Ractor.new {}.then { |ractor| ractor.respond_to?(:value) ? ractor.value : ractor.take }
-      note sort: verdict { StallCases.large_sort }, loop: verdict { StallCases.ruby_loop }
+      note c_call: verdict { StallCases.long_c_call }, loop: verdict { StallCases.ruby_loop }
     RUBY
 
-    assert_includes run[:sort], SORT
+    assert_includes run[:c_call], C_CALL
     assert_nil run[:loop]
   end
 
   def test_a_ractor_that_was_idle_may_wake_inside_the_block
     run = checking(<<~RUBY)
       Warning[:experimental] = false
-      ractor = Ractor.new { Ractor.receive }
-      sleep 0.05
+      ractor = idle_ractor
       note loop: verdict { ractor.send(:wake) && StallCases.ruby_loop }, finished: true
     RUBY
 
@@ -135,14 +156,12 @@ class StallAssertionTest < GvlTest
   def test_garbage_collection_is_no_stall_while_a_ractor_lives
     run = checking(<<~RUBY)
       Warning[:experimental] = false
-      heap = StallCases.sized(0.02, ->(_) { GC.start }) { |scale| Array.new(200_000 * scale) { [] } }
-      Ractor.new { Ractor.receive }
-      sleep 0.05
-      note gc: verdict(0.012) { 3.times { GC.start } }, sort: verdict { StallCases.large_sort }, size: heap.size
+      idle_ractor
+      note gc: verdict { StallCases.long_gc }, c_call: verdict { StallCases.long_c_call }
     RUBY
 
     assert_nil run[:gc]
-    assert_includes run[:sort], SORT
+    assert_includes run[:c_call], C_CALL
   end
 
   def test_a_wrong_limit_or_a_missing_block_is_refused
@@ -165,6 +184,7 @@ class StallAssertionTest < GvlTest
   def checking(code, env: {})
     scenario(<<~RUBY, env:, flags: minitest_flags)
       require "gvl_tracing/minitest"
+      #{Stalling.require_hog}
       require #{CASES.dump}
       TEST = Minitest::Test.new("x")
       def verdict(limit = StallCases::LIMIT, &)
@@ -173,8 +193,16 @@ class StallAssertionTest < GvlTest
       rescue Minitest::Assertion => failure
         failure.message
       end
-      #{"StallCases.numbers" if code.include?("large_sort")}
-      #{"StallCases.bytes" if code.include?("without_gvl")}
+      # Returns a Ractor that has finished starting, and has nothing more to do until it is sent a message.
+      def idle_ractor
+        port = Ractor::Port.new if defined?(Ractor::Port)
+        ractor = Ractor.new(port) do |ready|
+          ready ? ready.send(true) : Ractor.yield(true)
+          Ractor.receive
+        end
+        port ? port.receive : ractor.take
+        ractor
+      end
       #{code}
     RUBY
   end

@@ -8,7 +8,10 @@ require "tmpdir"
 module Stalling
   class << self
     # Code that defines Hog.keep_gvl.
-    def require_hog = @require_hog ||= "require #{File.join(build, "hog").dump}"
+    def require_hog = "require #{File.join(folder, "hog").dump}"
+
+    # Where the extension is built. It is removed after a run of Minitest.
+    def folder = @folder ||= build
 
     # Code that defines what stalls.rb does too.
     def require_helpers = "#{require_hog}; require #{File.join(__dir__, "stalls.rb").dump}"
