@@ -1,8 +1,8 @@
 #include "cruby/sampler.h"
 
-#include "cruby/frames.h"
 #include "cruby/spans.h"
 #include "cruby/stall_meter.h"
+#include "model/symbols.h"
 
 #define REQUEST_SPACING (3 * MILLISECOND)
 #define LONGEST_INTERVAL (20 * MILLISECOND) // After a longer silence, a sample does not stand for all of it.
@@ -18,6 +18,20 @@
 #define LONG_HOLD (10 * MILLISECOND)
 #define RECENT SECOND
 enum { DEEP_STACK = 80 };
+
+enum {
+  METHOD_LIMIT = 512,
+  PATH_LIMIT = 1024,
+  REST_FACTOR = 20,
+  DEFINITION_BYTES = 2 * 1024 * 1024, // The drain thread keeps a copy of each definition until the ids start again.
+};
+
+// The frames are Ruby objects: keep this on the machine stack, or mark them.
+struct captured_stack {
+  int depth;
+  VALUE frames[STACK_MAX_DEPTH];
+  int lines[STACK_MAX_DEPTH];
+};
 
 static struct {
   struct stall_meter meter;
@@ -37,6 +51,8 @@ static struct {
   hold_id paused_hold;
   struct captured_stack paused_stack;
 } sampler;
+
+// ---- Requesting samples, on the drain thread.
 
 static void request_sample(const struct timeline *timeline, bool undecided, int64_t now) {
   int64_t interval = now - sampler.last_round;
@@ -72,6 +88,135 @@ bool sampler_poll(const struct timeline *timeline, bool undecided) {
   return !undecided && (skips_most_samples || !tracer_needs(FEATURE_STACKS));
 }
 
+// ---- Recording a stack. A frame's text goes through the ring once, under an id that later samples use.
+//
+// Naming a frame costs far more than finding its id, so ids are cached by the frame's address. The cache marks no
+// frame: that would keep its class alive, and a singleton class's object. So an entry is dropped once the collector may
+// have freed or moved its frame, and given the address to another:
+//
+//  - Any collection may free a young frame. Only a major one frees an old frame, or moves any. An application's frames
+//    are nearly all old, so they are named again only after a major collection.
+//  - A collection is counted as it begins, but incremental marking lets the program run on. A frame that is cached
+//    meanwhile can still die in that collection, so the end of marking counts as another one.
+//  - Lazy sweeping frees only what was dead when marking ended, and such a frame is on no stack.
+//
+// The collector's own counters are read for each sample, so none of this depends on the GC hooks.
+
+struct id_cache {
+  struct map ids; // By address.
+  size_t epoch;   // Of the collector, when the entries were last known to be valid.
+};
+
+static struct {
+  struct id_cache young, old;
+  uint32_t last_id;
+  size_t defined_bytes;
+  int64_t resume_at;
+  VALUE major_gc_count, state, marking; // Static symbols.
+} frames;
+
+void sampler_forget_frames(void) {
+  map_free(&frames.young.ids);
+  map_free(&frames.old.ids);
+  frames.last_id = 0;
+  frames.defined_bytes = 0;
+}
+
+static void expire(struct id_cache *cache, size_t collections_begun, bool marking) {
+  size_t epoch = 2 * collections_begun - marking;
+  if (cache->epoch != epoch) map_free(&cache->ids);
+  cache->epoch = epoch;
+}
+
+// Once for a stack is enough, although naming its frames may collect: they are all pinned until it is recorded.
+static void drop_stale_ids(void) {
+  bool marking = rb_gc_latest_gc_info(frames.state) == frames.marking;
+  expire(&frames.young, rb_gc_count(), marking);
+  expire(&frames.old, rb_gc_stat(frames.major_gc_count), marking);
+}
+
+static size_t copy_string(char *destination, size_t room, VALUE string) {
+  if (!RB_TYPE_P(string, T_STRING)) return 0;
+  size_t size = text_copy_valid(destination, room, (struct text){RSTRING_PTR(string), (size_t)RSTRING_LEN(string)});
+  RB_GC_GUARD(string);
+  return size;
+}
+
+// Nil for a method written in C. Evaluated code has no absolute path.
+static VALUE path_of(VALUE frame) {
+  VALUE path = rb_profile_frame_path(frame);
+  VALUE absolute = NIL_P(path) ? Qnil : rb_profile_frame_absolute_path(frame);
+  return NIL_P(absolute) ? path : absolute;
+}
+
+// Returns the frame's new id, or 0 when the definition could not be recorded.
+static NEVER_INLINE uint32_t define(const struct traced_thread *thread, VALUE frame) {
+  struct {
+    struct named_payload head;
+    char text[METHOD_LIMIT + PATH_LIMIT];
+  } definition;
+  size_t method_size = copy_string(definition.text, METHOD_LIMIT, rb_profile_frame_full_label(frame));
+  size_t path_size = copy_string(definition.text + method_size, PATH_LIMIT, path_of(frame));
+  definition.head = (struct named_payload){frames.last_id + 1, method_size};
+
+  struct text payload = {(const char *)&definition, sizeof definition.head + method_size + path_size};
+  if (!tracer_record_payload(thread, RECORD_FRAME, 0, cycles_now(), payload)) return 0;
+  frames.defined_bytes += payload.size;
+  return ++frames.last_id;
+}
+
+// Returns 0 when the frame needed a definition, and that could not be recorded.
+static uint32_t id_of(const struct traced_thread *thread, VALUE frame) {
+  void *cached = map_get(&frames.old.ids, frame);
+  if (!cached) cached = map_get(&frames.young.ids, frame);
+  if (cached) return (uint32_t)(uintptr_t)cached;
+
+  struct id_cache *cache = object_is_old(frame) ? &frames.old : &frames.young;
+  uint32_t id = define(thread, frame);
+  if (id) map_put(&cache->ids, frame, (void *)(uintptr_t)id); // Without memory, it is defined again next time.
+  return id;
+}
+
+// Allocates strings for new frames, so it is not for thread or GC hooks. Calls no Ruby method.
+static void push_sample(const struct traced_thread *thread, const struct captured_stack *stack,
+                        const struct sample *sample) {
+  if (frames.last_id + STACK_MAX_DEPTH >= FRAME_IDS || frames.defined_bytes >= DEFINITION_BYTES)
+    sampler_forget_frames();
+  drop_stale_ids();
+
+  struct {
+    struct sample_payload head;
+    struct stack_entry entries[STACK_MAX_DEPTH];
+  } payload;
+  payload.head = (struct sample_payload){sample->interval, sample->stall};
+  for (int i = 0; i < stack->depth; i++) {
+    uint32_t line = stack->lines[i] > 0 ? (uint32_t)stack->lines[i] : 0;
+    payload.entries[i] = (struct stack_entry){id_of(thread, stack->frames[i]), line};
+    if (!payload.entries[i].frame_id) return;
+  }
+  size_t size = sizeof payload.head + (size_t)stack->depth * sizeof *payload.entries;
+  tracer_record_payload(thread, RECORD_SAMPLE, sample->kind | (sample->late ? SAMPLE_IS_LATE : 0), cycles_now(),
+                        (struct text){(const char *)&payload, size});
+}
+
+// Under GC.stress every name that is made collects, which expires the cache and asks for another sample. So sampling
+// rests after such a sample, or it would never end.
+static void record_sample(const struct traced_thread *thread, const struct captured_stack *stack,
+                          const struct sample *sample) {
+  int64_t began = monotonic_now();
+  if (stack->depth <= 0 || began < frames.resume_at) return;
+
+  size_t collections = rb_gc_count();
+  push_sample(thread, stack, sample);
+  if (rb_gc_count() - collections > 1) frames.resume_at = began + REST_FACTOR * (monotonic_now() - began);
+}
+
+// ---- Taking samples, on the holder.
+
+static bool ends_in_c_method(const struct captured_stack *stack) {
+  return stack->depth > 0 && NIL_P(rb_profile_frame_path(stack->frames[0]));
+}
+
 // A JIT can be enabled at any time. Calling its `enabled?` would check for interrupts, and a job swallows exceptions.
 static bool jit_is_enabled(void) { return description_mentions("JIT"); }
 
@@ -90,7 +235,7 @@ static bool is_worth_a_stack(struct sample *sample, int64_t delay) {
 }
 
 static void take_stack(struct captured_stack *stack) {
-  captured_stack_take(stack);
+  stack->depth = rb_profile_frames(0, STACK_MAX_DEPTH, stack->frames, stack->lines);
   sampler.usual_depth = stack->depth;
 }
 
@@ -107,10 +252,10 @@ static void take_sample(const struct traced_thread *thread, bool at_tick) {
   struct captured_stack stack;
   take_stack(&stack);
   // A tick from before a blocking call belongs to an earlier hold, and would blame that call.
-  if (TICKS_OUTLAST_BLOCKING_CALLS && !was_requested && captured_stack_is_in_c(&stack)) return;
+  if (TICKS_OUTLAST_BLOCKING_CALLS && !was_requested && ends_in_c_method(&stack)) return;
 
   sample.late = (at_tick || delay == STALL_UNKNOWN || delay > NOTICEABLE_STALL) && jit_is_enabled();
-  bool may_be_c_call = sample.late || captured_stack_is_in_c(&stack);
+  bool may_be_c_call = sample.late || ends_in_c_method(&stack);
   if (delay > 2 * SCHEDULER_TICK && (may_be_c_call || !at_tick)) {
     sample.kind = KIND_C_CALL;
   } else if (may_be_c_call && (delay == STALL_UNKNOWN || SCHEDULER_TICK > LONGEST_INTERVAL)) {
@@ -120,7 +265,7 @@ static void take_sample(const struct traced_thread *thread, bool at_tick) {
     sample.stall = delay;
     sample.interval = delay + (at_tick ? 0 : sample.interval);
   }
-  frames_record_sample(thread, &stack, &sample);
+  record_sample(thread, &stack, &sample);
 }
 
 void sampler_note_pause(int64_t pause) {
@@ -142,7 +287,7 @@ static void record_pause(const struct traced_thread *thread) {
   sampler.paused_hold = 0;
   sampler.paused_stack.depth = 0;
   sampler.unsampled_pauses = 0;
-  if (same_hold) frames_record_sample(thread, &stack, &sample);
+  if (same_hold) record_sample(thread, &stack, &sample);
 }
 
 // Jobs belong to the whole VM, so any thread may run this, and long after it was requested.
@@ -184,7 +329,7 @@ void sampler_switch(bool recording) {
 // Another Ractor may have taken the job. A stack is of no use after its hold, and must not keep its frames alive.
 static void mark_paused_stack(void *unused) {
   if (sampler.paused_hold != holder_current()) sampler.paused_stack.depth = 0;
-  captured_stack_mark(&sampler.paused_stack);
+  for (int i = 0; i < sampler.paused_stack.depth; i++) rb_gc_mark(sampler.paused_stack.frames[i]);
 }
 
 void sampler_init(void) {
@@ -192,4 +337,7 @@ void sampler_init(void) {
   static const rb_data_type_t type = {"GvlTracing paused stack", {.dmark = mark_paused_stack}};
   pinned(rb_data_typed_object_wrap(0, &sampler.paused_stack, &type));
   sampler.meter.job = postponed_job_new(run_job);
+  frames.major_gc_count = ID2SYM(rb_intern("major_gc_count"));
+  frames.state = ID2SYM(rb_intern("state"));
+  frames.marking = ID2SYM(rb_intern("marking"));
 }

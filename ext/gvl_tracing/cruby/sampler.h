@@ -17,6 +17,9 @@ void sampler_init(void);
 // For the main Ractor's holder. The tick is followed during every recording, because it tells preemption from waiting.
 void sampler_switch(bool recording);
 
+// For the main Ractor's holder. Starts frames' ids again from 1, since a new recording has seen no definition.
+void sampler_forget_frames(void);
+
 // The recorder's `poll`, on the drain thread.
 bool sampler_poll(const struct timeline *timeline, bool undecided);
 

@@ -3,7 +3,6 @@
 #include <errno.h>
 
 #include "cruby/cpu_timer.h"
-#include "cruby/frames.h"
 #include "cruby/gc_hooks.h"
 #include "cruby/stall_meter.h"
 #include "util/signal_blocked_thread.h"
@@ -50,10 +49,17 @@ static void on_timer_signal(uint32_t os_thread_id) {
   stall_meter_start(&watches.meter, holder);
 }
 
+// The result refers to no frame, so it keeps no class alive.
 static VALUE describe_own_stack(void) {
-  struct captured_stack stack;
-  captured_stack_take(&stack);
-  return captured_stack_describe(&stack);
+  VALUE frames[STACK_MAX_DEPTH];
+  int lines[STACK_MAX_DEPTH];
+  int depth = rb_profile_frames(0, STACK_MAX_DEPTH, frames, lines);
+  VALUE stack = rb_ary_new_capa(depth);
+  for (int i = 0; i < depth; i++) {
+    VALUE label = rb_profile_frame_full_label(frames[i]);
+    rb_ary_push(stack, rb_ary_new_from_args(3, label, rb_profile_frame_path(frames[i]), INT2NUM(lines[i])));
+  }
+  return stack;
 }
 
 // Any thread may run a job, and long after it was requested.

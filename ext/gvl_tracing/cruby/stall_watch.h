@@ -22,7 +22,7 @@ struct stall_watch {
   bool open, has_cpu_timer;
   void *cpu_timer;
   int64_t longest; // Nanoseconds.
-  VALUE stack;     // At the end of the longest stall, from captured_stack_describe.
+  VALUE stack;     // At the end of the longest stall: an Array of [label, path, line], innermost first.
 };
 
 void stall_watches_init(void);

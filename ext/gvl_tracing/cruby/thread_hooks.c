@@ -27,7 +27,9 @@ static inline void record_change(const struct traced_thread *thread, enum record
 
 static NEVER_INLINE void on_started(struct traced_thread *thread, uint64_t now) {
   PROBE(thread_started, thread->tid);
-  if (CREATOR_SENDS_STARTED) thread->ractor_kind = ractor_kind_of_new_thread(caller_is_creating_ractor());
+  if (CREATOR_SENDS_STARTED) {
+    thread->ractor_kind = caller_is_creating_ractor() ? threads_note_other_ractor() : ractor_kind_of_caller();
+  }
   if (thread->ractor_kind == RACTOR_MAIN) stall_watches_note_new_thread();
   tracer_record_lifecycle(thread, RECORD_STARTED, now, (struct text){0});
 }

@@ -18,7 +18,7 @@ static _Thread_local struct os_thread {
 } own_os_thread;
 
 static struct {
-  struct thread_storage storage;
+  int storage_key;
   rb_ractor_local_key_t main_ractor_tag;
   atomic_bool snapshot_done, seen_other_ractor;
   uint32_t pid;
@@ -57,7 +57,7 @@ static struct os_thread *os_thread(void) {
 
 void threads_init(void) {
   static const struct rb_ractor_local_storage_type plain_pointer = {NULL, NULL};
-  threads.storage = thread_storage_new();
+  threads.storage_key = thread_storage_new_key();
   threads.main_ractor_tag = rb_ractor_local_storage_ptr_newkey(&plain_pointer);
   rb_ractor_local_storage_ptr_set(threads.main_ractor_tag, &threads);
 }
@@ -84,17 +84,13 @@ struct traced_thread *thread_in_slot(uint32_t slot) {
   return &threads.slots[slot];
 }
 
-static enum ractor_kind note_other_ractor(void) {
+enum ractor_kind threads_note_other_ractor(void) {
   threads.seen_other_ractor = true;
   return RACTOR_OTHER;
 }
 
 enum ractor_kind ractor_kind_of_caller(void) {
-  return rb_ractor_local_storage_ptr(threads.main_ractor_tag) ? RACTOR_MAIN : note_other_ractor();
-}
-
-enum ractor_kind ractor_kind_of_new_thread(bool in_new_ractor) {
-  return in_new_ractor ? note_other_ractor() : ractor_kind_of_caller();
+  return rb_ractor_local_storage_ptr(threads.main_ractor_tag) ? RACTOR_MAIN : threads_note_other_ractor();
 }
 
 static uint64_t with_top(uint64_t free_slots, uint16_t slot) { return ((free_slots >> 16) + 1) << 16 | slot; }
@@ -129,6 +125,8 @@ static uint32_t new_tid(void) {
   return tid;
 }
 
+static bool has_storage(void) { return threads.storage_key != NO_STORAGE_KEY; }
+
 static uintptr_t slot_ref_of(const struct traced_thread *thread) { return (uintptr_t)thread->tid << 32 | thread->slot; }
 
 static inline struct traced_thread *thread_by_ref(uintptr_t slot_ref) {
@@ -141,10 +139,10 @@ static struct traced_thread *take_slot(VALUE object) {
   uint16_t slot = free_slot_number();
   if (!slot) return NULL;
 
-  uint32_t old_tid = threads.storage.available ? (uint32_t)(thread_storage_get(threads.storage, object) >> 32) : 0;
+  uint32_t old_tid = has_storage() ? (uint32_t)(thread_storage_get(threads.storage_key, object) >> 32) : 0;
   struct traced_thread *thread = &threads.slots[slot];
   *thread = (struct traced_thread){.tid = old_tid ? old_tid : new_tid(), .slot = slot, .object = object};
-  if (threads.storage.available) thread_storage_set(threads.storage, object, slot_ref_of(thread));
+  if (has_storage()) thread_storage_set(threads.storage_key, object, slot_ref_of(thread));
   return thread;
 }
 
@@ -164,7 +162,7 @@ struct traced_thread *thread_search_by_os_thread_id(uint32_t os_thread_id) {
 
 // Only for a living thread, since no other is sure to have storage.
 static struct traced_thread *thread_find(VALUE object) {
-  return threads.storage.available ? thread_by_ref(thread_storage_get(threads.storage, object)) : thread_search(object);
+  return has_storage() ? thread_by_ref(thread_storage_get(threads.storage_key, object)) : thread_search(object);
 }
 
 // For events that name no thread. The thread snapshot may have registered the caller already, under its Thread or, if

@@ -73,8 +73,8 @@ uint32_t thread_slot_limit(void);
 // The kind of Ractor of the calling OS thread, which must have a current Ruby thread.
 enum ractor_kind ractor_kind_of_caller(void);
 
-// The kind of Ractor of a thread that the caller is creating.
-enum ractor_kind ractor_kind_of_new_thread(bool in_new_ractor);
+// Makes threads_seen_other_ractor true, and returns RACTOR_OTHER.
+enum ractor_kind threads_note_other_ractor(void);
 
 // Whether any thread outside the main Ractor has been seen in this process.
 bool threads_seen_other_ractor(void);

@@ -10,17 +10,12 @@ bool description_mentions(const char *word) {
 #ifdef HAVE_RB_INTERNAL_THREAD_SPECIFIC_GET
 static VALUE create_key(VALUE unused) { return INT2FIX(rb_internal_thread_specific_key_create()); }
 
-static VALUE no_key(VALUE unused, VALUE error) { return Qnil; }
+static VALUE no_key(VALUE unused, VALUE error) { return INT2FIX(NO_STORAGE_KEY); }
 
 // Ruby refuses when its eight keys are taken, and the first key while a second Ractor is alive.
-struct thread_storage thread_storage_new(void) {
-  VALUE key = rb_rescue(create_key, Qnil, no_key, Qnil);
-  return NIL_P(key) ? (struct thread_storage){0} : (struct thread_storage){true, FIX2INT(key)};
-}
+int thread_storage_new_key(void) { return FIX2INT(rb_rescue(create_key, Qnil, no_key, Qnil)); }
 #else
-struct thread_storage thread_storage_new(void) {
-  return (struct thread_storage){0};
-}
+int thread_storage_new_key(void) { return NO_STORAGE_KEY; }
 #endif
 
 #ifdef HAVE_RB_POSTPONED_JOB_PREREGISTER

@@ -56,29 +56,27 @@ bool description_mentions(const char *word);
 // accepts either one.
 static inline bool object_is_old(VALUE object) { return RB_FL_ALL_RAW(object, RUBY_FL_PROMOTED); }
 
-// ---- A word of storage on each Thread. `available` is false on 3.2, and when Ruby had no key to give.
+// ---- A word of storage on each Thread.
 
-struct thread_storage {
-  bool available;
-  int key;
-};
+enum { NO_STORAGE_KEY = -1 };
 
-struct thread_storage thread_storage_new(void);
+// Returns NO_STORAGE_KEY on 3.2, and when Ruby has no key to give.
+int thread_storage_new_key(void);
 
 #ifdef HAVE_RB_INTERNAL_THREAD_SPECIFIC_GET
 static inline VALUE event_thread(const rb_internal_thread_event_data_t *data) { return data->thread; }
 
-static inline uintptr_t thread_storage_get(struct thread_storage storage, VALUE thread) {
-  return (uintptr_t)rb_internal_thread_specific_get(thread, storage.key);
+static inline uintptr_t thread_storage_get(int key, VALUE thread) {
+  return (uintptr_t)rb_internal_thread_specific_get(thread, key);
 }
 
-static inline void thread_storage_set(struct thread_storage storage, VALUE thread, uintptr_t word) {
-  rb_internal_thread_specific_set(thread, storage.key, (void *)word);
+static inline void thread_storage_set(int key, VALUE thread, uintptr_t word) {
+  rb_internal_thread_specific_set(thread, key, (void *)word);
 }
 #else
 static inline VALUE event_thread(const rb_internal_thread_event_data_t *data) { return Qfalse; }
-static inline uintptr_t thread_storage_get(struct thread_storage storage, VALUE thread) { return 0; }
-static inline void thread_storage_set(struct thread_storage storage, VALUE thread, uintptr_t word) {}
+static inline uintptr_t thread_storage_get(int key, VALUE thread) { return 0; }
+static inline void thread_storage_set(int key, VALUE thread, uintptr_t word) {}
 #endif
 
 // ---- A function that the GVL's holder runs when it next checks for interrupts.
