@@ -17,9 +17,9 @@
 
 #define LONG_HOLD (10 * MILLISECOND)
 #define RECENT SECOND
-enum { DEEP_STACK = 80 };
 
 enum {
+  DEEP_STACK = 80,
   METHOD_LIMIT = 512,
   PATH_LIMIT = 1024,
   REST_FACTOR = 20,
@@ -180,8 +180,8 @@ static uint32_t id_of(const struct traced_thread *thread, VALUE frame) {
 // Allocates strings for new frames, so it is not for thread or GC hooks. Calls no Ruby method.
 static void push_sample(const struct traced_thread *thread, const struct captured_stack *stack,
                         const struct sample *sample) {
-  if (frames.last_id + STACK_MAX_DEPTH >= FRAME_IDS || frames.defined_bytes >= DEFINITION_BYTES)
-    sampler_forget_frames();
+  bool is_full = frames.last_id + STACK_MAX_DEPTH >= FRAME_IDS || frames.defined_bytes >= DEFINITION_BYTES;
+  if (is_full) sampler_forget_frames();
   drop_stale_ids();
 
   struct {
@@ -245,8 +245,7 @@ static void take_sample(const struct traced_thread *thread, bool at_tick) {
   struct sample sample = {KIND_RUBY, .interval = at_tick ? SCHEDULER_TICK : sampler.requested_interval};
   bool was_requested = stall_meter_is_pending(&sampler.meter);
   int64_t delay = was_requested ? stall_meter_finish(&sampler.meter, thread) : STALL_UNKNOWN;
-  if (!thread->has_cpu_clock)
-    delay = STALL_UNKNOWN; // By wall time, a holder that the OS paused would be blamed for a stall.
+  if (!thread->has_cpu_clock) delay = STALL_UNKNOWN; // By wall time, a pause by the OS would look like a stall.
   if (!at_tick && !is_worth_a_stack(&sample, delay)) return;
 
   struct captured_stack stack;

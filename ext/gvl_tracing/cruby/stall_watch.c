@@ -78,8 +78,8 @@ static void take_sample(void *unused) {
 
 static int retain_timer_thread(void) {
   watches.timer_thread_runs = true;
-  int error =
-      watches.timer_thread_users ? 0 : signal_blocked_thread_start(&watches.timer_thread, run_timer_thread, NULL);
+  int error = 0;
+  if (!watches.timer_thread_users) error = signal_blocked_thread_start(&watches.timer_thread, run_timer_thread, NULL);
   if (!error) watches.timer_thread_users++;
   return error;
 }

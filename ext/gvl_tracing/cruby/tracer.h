@@ -1,6 +1,5 @@
 // The state of the process's one tracer, which every hook reads, and the way to make a record. It lives as long as the
-// process. The main Ractor's holder changes it, mostly in cruby/tracer_control.h; any thread may read the atomic
-// fields.
+// process. The main Ractor's holder changes it, mostly in cruby/tracer_control.h; any thread may read its atomics.
 #pragma once
 
 #include "cruby/threads.h"

@@ -58,8 +58,7 @@ size_t patch_points_count(void);
 // The instruction of the patch point at an index below patch_points_count().
 const unsigned char *patch_point_code(size_t index);
 
-// ---- A flag that can be set by patching, for the jmp backend. A process has one, since all patch points jump
-// together.
+// ---- A flag that can be set by patching, for the jmp backend. There is one, as all patch points jump together.
 //
 // The flag is still read after a jump. So it takes effect everywhere at once, and clearing it needs no system call and
 // cannot fail. Its owner puts the patch points back later, with patch_points_set.
