@@ -5,8 +5,7 @@
 // integral is (sum of the ends of waits) - (sum of their beginnings) + (waiters now) * t. One word holds the sums, in
 // its upper 48 bits and modulo their size, and the waiters in its lower 16, so a wait begins or ends in one atomic add.
 //
-// A thread's counters are changed only by hooks about its thread, or by the main GVL's holder while that thread waits
-// for it.
+// A thread's counters are changed only by hooks about it, or by the main GVL's holder while that thread waits.
 #pragma once
 
 #include <stdatomic.h>
