@@ -161,6 +161,7 @@ static void define_stall_watch(VALUE native) {
 
 void define_native_tracer(VALUE native) {
   define_stall_watch(native);
+  rb_define_const(native, "ANY_THREAD_CAN_POSTPONE", ANY_THREAD_CAN_POSTPONE ? Qtrue : Qfalse);
   rb_define_const(native, "TIMESLICE_IS_CONFIGURABLE", TIMESLICE_IS_CONFIGURABLE ? Qtrue : Qfalse);
   rb_define_const(native, "FEATURE_THREADS", INT2FIX(FEATURE_THREADS));
   rb_define_const(native, "FEATURE_GC", INT2FIX(FEATURE_GC));

@@ -25,6 +25,8 @@ module GvlTracing
         "Ruby threads view (#{RUBY_VERSION}#{", RUBY_THREAD_TIMESLICE=#{timeslice}" if timeslice})"
       end
 
+      def samples_without_waiters? = Native::ANY_THREAD_CAN_POSTPONE
+
       private
 
       def timeslice_ms

@@ -12,7 +12,7 @@ module GvlTracing
       SHOWN = 5
 
       # Ruby 3.2 can be sampled only while another thread waits, so a lone hog shows only in its running time.
-      SEES_EVERY_STALL = RUBY_VERSION >= "3.3"
+      SEES_EVERY_STALL = Metadata.samples_without_waiters?
 
       def initialize(ranking)
         @ranking = ranking.to_h
