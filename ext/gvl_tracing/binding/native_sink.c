@@ -6,6 +6,7 @@
 
 #include "binding/native_trace_header.h"
 #include "cruby/holder.h"
+#include "cruby/tracer_control.h"
 #include "formats/chrome/write/chrome_writer.h"
 #include "sinks/file_sink.h"
 #include "sinks/listener.h"
