@@ -5,11 +5,22 @@ if defined?(GvlTracing) && GvlTracing.respond_to?(:start)
     "already loaded: remove gvl-tracing from the Gemfile, or uninstall it"
 end
 
+# Shows what every thread did with the Global VM Lock, and who made whom wait.
+module GvlTracing
+  # Every constant but these is private.
+  private_class_method def self.const_added(name)
+    private_constant name unless %i[Error Rack Railtie Report Sidekiq VERSION].include?(name)
+  end
+
+  # Raised when the gem is used out of turn, as by a second {GvlTracing.start}.
+  class Error < RuntimeError
+  end
+end
+
 # All that `start` and `stop` need is loaded now, because a trap handler cannot require. So is what spans need,
 # because other Ractors cannot. The rest waits until it is used.
 require_relative "gvl_tracing/version"
 require_relative "gvl_tracing/support/extension"
-require_relative "gvl_tracing/support/error"
 require_relative "gvl_tracing/support/patches"
 require_relative "gvl_tracing/support/interrupts"
 require_relative "gvl_tracing/support/warnings"
@@ -29,11 +40,7 @@ require_relative "gvl_tracing/recordings/trace"
 require_relative "gvl_tracing/runtime/open_telemetry_ids"
 require_relative "gvl_tracing/runtime/span"
 
-# Shows what every thread did with the Global VM Lock, and who made whom wait.
 module GvlTracing
-  private_constant :Native
-
-  autoload :Report, "#{__dir__}/gvl_tracing/report"
   {
     Features: "runtime/features",
     FlightRecorder: "recordings/flight_recorder",
@@ -42,15 +49,13 @@ module GvlTracing
     Monitor: "recordings/monitor",
     MonitorLog: "recordings/monitor_log",
     Probes: "runtime/probes",
+    Report: "report",
     ReportData: "report/report_data",
     ReportFactory: "report",
     ReportLoader: "traces/report_loader",
     SpanSubscription: "runtime/span_subscription",
     SummaryRows: "traces/summary_rows"
-  }.each do |name, file|
-    autoload name, "#{__dir__}/gvl_tracing/#{file}"
-    private_constant name # Until it is loaded. Its file says so again, since a plain `require` would undo this.
-  end
+  }.each { |name, file| autoload name, "#{__dir__}/gvl_tracing/#{file}" }
 
   class << self
     # Traces every thread of the process into a file that Perfetto opens.

@@ -75,9 +75,10 @@ class LayersTest < GvlTest
   # The files directly in lib/gvl_tracing are entry points, which may use any layer.
   def ruby_sources = @ruby_sources ||= sources(LIB, "*/**/*.rb").transform_values { |code| code.gsub(/^\s*#.*/, "") }
 
-  # Autoloaded files are never required, so a file also uses those that define the private constants which it names.
+  # Autoloaded files are never required, so a file also uses those that define the constants which it names.
   def ruby_uses
-    homes = ruby_sources.flat_map { |name, code| code.scan(/^  private_constant :(\w+)/).map { |(constant)| [constant, name] } }.to_h
+    homes = ruby_sources.flat_map { |name, code| code.scan(/^  (?:class|module) (\w+)/).map { |(constant)| [constant, name] } }.to_h
+    homes = homes.except("Rack", "Railtie", "Sidekiq") # The entry points define these.
     ruby_sources.to_h do |name, code|
       required = code.scan(/require_relative "([\w.\/]+)"/).map { |(path)| File.expand_path("../#{path}", "/#{name}")[1..] }
       own = code.scan(/^\s*(?:class|module) (\w+)/).flatten

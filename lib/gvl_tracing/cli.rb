@@ -57,5 +57,4 @@ module GvlTracing
       def complain(message) = $stderr.write("gvl-tracing: #{Terminal.printable(message)}\n")
     end
   end
-  private_constant :CLI
 end

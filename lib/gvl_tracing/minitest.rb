@@ -24,7 +24,6 @@ module GvlTracing
       value
     end
   end
-  private_constant :Assertions
   ::Minitest::Test.include(Assertions)
 
   # Makes each test a span. It is no plugin, since Minitest 6 loads none unasked, and Rails may load this file after
@@ -64,5 +63,4 @@ module GvlTracing
 
     install if Suite.wanted?
   end
-  private_constant :MinitestSpans
 end

@@ -43,6 +43,5 @@ module GvlTracing
 
   # Makes a Report of a ReportData. Only the gem has one of those, so the constructor is kept from users.
   ReportFactory = Report.method(:new)
-  private_constant :ReportFactory
   Report.private_class_method :new
 end

@@ -20,7 +20,6 @@ module GvlTracing
     # @raise [ArgumentError] unless `seconds` is positive
     def stall_gvl(seconds) = StallMatcher.new(StallCheck.new(seconds)).extend(::RSpec::Matchers::Composable)
   end
-  private_constant :Matchers
 
   # RSpec's protocol for matchers, over a StallCheck.
   class StallMatcher
@@ -47,7 +46,6 @@ module GvlTracing
 
     def supports_value_expectations? = false
   end
-  private_constant :StallMatcher
 
   ::RSpec.configure do |config|
     config.include(Matchers)

@@ -5,7 +5,7 @@
 #include "cruby/cpu_timer.h"
 #include "cruby/gc_hooks.h"
 #include "cruby/stall_meter.h"
-#include "util/signal_blocked_thread.h"
+#include "util/threading.h"
 
 #define REQUEST_SPACING MILLISECOND
 #define SWITCH_TIME (200 * MICROSECOND) // More than a thread or a fiber takes to become the running one.

@@ -3,8 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "util/condition.h"
-#include "util/signal_blocked_thread.h"
+#include "util/threading.h"
 
 enum {
   OVERFLOW_RING_BYTES = 512 * 1024,

@@ -5,7 +5,7 @@
 #include "util/intern.h"
 
 // A quarter more than each limit is kept for notable keys, so that a late culprit is not folded with the crowd. The
-// caller bounds the vital ones.
+// caller bounds the required ones.
 enum priority { PRIORITY_NONE, PRIORITY_ORDINARY, PRIORITY_NOTABLE, PRIORITY_REQUIRED };
 
 struct table {

@@ -116,5 +116,4 @@ module GvlTracing
 
     apply
   end
-  private_constant :Environment
 end

@@ -59,5 +59,4 @@ module GvlTracing
       @entries.delete_if { |other| other.equal?(entry) }
     end
   end
-  private_constant :EventSpans
 end

@@ -45,5 +45,4 @@ module GvlTracing
       end
     end
   end
-  private_constant :JobSpan
 end

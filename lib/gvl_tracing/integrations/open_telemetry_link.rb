@@ -103,5 +103,4 @@ module GvlTracing
       KINDS.include?(otel_span.kind) && otel_span.instrumentation_scope&.name == @tracer_name
     end
   end
-  private_constant :OpenTelemetryLink
 end

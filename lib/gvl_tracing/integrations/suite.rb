@@ -79,5 +79,4 @@ module GvlTracing
       Spans.open(name, TESTS_THREAD) if name && Spans.wanted?(name)
     end
   end
-  private_constant :Suite
 end

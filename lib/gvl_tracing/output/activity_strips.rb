@@ -70,5 +70,4 @@ module GvlTracing
       end
     end
   end
-  private_constant :ActivityStrips
 end

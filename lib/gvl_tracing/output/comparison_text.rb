@@ -100,5 +100,4 @@ module GvlTracing
 
     def table(columns, rows) = Terminal::Table.new(columns, rows, @palette).lines(within: WIDTH).map { INDENT + _1 }
   end
-  private_constant :ComparisonText
 end

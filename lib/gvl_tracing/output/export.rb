@@ -76,5 +76,4 @@ module GvlTracing
       def to_a = @positions.keys
     end
   end
-  private_constant :Export
 end

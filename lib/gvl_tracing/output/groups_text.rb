@@ -92,5 +92,4 @@ module GvlTracing
       [*lines, *("" if notes.any?), *notes].map { |line| "#{line}\n" }.join
     end
   end
-  private_constant :GroupsText
 end

@@ -87,5 +87,4 @@ module GvlTracing
       end
     end
   end
-  private_constant :ReportHash
 end

@@ -116,5 +116,4 @@ module GvlTracing
       Terminal::Table.new({"name" => :name}.merge(labels.to_h { |label| [label, :number] }), rows, @palette)
     end
   end
-  private_constant :ReportText
 end

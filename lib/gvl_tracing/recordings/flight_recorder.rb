@@ -142,5 +142,4 @@ module GvlTracing
 
     def next_deadline = Clock.seconds + Native::Sink::DEADLINE
   end
-  private_constant :FlightRecorder
 end

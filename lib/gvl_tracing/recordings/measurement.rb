@@ -37,5 +37,4 @@ module GvlTracing
     # Only the thread that forked lives on, so only its blocks can end in the child.
     def restart(forked) = (attach if @thread.alive?)
   end
-  private_constant :Measurement
 end

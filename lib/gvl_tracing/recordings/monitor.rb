@@ -109,5 +109,4 @@ module GvlTracing
       ReportFactory.call(ReportData.new).tap(&:to_h).to_s
     end
   end
-  private_constant :Monitor
 end

@@ -35,5 +35,4 @@ module GvlTracing
       Native::MonitorLog.open(Metadata.process_name, Metadata.of_process(origin), origin, @interval, log_inode)
     end
   end
-  private_constant :MonitorLog
 end

@@ -131,7 +131,6 @@ module GvlTracing
       Warnings.say "#{description} is incomplete: #{error.message}"
     end
   end
-  private_constant :Recording
 
   # What a caller gets for something that runs until it is stopped. It keeps that thing's other methods, which are for
   # the rest of the gem, out of the public API.
@@ -152,5 +151,4 @@ module GvlTracing
     # @return [String]
     def inspect = "#<GvlTracing #{@label}>"
   end
-  private_constant :Handle
 end

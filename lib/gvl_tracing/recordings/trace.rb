@@ -62,7 +62,6 @@ module GvlTracing
         "the trace shows the gaps as \"unknown\". A larger buffer_size may help."
     end
   end
-  private_constant :Trace
 
   # The one trace that GvlTracing.start and stop act on.
   #
@@ -127,5 +126,4 @@ module GvlTracing
       end
     end
   end
-  private_constant :StartedTrace
 end

@@ -107,5 +107,4 @@ module GvlTracing
       nil
     end
   end
-  private_constant :Connection
 end

@@ -69,5 +69,4 @@ module GvlTracing
 
     def detached(sink, ending) = @folder.remove(Process.pid)
   end
-  private_constant :Listener
 end

@@ -74,5 +74,4 @@ module GvlTracing
       socket&.close
     end
   end
-  private_constant :SocketFolder
 end

@@ -36,5 +36,4 @@ module GvlTracing
       end
     end
   end
-  private_constant :Blame
 end

@@ -163,5 +163,4 @@ module GvlTracing
 
     def divisor(data, row, per) = (per == :span) ? @counts.fetch(data).fetch(row.span).to_f : data.recorded / 1e9
   end
-  private_constant :Comparison
 end

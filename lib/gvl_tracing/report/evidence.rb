@@ -122,5 +122,4 @@ module GvlTracing
 
     def time_in(*states) = @data.threads.sum { |thread| thread.states.slice(*states).each_value.sum(&:sum) }
   end
-  private_constant :Evidence
 end

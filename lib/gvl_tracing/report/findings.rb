@@ -165,5 +165,4 @@ module GvlTracing
         advice: "Keep ids out of span and thread names, or report on less with --pid, --from and --to."
     end
   end
-  private_constant :Findings
 end

@@ -33,5 +33,4 @@ module GvlTracing
 
     def quoted(name) = ['"', Name.new(name, :name), '"']
   end
-  private_constant :Naming
 end

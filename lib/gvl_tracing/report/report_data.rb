@@ -58,5 +58,4 @@ module GvlTracing
       @processes_by_number[thread.process_number] || processes.first
     end
   end
-  private_constant :ReportData
 end

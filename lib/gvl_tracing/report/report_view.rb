@@ -137,5 +137,4 @@ module GvlTracing
 
     def held(thread) = thread.states.slice(:running, :gc).each_value.sum(&:sum)
   end
-  private_constant :ReportView
 end

@@ -18,5 +18,4 @@ module GvlTracing
       runs
     end
   end
-  private_constant :Runs
 end

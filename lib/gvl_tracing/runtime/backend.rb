@@ -58,5 +58,4 @@ module GvlTracing
       def describe(errno) = SystemCallError.new("", errno).message.delete_suffix(" - ")
     end
   end
-  private_constant :Backend
 end

@@ -26,5 +26,4 @@ module GvlTracing
       @features.each { |feature| Native.count_feature(feature, -1) }
     end
   end
-  private_constant :Features
 end

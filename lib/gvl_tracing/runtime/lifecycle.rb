@@ -112,5 +112,4 @@ module GvlTracing
       end
     end
   end
-  private_constant :Lifecycle
 end

@@ -39,5 +39,4 @@ module GvlTracing
       end
     end
   end
-  private_constant :Metadata
 end

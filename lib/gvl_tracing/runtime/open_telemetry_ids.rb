@@ -25,5 +25,4 @@ module GvlTracing
 
     Native.decorate_spans(self, :OpenTelemetry)
   end
-  private_constant :OpenTelemetryIds
 end

@@ -50,5 +50,4 @@ module GvlTracing
       end
     end
   end
-  private_constant :OwnThread
 end

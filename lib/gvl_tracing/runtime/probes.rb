@@ -43,5 +43,4 @@ module GvlTracing
       end
     end
   end
-  private_constant :Probes
 end

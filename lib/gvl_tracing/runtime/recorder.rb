@@ -64,5 +64,4 @@ module GvlTracing
       end
     end
   end
-  private_constant :Recorder
 end

@@ -31,7 +31,6 @@ module GvlTracing
     # @return [String]
     def inspect = "#<#{self.class} #{name.inspect}>"
   end
-  private_constant :Span
 
   # For the integrations, whose spans outlast a block. Any thread may close one, and more than once.
   module Spans
@@ -48,5 +47,4 @@ module GvlTracing
     # The seconds of running, waited, caused and gc so far. Nil on another thread, and without an on_span subscription.
     def self.totals(span) = Native.span_figures(span)
   end
-  private_constant :Spans
 end

@@ -71,5 +71,4 @@ module GvlTracing
       @last_id_before = Native.last_span_id
     end
   end
-  private_constant :SpanSubscription
 end

@@ -66,5 +66,4 @@ module GvlTracing
       RUBY_DESCRIPTION.include?("JIT") ? "code at or before #{code}" : code
     end
   end
-  private_constant :StallCheck
 end

@@ -63,5 +63,4 @@ module GvlTracing
 
     Native.namer = self
   end
-  private_constant :ThreadNames
 end

@@ -52,5 +52,4 @@ module GvlTracing
       end
     end
   end
-  private_constant :ThreadSnapshot
 end

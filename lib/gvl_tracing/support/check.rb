@@ -30,5 +30,4 @@ module GvlTracing
       end
     end
   end
-  private_constant :Check
 end

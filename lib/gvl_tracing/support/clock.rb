@@ -12,5 +12,4 @@ module GvlTracing
 
     def self.unix_seconds = unix_nanoseconds / 1e9
   end
-  private_constant :Clock
 end

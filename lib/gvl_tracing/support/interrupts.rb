@@ -56,7 +56,6 @@ module GvlTracing
       end
     end
   end
-  private_constant :Interrupts
 
   # What every `rescue` in the traced program's threads must name: `rescue Own[SystemCallError]` matches that class,
   # unless the exception is an interrupt. `Own[]` matches whatever faulty code raises.
@@ -72,5 +71,4 @@ module GvlTracing
 
     def ===(error) = @classes.any? { |klass| klass === error } && !Native.interrupt?(error)
   end
-  private_constant :Own
 end

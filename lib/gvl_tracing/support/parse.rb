@@ -36,5 +36,4 @@ module GvlTracing
       def normalize(text) = text.b.strip.downcase
     end
   end
-  private_constant :Parse
 end

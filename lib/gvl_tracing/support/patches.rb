@@ -42,5 +42,4 @@ module GvlTracing
       method
     end
   end
-  private_constant :Patches
 end

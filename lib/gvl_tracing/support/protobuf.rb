@@ -100,5 +100,4 @@ module GvlTracing
       def take(io, count) = (count <= io.size - io.pos) ? io.read(count).to_s : raise(Malformed)
     end
   end
-  private_constant :Protobuf
 end

@@ -24,5 +24,4 @@ module GvlTracing
 
     def at_least?(*series) = ((@series <=> series) || -1) >= 0
   end
-  private_constant :RubyVersion
 end

@@ -90,5 +90,4 @@ module GvlTracing
       end
     end
   end
-  private_constant :Terminal
 end

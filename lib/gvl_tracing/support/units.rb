@@ -32,5 +32,4 @@ module GvlTracing
       end
     end
   end
-  private_constant :Units
 end

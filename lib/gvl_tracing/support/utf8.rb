@@ -24,5 +24,4 @@ module GvlTracing
       def relabel(text) = text.dup.force_encoding(Encoding::UTF_8).scrub
     end
   end
-  private_constant :UTF8
 end

@@ -11,7 +11,6 @@ module GvlTracing
       nil # The program has closed its standard error, or turns warnings into exceptions.
     end
   end
-  private_constant :Warnings
 
   # Keeps the tracer's troubles, and those of the callbacks that it was given, out of requests, jobs and tests.
   module Guard
@@ -42,5 +41,4 @@ module GvlTracing
       end
     end
   end
-  private_constant :Guard
 end

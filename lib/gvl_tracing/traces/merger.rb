@@ -69,5 +69,4 @@ module GvlTracing
       0
     end
   end
-  private_constant :Merger
 end

@@ -1,7 +1,5 @@
 # frozen_string_literal: true
 
-require_relative "../support/error"
-
 module GvlTracing
   # A file that a command makes. It appears whole or not at all, and never in place of an input.
   module OutputFile
@@ -82,5 +80,4 @@ module GvlTracing
       end
     end
   end
-  private_constant :OutputFile
 end

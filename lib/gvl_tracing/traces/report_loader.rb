@@ -64,5 +64,4 @@ module GvlTracing
       source.feed(summarizer, progress:).tap { source.rewind }
     end
   end
-  private_constant :ReportLoader
 end

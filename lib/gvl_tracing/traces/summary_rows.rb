@@ -140,5 +140,4 @@ module GvlTracing
       by.to_h { |dimension| [dimension, key[dimension]] }
     end
   end
-  private_constant :SummaryRows
 end

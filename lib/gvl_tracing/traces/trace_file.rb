@@ -49,7 +49,6 @@ module GvlTracing
     # `out.json` becomes `out.PID.json`.
     def with_pid = has_pid? ? own : TracePath.tagged(own, Process.pid)
   end
-  private_constant :TracePath
 
   # Chooses and opens the file that one process writes its trace to, without ever destroying another trace.
   #
@@ -158,5 +157,4 @@ module GvlTracing
       File.rename(File.realpath(name), TracePath.reserve(@path.with_pid))
     end
   end
-  private_constant :TraceFile
 end

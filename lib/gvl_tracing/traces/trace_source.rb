@@ -110,5 +110,4 @@ module GvlTracing
       original.close unless standard_input?
     end
   end
-  private_constant :TraceSource
 end

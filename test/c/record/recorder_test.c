@@ -19,7 +19,7 @@ static bool comes_true(atomic_bool *flag) {
 }
 
 // A sink that counts its events, checks their order, and can be made to stall.
-struct tally {
+struct counting_sink {
   struct sink sink;
   int counts[EVENT_END + 1];
   uint64_t lost;
@@ -28,46 +28,46 @@ struct tally {
 };
 
 static void take(struct sink *sink, const struct event *event) {
-  struct tally *tally = (struct tally *)sink;
-  CHECK_EQ(event->type != EVENT_BEGIN, tally->counts[EVENT_BEGIN]);
-  CHECK_EQ(0, tally->counts[EVENT_END]);
-  CHECK(event->time >= tally->now);
-  tally->now = event->time;
-  tally->counts[event->type]++;
-  if (event->type == EVENT_LOSS) tally->lost += event->lost;
+  struct counting_sink *counter = (struct counting_sink *)sink;
+  CHECK_EQ(event->type != EVENT_BEGIN, counter->counts[EVENT_BEGIN]);
+  CHECK_EQ(0, counter->counts[EVENT_END]);
+  CHECK(event->time >= counter->now);
+  counter->now = event->time;
+  counter->counts[event->type]++;
+  if (event->type == EVENT_LOSS) counter->lost += event->lost;
 }
 
 static bool work(struct sink *sink, int64_t now) {
-  struct tally *tally = (struct tally *)sink;
-  tally->now = now;
-  for (; tally->stall; pause_briefly()) tally->stalled = true;
-  return !tally->counts[EVENT_END];
+  struct counting_sink *counter = (struct counting_sink *)sink;
+  counter->now = now;
+  for (; counter->stall; pause_briefly()) counter->stalled = true;
+  return !counter->counts[EVENT_END];
 }
 
-static void destroy(struct sink *sink) { CHECK(!atomic_exchange(&((struct tally *)sink)->destroyed, true)); }
+static void destroy(struct sink *sink) { CHECK(!atomic_exchange(&((struct counting_sink *)sink)->destroyed, true)); }
 
-static void ask(enum request_type type, struct tally *tally) {
-  CHECK_EQ(0, recorder_request(&recorder, type, &tally->sink, 1));
-  CHECK(recorder_await(&recorder, &tally->sink, DEADLINE));
+static void ask(enum request_type type, struct counting_sink *counter) {
+  CHECK_EQ(0, recorder_request(&recorder, type, &counter->sink, 1));
+  CHECK(recorder_await(&recorder, &counter->sink, DEADLINE));
 }
 
-static void attach(struct tally *tally) {
+static void attach(struct counting_sink *counter) {
   static const struct sink_type type = {take, work, destroy};
-  *tally = (struct tally){0};
-  sink_init(&tally->sink, &type);
-  ask(REQUEST_ATTACH, tally);
+  *counter = (struct counting_sink){0};
+  sink_init(&counter->sink, &type);
+  ask(REQUEST_ATTACH, counter);
 }
 
-static void detach(struct tally *tally) {
-  ask(REQUEST_DETACH, tally);
-  CHECK_EQ(1, tally->counts[EVENT_END]);
-  sink_release(&tally->sink);
-  CHECK(tally->destroyed);
+static void detach(struct counting_sink *counter) {
+  ask(REQUEST_DETACH, counter);
+  CHECK_EQ(1, counter->counts[EVENT_END]);
+  sink_release(&counter->sink);
+  CHECK(counter->destroyed);
 }
 
-static void stall(struct tally *tally) {
-  tally->stall = true;
-  CHECK(comes_true(&tally->stalled));
+static void stall(struct counting_sink *counter) {
+  counter->stall = true;
+  CHECK(comes_true(&counter->stalled));
 }
 
 static void begin(size_t ring_bytes) {
@@ -97,7 +97,7 @@ static void push_changes(int count) {
 }
 
 static void test_each_sink_takes_the_present_state_and_then_just_its_own_stretch(void) {
-  struct tally early, late;
+  struct counting_sink early, late;
   begin(LARGE_RING);
   attach(&early);
   push_changes(5000);
@@ -116,31 +116,31 @@ static void test_each_sink_takes_the_present_state_and_then_just_its_own_stretch
 }
 
 static void test_a_sink_keeps_the_recorder_running_without_a_hold(void) {
-  struct tally tally;
+  struct counting_sink counter;
   begin(LARGE_RING);
-  attach(&tally);
+  attach(&counter);
   recorder_release(&recorder);
   CHECK(!recorder_reap(&recorder));
   CHECK_EQ(0, disarmings);
-  detach(&tally);
+  detach(&counter);
   CHECK(recorder_reap(&recorder));
   CHECK_EQ(1, disarmings);
 }
 
 static void test_a_gap_is_counted_exactly_and_keeps_names(void) {
-  struct tally tally;
+  struct counting_sink counter;
   begin(SMALL_RING);
-  attach(&tally);
-  stall(&tally);
+  attach(&counter);
+  stall(&counter);
   for (int step = 0; step < 100; step++) push_change(1, step);
   recorder_push_lifecycle(&recorder, record_about(2, RECORD_NAME), cycles_now(), TEXT("born in the gap"));
-  tally.stall = false;
-  detach(&tally);
+  counter.stall = false;
+  detach(&counter);
   finish();
 
-  CHECK_EQ(101 - ring_capacity_for(SMALL_RING), tally.lost);
-  CHECK_EQ(1, tally.counts[EVENT_LOSS]);
-  CHECK_EQ(1, tally.counts[EVENT_NAME]);
+  CHECK_EQ(101 - ring_capacity_for(SMALL_RING), counter.lost);
+  CHECK_EQ(1, counter.counts[EVENT_LOSS]);
+  CHECK_EQ(1, counter.counts[EVENT_NAME]);
 }
 
 struct producer {
@@ -160,7 +160,7 @@ static void *produce(void *argument) {
 }
 
 static void test_sinks_come_and_go_while_threads_produce(void) {
-  struct tally steady, passing;
+  struct counting_sink steady, passing;
   struct producer producers[PRODUCERS] = {0};
   begin(SMALL_RING);
   attach(&steady);
@@ -187,7 +187,7 @@ static void test_sinks_come_and_go_while_threads_produce(void) {
 }
 
 static void test_a_stalled_sink_is_abandoned_and_the_others_miss_nothing(void) {
-  static struct tally stuck, healthy;
+  static struct counting_sink stuck, healthy;
   begin(LARGE_RING);
   attach(&healthy);
   attach(&stuck);
@@ -216,13 +216,13 @@ static void test_a_late_record_never_reaches_the_next_recording(void) {
   push_changes(2);
   pause_briefly();
 
-  struct tally tally;
+  struct counting_sink counter;
   begin(LARGE_RING);
-  attach(&tally);
+  attach(&counter);
   CHECK(recorder_push(&recorder, record_about(1, RECORD_READY), stamp));
-  detach(&tally);
+  detach(&counter);
   finish();
-  CHECK_EQ(0, tally.counts[EVENT_STATE]);
+  CHECK_EQ(0, counter.counts[EVENT_STATE]);
 }
 
 // A busy machine only makes rounds fewer. At the usual pace there would be about twice the limit.

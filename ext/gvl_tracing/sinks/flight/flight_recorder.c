@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "util/signal_blocked_thread.h"
+#include "util/threading.h"
 
 struct flight_recorder {
   struct sink sink;

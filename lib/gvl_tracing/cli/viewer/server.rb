@@ -106,5 +106,4 @@ module GvlTracing
       end
     end
   end
-  private_constant :Viewer
 end

@@ -46,5 +46,4 @@ module GvlTracing
       end
     end
   end
-  private_constant :OTLP
 end
