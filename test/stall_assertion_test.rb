@@ -23,14 +23,13 @@ class StallAssertionTest < GvlTest
       require "fileutils"
       root = File.expand_path("gems/shop")
       FileUtils.mkdir_p("\#{root}/vendor/gems")
-      File.write("\#{root}/vendor/gems/slow.rb", "def slow = StallCases.numbers.sort")
+      File.write("\#{root}/vendor/gems/slow.rb", "def slow = Hog.keep_gvl(0.2)")
       File.write("\#{root}/order.rb", "def order = slow")
       %w[vendor/gems/slow order].each { |file| require "\#{root}/\#{file}" }
-      StallCases.numbers
       note verdict: Dir.chdir(root) { verdict { order } }
     RUBY
 
-    assert_match(/Array#sort at order\.rb:1 kept it/, run[:verdict])
+    assert_match(/Hog.keep_gvl at order\.rb:1 kept it/, run[:verdict])
   end
 
   def test_it_nests_and_judges_each_thread_by_itself_during_a_recording
