@@ -5,7 +5,6 @@ require "rack/body_proxy"
 require_relative "../gvl-tracing"
 require_relative "integrations/event_spans"
 require_relative "integrations/open_telemetry_link"
-require_relative "integrations/rack/queue_time"
 require_relative "integrations/rack/request_span"
 require_relative "integrations/rack/server_timing"
 

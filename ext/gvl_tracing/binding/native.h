@@ -2,9 +2,9 @@
 // Each file of the binding defines its part from one function.
 #pragma once
 
-#include <ruby.h>
-
+#include "cruby/ruby_text.h"
 #include "model/sink.h"
+#include "model/writer.h"
 
 void define_native_tracer(VALUE native);
 void define_native_reader(VALUE native);
@@ -15,11 +15,21 @@ VALUE define_native_sink(VALUE native);
 void define_native_flight_recorder(VALUE native, VALUE sink_class);
 void define_native_summaries(VALUE native, VALUE sink_class);
 
-// Makes an empty instance of a subclass of Native::Sink. That comes first, so that no exception can leak a sink.
-VALUE native_sink_allocate(VALUE klass);
+// A sink that is being made from Ruby. `writer` borrows the texts, so this must not move.
+struct new_sink {
+  VALUE self;
+  struct writer_options writer;
+  struct sink *sink; // For the constructor to set.
+  char name[TEXT_LIMIT], metadata[ATTRIBUTES_LIMIT];
+};
 
-// Hands the sink's first reference to the instance.
-void native_sink_adopt(VALUE self, struct sink *sink);
+// Makes an empty instance of a subclass of Native::Sink, before the sink, so that no exception can leak that. `options`
+// has the keys of Metadata.trace_header. This is where the format of recorded traces is chosen.
+void native_sink_begin(struct new_sink *made, VALUE klass, VALUE options);
+
+// Hands the sink's first reference to the instance, and returns that. Raises if `error` is an errno, or there is no
+// sink.
+VALUE native_sink_finish(const struct new_sink *made, int error);
 
 // For reading a sink's results. NULL if it was abandoned or is a parent process's, when it must not be touched.
 struct sink *native_sink_get(VALUE self);

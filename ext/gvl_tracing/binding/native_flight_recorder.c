@@ -5,7 +5,7 @@
 #include <ruby/thread.h>
 #include <time.h>
 
-#include "binding/native_trace_header.h"
+#include "binding/ruby_values.h"
 #include "sinks/flight/flight_recorder.h"
 
 // Waits are cut into pieces this long, between which Ruby handles interrupts.
@@ -19,21 +19,16 @@ static const rb_data_type_t request_type = {
     "GvlTracing dump request", {.dfree = free_request}, .flags = RUBY_TYPED_FREE_IMMEDIATELY | RUBY_TYPED_WB_PROTECTED};
 
 static VALUE open_flight_recorder(VALUE klass, VALUE folder, VALUE options) {
-  struct trace_header_room room;
-  struct flight_options flight = {.writer = native_writer_options(&room, options),
+  struct new_sink made;
+  native_sink_begin(&made, klass, options);
+  struct flight_options flight = {.writer = made.writer,
                                   .window = NUM2LL(native_option(options, "window")),
                                   .cooldown = NUM2LL(native_option(options, "cooldown")),
                                   .max_bytes = NUM2SIZET(native_option(options, "max_bytes")),
                                   .max_files = NUM2SIZET(native_option(options, "max_files"))};
   for (int i = 0; i < TRIGGER_COUNT; i++) flight.limits[i] = NUM2LL(native_option(options, trigger_names[i]));
-
-  VALUE self = native_sink_allocate(klass);
   flight.folder = StringValueCStr(folder);
-  struct sink *sink;
-  int error = flight_recorder_new(&flight, &sink);
-  if (error) rb_syserr_fail_str(error, folder);
-  native_sink_adopt(self, sink);
-  return self;
+  return native_sink_finish(&made, flight_recorder_new(&flight, &made.sink));
 }
 
 // Nil while another dump of the kind is under way. A checkpoint must follow.
@@ -80,11 +75,11 @@ static VALUE wait_a_moment(VALUE self) {
   return Qnil;
 }
 
-// Waits a moment. Returns the errno, or 0, and the file's path; or nil if the dump is not yet done.
+// Waits a moment. Nil if the dump is not yet done.
 static VALUE outcome(VALUE self) {
   struct dump_request *request = rb_check_typeddata(self, &request_type);
   if (!request->done) rb_thread_call_without_gvl(nap_until_done, request, NULL, NULL);
-  return request->done ? rb_assoc_new(INT2NUM(request->error), rb_utf8_str_new_cstr(request->path)) : Qnil;
+  return request->done ? RECORD(NUMBER(request, error), FIELD(path, rb_utf8_str_new_cstr(request->path))) : Qnil;
 }
 
 void define_native_flight_recorder(VALUE native, VALUE sink_class) {

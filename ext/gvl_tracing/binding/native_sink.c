@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "binding/native_trace_header.h"
+#include "binding/ruby_values.h"
 #include "cruby/holder.h"
 #include "cruby/tracer_control.h"
 #include "formats/chrome/write/chrome_writer.h"
@@ -32,13 +32,20 @@ static void free_handle(void *pointer) {
 static const rb_data_type_t handle_type = {
     "GvlTracing sink", {.dfree = free_handle}, .flags = RUBY_TYPED_FREE_IMMEDIATELY | RUBY_TYPED_WB_PROTECTED};
 
-VALUE native_sink_allocate(VALUE klass) {
+void native_sink_begin(struct new_sink *made, VALUE klass, VALUE options) {
   struct handle *handle;
-  return TypedData_Make_Struct(klass, struct handle, &handle_type, handle);
+  made->self = TypedData_Make_Struct(klass, struct handle, &handle_type, handle);
+  made->sink = NULL;
+  made->writer =
+      (struct writer_options){&chrome_format, (uint32_t)getpid(), NUM2LL(native_option(options, "origin")),
+                              ruby_text_copy(made->name, sizeof made->name, native_option(options, "process_name")),
+                              ruby_text_pack_attributes(made->metadata, native_option(options, "metadata"))};
 }
 
-void native_sink_adopt(VALUE self, struct sink *sink) {
-  *(struct handle *)rb_check_typeddata(self, &handle_type) = (struct handle){sink, tracer.forks};
+VALUE native_sink_finish(const struct new_sink *made, int error) {
+  if (error || !made->sink) rb_syserr_fail(error ? error : ENOMEM, "preparing a recording");
+  *(struct handle *)rb_check_typeddata(made->self, &handle_type) = (struct handle){made->sink, tracer.forks};
+  return made->self;
 }
 
 // NULL for a parent process's.
@@ -153,48 +160,27 @@ static VALUE detach(VALUE self) {
   return Qnil;
 }
 
-struct aggregator_options native_aggregator_options(struct trace_header_room *room, VALUE process_name,
-                                                    VALUE metadata) {
-  return (struct aggregator_options){.pid = (uint32_t)getpid(),
-                                     .name = ruby_text_copy(room->name, sizeof room->name, process_name),
-                                     .metadata = ruby_text_pack_attributes(room->metadata, metadata)};
-}
-
-struct writer_options native_writer_options(struct trace_header_room *room, VALUE options) {
-  struct aggregator_options process =
-      native_aggregator_options(room, native_option(options, "process_name"), native_option(options, "metadata"));
-  return (struct writer_options){&chrome_format, .pid = process.pid, .process_name = process.name,
-                                 .metadata = process.metadata};
-}
-
 // ---- FileSink, behind GvlTracing.start
 
 static VALUE open_file_sink(VALUE klass, VALUE fd, VALUE options) {
-  struct trace_header_room room;
-  struct file_sink_options file = {.writer = native_writer_options(&room, options),
-                                   .compressed = RTEST(native_option(options, "compressed")),
-                                   .max_events = NUM2ULL(native_option(options, "max_events"))};
-  file.writer.origin = NUM2LL(native_option(options, "origin"));
-  file.writer.os_threads_view = RTEST(native_option(options, "os_threads_view"));
-
-  VALUE self = native_sink_allocate(klass);
+  struct new_sink made;
+  native_sink_begin(&made, klass, options);
+  made.writer.os_threads_view = RTEST(native_option(options, "os_threads_view"));
   VALUE path = native_option(options, "path");
-  file.path = StringValueCStr(path);
-  struct sink *sink;
-  int error = file_sink_new(NUM2INT(fd), &file, &sink);
-  if (error) rb_syserr_fail(error, "preparing the trace file");
-  native_sink_adopt(self, sink);
+  struct file_sink_options file = {made.writer, StringValueCStr(path), RTEST(native_option(options, "compressed")),
+                                   NUM2ULL(native_option(options, "max_events"))};
+  int error = file_sink_new(NUM2INT(fd), &file, &made.sink);
   RB_GC_GUARD(path);
-  return self;
+  return native_sink_finish(&made, error);
 }
 
-// After detach: the errno that ended writing, or 0, and the count of lost events. Nil if the file was abandoned.
+// After detach. Nil if the file was abandoned.
 static VALUE outcome(VALUE self) {
   const struct sink *sink = native_sink_get(self);
   if (!sink) return Qnil;
 
   struct file_sink_outcome result = file_sink_outcome(sink);
-  return rb_assoc_new(INT2NUM(result.error), ULL2NUM(result.lost_events));
+  return RECORD(NUMBER(&result, error), NUMBER(&result, lost_events));
 }
 
 // False if the file is taken: see output_claim_file.
@@ -216,14 +202,10 @@ static VALUE close_descriptor(VALUE klass, VALUE fd) {
 static void count_stack_user(int change) { tracer.features[FEATURE_STACKS] += (unsigned)change; }
 
 static VALUE open_listener(VALUE klass, VALUE fd, VALUE options) {
-  struct trace_header_room room;
-  struct listener_options listener = {native_writer_options(&room, options), &tracer.recorder, count_stack_user};
-  VALUE self = native_sink_allocate(klass);
-  struct sink *sink;
-  int error = listener_new(NUM2INT(fd), &listener, &sink);
-  if (error) rb_syserr_fail(error, "preparing the socket");
-  native_sink_adopt(self, sink);
-  return self;
+  struct new_sink made;
+  native_sink_begin(&made, klass, options);
+  struct listener_options listener = {made.writer, &tracer.recorder, count_stack_user};
+  return native_sink_finish(&made, listener_new(NUM2INT(fd), &listener, &made.sink));
 }
 
 VALUE define_native_sink(VALUE native) {

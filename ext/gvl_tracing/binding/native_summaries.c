@@ -1,7 +1,6 @@
 // The three ways in which Ruby gets a summary: from files, from a measurement and from a monitor.
 #include "binding/native.h"
 
-#include "binding/native_trace_header.h"
 #include "binding/ruby_values.h"
 #include "cruby/holder.h"
 #include "offline/summarizer.h"
@@ -89,14 +88,16 @@ static VALUE release(VALUE self) {
 
 // ---- Native::SummarySink, behind GvlTracing.measure.
 
-static VALUE open_summary_sink(VALUE klass, VALUE process_name, VALUE metadata) {
-  struct trace_header_room room;
-  struct aggregator_options options = native_aggregator_options(&room, process_name, metadata);
-  VALUE self = native_sink_allocate(klass);
-  struct sink *sink = summary_sink_new(&options);
-  if (!sink) rb_memerror();
-  native_sink_adopt(self, sink);
-  return self;
+static struct aggregator_options process_of(const struct writer_options *writer) {
+  return (struct aggregator_options){.pid = writer->pid, .name = writer->process_name, .metadata = writer->metadata};
+}
+
+static VALUE open_summary_sink(VALUE klass, VALUE options) {
+  struct new_sink made;
+  native_sink_begin(&made, klass, options);
+  struct aggregator_options process = process_of(&made.writer);
+  made.sink = summary_sink_new(&process);
+  return native_sink_finish(&made, 0);
 }
 
 // After detach. Nil if the sink was abandoned, or is a parent process's.
@@ -110,25 +111,16 @@ static VALUE measured_rows(VALUE self, VALUE origin) {
 
 // ---- Native::MonitorSink and MonitorLog, behind GvlTracing.monitor. A parent process's sink gives nil for results.
 
-static VALUE open_monitor_sink(VALUE klass, VALUE process_name, VALUE metadata, VALUE origin, VALUE interval) {
-  struct trace_header_room room;
-  struct aggregator_options options = native_aggregator_options(&room, process_name, metadata);
-  VALUE self = native_sink_allocate(klass);
-  struct sink *sink = monitor_sink_new(&options, NUM2LL(origin), NUM2LL(interval));
-  if (!sink) rb_memerror();
-  native_sink_adopt(self, sink);
-  return self;
-}
-
-static VALUE open_monitor_log(VALUE klass, VALUE process_name, VALUE metadata, VALUE origin, VALUE interval,
-                              VALUE log_inode) {
-  struct trace_header_room room;
-  struct aggregator_options options = native_aggregator_options(&room, process_name, metadata);
-  VALUE self = native_sink_allocate(klass);
-  struct sink *sink = monitor_log_new(&options, NUM2LL(origin), NUM2LL(interval), NUM2ULL(log_inode));
-  if (!sink) rb_memerror();
-  native_sink_adopt(self, sink);
-  return self;
+// With a `log_inode`, the sink is a MonitorLog.
+static VALUE open_monitor(VALUE klass, VALUE options) {
+  struct new_sink made;
+  native_sink_begin(&made, klass, options);
+  struct aggregator_options process = process_of(&made.writer);
+  int64_t interval = NUM2LL(native_option(options, "interval"));
+  VALUE log_inode = rb_hash_aref(options, ID2SYM(rb_intern("log_inode")));
+  made.sink = NIL_P(log_inode) ? monitor_sink_new(&process, made.writer.origin, interval)
+                               : monitor_log_new(&process, made.writer.origin, interval, NUM2ULL(log_inode));
+  return native_sink_finish(&made, 0);
 }
 
 struct taken {
@@ -211,14 +203,14 @@ void define_native_summaries(VALUE native, VALUE sink_class) {
   rb_define_method(klass, "release", release, 0);
 
   klass = rb_define_class_under(native, "SummarySink", sink_class);
-  rb_define_singleton_method(klass, "open", open_summary_sink, 2);
+  rb_define_singleton_method(klass, "open", open_summary_sink, 1);
   rb_define_method(klass, "rows", measured_rows, 1);
 
   klass = rb_define_class_under(native, "MonitorSink", sink_class);
-  rb_define_singleton_method(klass, "open", open_monitor_sink, 4);
+  rb_define_singleton_method(klass, "open", open_monitor, 1);
   rb_define_method(klass, "take_interval", take_interval, 1);
   rb_define_method(klass, "ask_for_total", ask_for_total, 1);
   rb_define_method(klass, "take_total", take_total, 2);
   rb_define_method(klass, "gauges", gauges, 0);
-  rb_define_singleton_method(rb_define_class_under(native, "MonitorLog", sink_class), "open", open_monitor_log, 5);
+  rb_define_singleton_method(rb_define_class_under(native, "MonitorLog", sink_class), "open", open_monitor, 1);
 }

@@ -10,7 +10,18 @@ struct id_pool {
   uint32_t fresh_count;
 };
 
-// Returns `wanted` if it is free and not 0, and otherwise a fresh id.
-uint32_t id_pool_claim(struct id_pool *pool, uint32_t wanted);
+// Above every real pid, and plainly made up.
+enum { FIRST_FRESH_ID = 10000001 };
 
-void id_pool_free(struct id_pool *pool);
+// Returns `wanted` if it is free and not 0, and otherwise a fresh id.
+static inline uint32_t id_pool_claim(struct id_pool *pool, uint32_t wanted) {
+  bool given_as_fresh = wanted >= FIRST_FRESH_ID && wanted - FIRST_FRESH_ID < pool->fresh_count;
+  if (wanted && !given_as_fresh && !map_get(&pool->kept, wanted) && map_put(&pool->kept, wanted, pool)) return wanted;
+
+  uint32_t fresh;
+  do fresh = FIRST_FRESH_ID + pool->fresh_count++;
+  while (map_get(&pool->kept, fresh));
+  return fresh;
+}
+
+static inline void id_pool_free(struct id_pool *pool) { map_free(&pool->kept); }

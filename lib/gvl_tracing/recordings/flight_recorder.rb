@@ -96,8 +96,8 @@ module GvlTracing
       file = path && Paths.replaceable_file(path)
       sink = @sink or raise Error, "the flight recorder has been stopped"
       request = while_progressing(sink) { request_dump(sink, file) }
-      errno, written = while_progressing(sink) { request.outcome }
-      errno.zero? ? written : raise(SystemCallError.new(written, errno))
+      outcome = while_progressing(sink) { request.outcome }
+      outcome[:error].zero? ? outcome[:path] : raise(SystemCallError.new(outcome[:path], outcome[:error]))
     rescue Own[Errno::ECANCELED]
       raise Error, "the flight recorder has been stopped"
     end

@@ -32,7 +32,7 @@ module GvlTracing
 
     def origin = @origin ||= Clock.nanoseconds
 
-    def open_sink = Native::SummarySink.open(Metadata.process_name, Metadata.of_process(origin))
+    def open_sink = Native::SummarySink.open(Metadata.trace_header(origin))
 
     # Only the thread that forked lives on, so only its blocks can end in the child.
     def restart(forked) = (attach if @thread.alive?)

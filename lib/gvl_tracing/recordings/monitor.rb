@@ -70,7 +70,7 @@ module GvlTracing
 
     def open_sink
       @origin = Clock.nanoseconds
-      Native::MonitorSink.open(Metadata.process_name, Metadata.of_process(@origin), @origin, @callback ? @interval : 0)
+      Native::MonitorSink.open({**Metadata.trace_header(@origin), interval: @callback ? @interval : 0})
     end
 
     def attached(sink)

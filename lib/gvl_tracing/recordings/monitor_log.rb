@@ -30,9 +30,8 @@ module GvlTracing
     def description = "the monitor"
 
     def open_sink
-      origin = Clock.nanoseconds
       log_inode = Native.forks.positive? ? @inode : 0
-      Native::MonitorLog.open(Metadata.process_name, Metadata.of_process(origin), origin, @interval, log_inode)
+      Native::MonitorLog.open({**Metadata.trace_header, interval: @interval, log_inode:})
     end
   end
 end

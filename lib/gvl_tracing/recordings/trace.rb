@@ -30,11 +30,9 @@ module GvlTracing
     def open_sink = @file.open { |descriptor| Native::FileSink.open(descriptor, file_options) }
 
     def file_options
-      origin = @origin ||= Clock.nanoseconds
-      {
-        origin:, process_name: Metadata.process_name, metadata: Metadata.of_process(origin), path: @file.name,
-        os_threads_view: @os_threads_view, compressed: @file.compressed?, max_events: @max_events
-      }
+      header = Metadata.trace_header(@origin ||= Clock.nanoseconds)
+      header.merge(path: @file.name, compressed: @file.compressed?, max_events: @max_events,
+        os_threads_view: @os_threads_view)
     end
 
     def restart(forked)
@@ -50,11 +48,11 @@ module GvlTracing
     def detached(sink, ending)
       @sink = nil
       @file.protect_from_next_program if ending == :exec
-      errno, lost_events = sink.outcome
-      raise Errno::ETIMEDOUT, "#{@file.name} was still not written after #{Native::Sink::DEADLINE} s" unless errno
-      raise SystemCallError.new(@file.name, errno) unless errno.zero?
+      outcome = sink.outcome
+      raise Errno::ETIMEDOUT, "#{@file.name} was still not written after #{Native::Sink::DEADLINE} s" unless outcome
+      raise SystemCallError.new(@file.name, outcome[:error]) unless outcome[:error].zero?
 
-      warn_of_loss(lost_events) if lost_events&.positive?
+      warn_of_loss(outcome[:lost_events]) if outcome[:lost_events].positive?
     end
 
     def warn_of_loss(count)

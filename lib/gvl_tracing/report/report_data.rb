@@ -1,7 +1,6 @@
 # frozen_string_literal: true
 
 require_relative "blame"
-require_relative "runs"
 
 module GvlTracing
   # All that a report knows, as plain values. Its signature in sig/ gives each field's type and meaning.
@@ -56,6 +55,24 @@ module GvlTracing
     def process_of(thread)
       @processes_by_number ||= processes.to_h { |process| [process.number, process] }
       @processes_by_number[thread.process_number] || processes.first
+    end
+  end
+
+  # Groups processes into runs: stretches of time in which at least one of them was being recorded.
+  module Runs
+    def self.of(processes)
+      runs = [] #: Array[ReportData::Run]
+      processes.sort_by(&:began).each do |process|
+        run = ReportData::Run.new(began: process.began, ended: process.ended, pids: [process.pid])
+        latest = runs.last
+        if latest && run.began <= latest.ended
+          ended = [latest.ended, run.ended].max
+          runs[-1] = ReportData::Run.new(began: latest.began, ended:, pids: latest.pids | run.pids)
+        else
+          runs << run
+        end
+      end
+      runs
     end
   end
 end

@@ -17,15 +17,15 @@ module GvlTracing
         }
       end
 
-      # For native code that begins traces by itself, and gives each an origin of its own.
-      def trace_header = {process_name:, metadata: of_process(Clock.nanoseconds)}
+      # What every sink is opened with. A sink that begins traces by itself gives each an origin of its own.
+      def trace_header(origin = Clock.nanoseconds) = {origin:, process_name:, metadata: of_process(origin)}
+
+      private
 
       def process_name
         timeslice = ENV["RUBY_THREAD_TIMESLICE"]
         "Ruby threads view (#{RUBY_VERSION}#{", RUBY_THREAD_TIMESLICE=#{timeslice}" if timeslice})"
       end
-
-      private
 
       def timeslice_ms
         configured = RubyVersion.new(RUBY_VERSION).honours_timeslice_variable? ? ENV["RUBY_THREAD_TIMESLICE"].to_i : 0

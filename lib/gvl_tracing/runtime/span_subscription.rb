@@ -59,9 +59,7 @@ module GvlTracing
 
     def before_exit(ending) = nil
 
-    def resume
-      take_counters unless @features.taken?
-    end
+    def resume = (take_counters unless @features.taken?)
 
     private
 

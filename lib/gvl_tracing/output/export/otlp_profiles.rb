@@ -1,7 +1,6 @@
 # frozen_string_literal: true
 
 require_relative "../../support/protobuf"
-require_relative "../otlp/variables"
 
 module GvlTracing
   module Export
