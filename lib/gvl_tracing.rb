@@ -7,10 +7,12 @@ end
 
 # Shows what every thread did with the Global VM Lock, and who made whom wait.
 module GvlTracing
-  # Every constant but these is private.
+  # Every constant that the gem's files define is private, but for these.
   private_class_method def self.const_added(name)
-    private_constant name unless %i[Error Rack Railtie Report Sidekiq VERSION].include?(name)
+    own = const_source_location(name)&.first.to_s.start_with?("#{__dir__}/gvl_tracing")
+    private_constant name if own && !%i[Error Rack Railtie Report Sidekiq VERSION].include?(name)
   end
+  constants(false).each { |name| const_added(name) }
 
   # Raised when the gem is used out of turn, as by a second {GvlTracing.start}.
   class Error < RuntimeError
@@ -53,7 +55,8 @@ module GvlTracing
     ReportFactory: "report",
     ReportLoader: "traces/report_loader",
     SpanSubscription: "runtime/span_subscription",
-    SummaryRows: "traces/summary_rows"
+    SummaryRows: "traces/summary_rows",
+    TraceSource: "traces/trace_source"
   }.each { |name, file| autoload name, "#{__dir__}/gvl_tracing/#{file}" }
 
   class << self

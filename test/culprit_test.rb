@@ -7,7 +7,7 @@ class CulpritTest < GvlTest
   SAMPLES_FREELY = RUBY_VERSION >= "3.3"
 
   STAGE = <<~RUBY
-    WORDS = Array.new(300_000) { rand.to_s }.freeze
+    WORDS = Array.new(300_000) { rand.to_s }
 
     def among_innocents(&culprit)
       done = false
@@ -32,7 +32,12 @@ class CulpritTest < GvlTest
     end
   RUBY
 
+  # Ruby 3.2 knows a C call only by its outlasting two of the scheduler's ticks, however fast the machine is.
   SORT = <<~RUBY
+    def cpu_time = Process.clock_gettime(Process::CLOCK_THREAD_CPUTIME_ID)
+    def time_to_sort = cpu_time.then { |began| WORDS.sort && cpu_time - began }
+    WORDS.concat(WORDS.shuffle) while #{!SAMPLES_FREELY} && time_to_sort < 0.4
+
     def order(words)
       words.sort # culprit
       words.size

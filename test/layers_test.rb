@@ -17,7 +17,7 @@ class LayersTest < GvlTest
   }.freeze
   RUBY_LAYERS = {
     "support" => [], "runtime" => %w[support], "report" => %w[support], "output" => %w[report], "traces" => %w[runtime report],
-    "recordings" => %w[traces], "remote" => %w[recordings], "integrations" => %w[remote output], "cli" => %w[remote output]
+    "recordings" => %w[traces output], "remote" => %w[recordings], "integrations" => %w[remote], "cli" => %w[remote]
   }.freeze
   USE_NATIVE = %w[support runtime traces recordings remote].freeze
 
@@ -79,6 +79,7 @@ class LayersTest < GvlTest
   def ruby_uses
     homes = ruby_sources.flat_map { |name, code| code.scan(/^  (?:class|module) (\w+)/).map { |(constant)| [constant, name] } }.to_h
     homes = homes.except("Rack", "Railtie", "Sidekiq") # The entry points define these.
+    homes["Report"] = homes["ReportFactory"] = "output/report_text.rb" # lib/gvl_tracing/report.rb renders itself.
     ruby_sources.to_h do |name, code|
       required = code.scan(/require_relative "([\w.\/]+)"/).map { |(path)| File.expand_path("../#{path}", "/#{name}")[1..] }
       own = code.scan(/^\s*(?:class|module) (\w+)/).flatten

@@ -18,7 +18,7 @@ class MinitestHooksTest < GvlTest
       NUMBERS = Array.new(600_000) { rand }
       def test_hog
         sleeper = Thread.new { loop { sleep 0.001 } }
-        sleep 0.01
+        Thread.pass until sleeper.stop?
         GvlTracing.span("inner") { 2.times { NUMBERS.sort } }
         sleeper.kill.join
       end

@@ -74,6 +74,12 @@ class PublicSurfaceTest < GvlTest
     end
   RUBY
 
+  def test_privacy_depends_on_who_defines_a_constant_and_not_on_when
+    code = 'require "gvl_tracing/report"; require "gvl_tracing"; module GvlTracing; Mine = 1; end; p GvlTracing.constants.sort'
+
+    assert_equal "[:Error, :Mine, :Report, :VERSION]\n", IO.popen([RbConfig.ruby, "-I#{ROOT}/lib", "-e", code], &:read)
+  end
+
   def test_only_the_listed_constants_and_methods_are_public_whatever_is_loaded
     run = scenario(SURVEY + <<~RUBY, flags: ["-I", stand_ins, "-I", File.dirname($LOAD_PATH.resolve_feature_path("minitest").last)])
       note core: surface("GvlTracing")

@@ -82,7 +82,7 @@ class ReportLoaderTest < GvlTest
     group, = Loader.new(by: %i[state]).read([contended(pid: 1), contended(pid: 2)]).groups
 
     assert_equal [{state: :wants_gvl}, 4, 260 * MS, 40.0], [group.key, group.slices.count, group.slices.sum, group.rate]
-    assert_equal [[2**25, 2], [2**26, 2]], group.slices.histogram
+    assert_equal [{from: 2**25, count: 2}, {from: 2**26, count: 2}], group.slices.histogram
   end
 
   def test_threads_past_the_limit_are_folded_but_a_late_hog_is_not

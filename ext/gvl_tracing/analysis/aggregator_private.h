@@ -23,7 +23,7 @@ struct span_data {
   struct pending_costs costs;
   struct stall stall;
   bool crosses_seam;
-  int64_t opened_at, last_open_at; // The second leaves out the instant for which a paused span opens in order to end.
+  int64_t opened_at, last_open_at; // `last_open_at` ignores a paused span that reopens only to end.
   struct map groups;               // To a struct distribution, from what is known of its key.
 };
 

@@ -3,7 +3,7 @@
 struct span_data {
   struct buffer slices;
   bool over_limit;
-  int64_t opened_at, last_open_at; // The second leaves out the instant for which a paused span opens in order to end.
+  int64_t opened_at, last_open_at; // `last_open_at` ignores a paused span that reopens only to end.
 };
 
 static struct span_data *span_data(struct span *span) { return (struct span_data *)(void *)span->extra; }

@@ -8,7 +8,7 @@
 struct thread_filter {
   char *glob;
   bool has_nameless;     // Whether the glob matches a thread without a name.
-  struct map exceptions; // The threads whose answer is not `has_nameless`.
+  struct map exceptions; // The threads that match differently from one without a name.
 };
 
 // Both return false when out of memory. `process` is an aggregator's number.

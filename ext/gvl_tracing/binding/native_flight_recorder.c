@@ -8,7 +8,7 @@
 #include "binding/ruby_values.h"
 #include "sinks/flight/flight_recorder.h"
 
-// Waits are cut into pieces this long, between which Ruby handles interrupts.
+// A wait stops this often, for Ruby to handle interrupts.
 enum { NAPS_IN_A_WAIT = 100 };
 
 static VALUE request_class;
@@ -79,7 +79,7 @@ static VALUE wait_a_moment(VALUE self) {
 static VALUE outcome(VALUE self) {
   struct dump_request *request = rb_check_typeddata(self, &request_type);
   if (!request->done) rb_thread_call_without_gvl(nap_until_done, request, NULL, NULL);
-  return request->done ? RECORD(NUMBER(request, error), FIELD(path, rb_utf8_str_new_cstr(request->path))) : Qnil;
+  return request->done ? HASH(NUMBER(request, error), FIELD(path, rb_utf8_str_new_cstr(request->path))) : Qnil;
 }
 
 void define_native_flight_recorder(VALUE native, VALUE sink_class) {

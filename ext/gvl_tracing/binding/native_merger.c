@@ -2,7 +2,6 @@
 #include "binding/native.h"
 
 #include "binding/ruby_values.h"
-#include "cruby/ruby_text.h"
 #include "formats/chrome/write/chrome_writer.h"
 #include "offline/trace_merger.h"
 
@@ -13,7 +12,7 @@ static const rb_data_type_t merger_type = {
 
 static struct trace_merger *merger_of(VALUE self) { return rb_check_typeddata(self, &merger_type); }
 
-// `inputs` holds an Array of the members of struct merger_input for each. `from` and `to` may be nil.
+// `inputs` holds a Hash of the members of struct merger_input for each. `from` and `to` may be nil.
 static VALUE create(VALUE klass, VALUE inputs, VALUE from, VALUE to) {
   VALUE self = TypedData_Wrap_Struct(klass, &merger_type, NULL), entries_store, texts_store;
   Check_Type(inputs, T_ARRAY);
@@ -21,10 +20,10 @@ static VALUE create(VALUE klass, VALUE inputs, VALUE from, VALUE to) {
   struct merger_input *entries = ALLOCV_N(struct merger_input, entries_store, count);
   char *texts = ALLOCV_N(char, texts_store, (size_t)count *KEY_LIMIT);
   for (int i = 0; i < count; i++) {
-    VALUE input = rb_ary_entry(inputs, i);
-    Check_Type(input, T_ARRAY);
-    entries[i] = (struct merger_input){NUM2LL(rb_ary_entry(input, 0)), NUM2UINT(rb_ary_entry(input, 1)),
-                                       ruby_text_copy(texts + i * KEY_LIMIT, KEY_LIMIT, rb_ary_entry(input, 2))};
+    VALUE input = rb_convert_type(rb_ary_entry(inputs, i), T_HASH, "Hash", "to_hash");
+    struct text suffix = ruby_text_copy(texts + i * KEY_LIMIT, KEY_LIMIT, native_option(input, "name_suffix"));
+    VALUE offset = native_option(input, "offset"), first_pid = native_option(input, "first_pid");
+    entries[i] = (struct merger_input){NUM2LL(offset), NUM2UINT(first_pid), suffix};
   }
   DATA_PTR(self) = trace_merger_new(&chrome_format, entries, count, NIL_P(from) ? -1 : NUM2LL(from),
                                     NIL_P(to) ? INT64_MAX : NUM2LL(to));

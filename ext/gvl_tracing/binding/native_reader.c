@@ -38,17 +38,17 @@ static void yield(struct reader *reader, struct item item) {
   if (reader->yielding && !reader->jump) rb_protect(convert_and_yield, (VALUE)&item, &reader->jump);
 }
 
-static VALUE process_record(uint32_t pid, const void *source) {
+static VALUE process_hash(uint32_t pid, const void *source) {
   const struct trace_process *process = source;
-  return RECORD(NUMBER(process, pid), FIELD(name, ruby_text_string(process->name)),
-                FIELD(metadata, ruby_attributes(process->metadata)));
+  return HASH(NUMBER(process, pid), FIELD(name, ruby_text_string(process->name)),
+              FIELD(metadata, ruby_attributes(process->metadata)));
 }
 
 static VALUE frame_records(const struct stack *stack) {
   VALUE frames = rb_ary_new_capa(stack->depth);
   for (const struct frame *frame = stack->frames; frame < stack->frames + stack->depth; frame++) {
-    rb_ary_push(frames, RECORD(FIELD(method_name, ruby_text_string(frame->method)),
-                               FIELD(path, ruby_text_string(frame->path)), NUMBER(frame, line)));
+    rb_ary_push(frames, HASH(FIELD(method_name, ruby_text_string(frame->method)),
+                             FIELD(path, ruby_text_string(frame->path)), NUMBER(frame, line)));
   }
   return frames;
 }
@@ -67,11 +67,11 @@ static VALUE field_value(const struct event_field *field, const void *value) {
   return Qnil;
 }
 
-static VALUE event_record(uint32_t pid, const void *source) {
+static VALUE event_hash(uint32_t pid, const void *source) {
   const struct event *event = source;
   const struct event_description *type = &event_descriptions[event->type];
-  VALUE record = RECORD(FIELD(type, ruby_enum(text_of(type->name))), FIELD(pid, UINT2NUM(pid)), NUMBER(event, tid),
-                        NUMBER(event, time));
+  VALUE record = HASH(FIELD(type, ruby_enum(text_of(type->name))), FIELD(pid, UINT2NUM(pid)), NUMBER(event, tid),
+                      NUMBER(event, time));
   for (const struct event_field *field = type->fields; field->name; field++) {
     rb_hash_aset(record, ruby_enum(text_of(field->name)), field_value(field, event_field_value(event, field)));
   }
@@ -82,35 +82,35 @@ static VALUE slice_records(const struct buffer *slices) {
   VALUE records = rb_ary_new();
   for (size_t at = 0; at < slices->size; at += sizeof(struct state_slice)) {
     const struct state_slice *slice = (const void *)(slices->bytes + at);
-    rb_ary_push(records, RECORD(FIELD(state, ruby_enum(state_names[slice->state])), NUMBER(slice, from),
-                                NUMBER(slice, to), FIELD(reason, ruby_enum(reason_names[slice->reason])),
-                                FIELD(holder, slice->holder ? UINT2NUM(slice->holder) : Qnil)));
+    rb_ary_push(records, HASH(FIELD(state, ruby_enum(state_names[slice->state])), NUMBER(slice, from),
+                              NUMBER(slice, to), FIELD(reason, ruby_enum(reason_names[slice->reason])),
+                              FIELD(holder, slice->holder ? UINT2NUM(slice->holder) : Qnil)));
   }
   return records;
 }
 
-static VALUE span_record(uint32_t pid, const void *source) {
+static VALUE span_hash(uint32_t pid, const void *source) {
   const struct span_instance *instance = source;
   const struct span *span = instance->span;
   const struct totals *totals = &instance->totals;
-  return RECORD(FIELD(pid, UINT2NUM(pid)), NUMBER(span, tid), FIELD(id, ULL2NUM(span->id)),
-                FIELD(thread_name, ruby_text_string(instance->track->name)), FIELD(name, ruby_text_string(span->name)),
-                FIELD(attributes, ruby_attributes(buffer_text(&span->attributes))), NUMBER(span, began),
-                NUMBER(instance, ended), FIELD(end, ruby_enum(span_end_names[instance->end])), NUMBER(totals, running),
-                NUMBER(totals, waited), NUMBER(totals, caused), NUMBER(totals, gc),
-                FIELD(slices, instance->slices ? slice_records(instance->slices) : Qnil));
+  return HASH(FIELD(pid, UINT2NUM(pid)), NUMBER(span, tid), FIELD(id, ULL2NUM(span->id)),
+              FIELD(thread_name, ruby_text_string(instance->track->name)), FIELD(name, ruby_text_string(span->name)),
+              FIELD(attributes, ruby_attributes(buffer_text(&span->attributes))), NUMBER(span, began),
+              NUMBER(instance, ended), FIELD(end, ruby_enum(span_end_names[instance->end])), NUMBER(totals, running),
+              NUMBER(totals, waited), NUMBER(totals, caused), NUMBER(totals, gc),
+              FIELD(slices, instance->slices ? slice_records(instance->slices) : Qnil));
 }
 
 static void ignore(void *context, const struct event *event) {}
 
 static void yield_event(void *context, const struct event *event) {
   struct stream *stream = context;
-  yield(stream->reader, (struct item){event_record, stream->pid, event});
+  yield(stream->reader, (struct item){event_hash, stream->pid, event});
 }
 
 static void yield_span(void *context, const struct span_instance *instance) {
   struct stream *stream = context;
-  yield(stream->reader, (struct item){span_record, stream->pid, instance});
+  yield(stream->reader, (struct item){span_hash, stream->pid, instance});
 }
 
 static void collect_spans(void *stream, const struct event *event) {
@@ -120,7 +120,7 @@ static void collect_spans(void *stream, const struct event *event) {
 static struct event_consumer open_stream(void *context, const struct trace_process *process) {
   struct reader *reader = context;
   if (!reader->handler) {
-    yield(reader, (struct item){process_record, process->pid, process});
+    yield(reader, (struct item){process_hash, process->pid, process});
     return (struct event_consumer){ignore};
   }
   struct stream *stream = malloc(sizeof *stream);
@@ -156,6 +156,7 @@ static VALUE create(VALUE klass, VALUE items) {
   VALUE self = TypedData_Make_Struct(klass, struct reader, &reader_type, reader);
   if (items == ID2SYM(rb_intern("events"))) reader->handler = yield_event;
   if (items == ID2SYM(rb_intern("spans"))) reader->handler = collect_spans;
+  if (!reader->handler && items != ID2SYM(rb_intern("processes"))) rb_raise(rb_eArgError, "no such kind of item");
   reader->trace_reader = trace_reader_new(&(struct trace_listener){open_stream, reader}, TRACE_READER_WINDOW);
   if (!reader->trace_reader) rb_memerror();
   return self;

@@ -180,7 +180,7 @@ static VALUE outcome(VALUE self) {
   if (!sink) return Qnil;
 
   struct file_sink_outcome result = file_sink_outcome(sink);
-  return RECORD(NUMBER(&result, error), NUMBER(&result, lost_events));
+  return HASH(NUMBER(&result, error), NUMBER(&result, lost_events));
 }
 
 // False if the file is taken: see output_claim_file.

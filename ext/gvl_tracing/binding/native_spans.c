@@ -4,7 +4,7 @@
 
 #include <ruby/ractor.h>
 
-#include "cruby/ruby_text.h"
+#include "binding/ruby_values.h"
 #include "cruby/spans.h"
 
 static struct {
@@ -179,18 +179,18 @@ static VALUE set_publisher(VALUE self, VALUE publisher) {
 
 static VALUE last_span_id(VALUE self) { return ULL2NUM(spans_last_id()); }
 
-static VALUE cycles_in_seconds(int64_t cycles, double nanoseconds_per_cycle) {
+static VALUE in_seconds(int64_t cycles, double nanoseconds_per_cycle) {
   return DBL2NUM(cycles > 0 ? (double)cycles * nanoseconds_per_cycle / SECOND : 0.0);
 }
 
-static VALUE span_figures(VALUE native, VALUE self) {
+static VALUE span_totals(VALUE native, VALUE self) {
   struct totals totals;
   if (!binding.publisher || !span_read_totals(span_of(self), &totals)) return Qnil;
 
   cycle_scale_update(&binding.scale);
   double scale = binding.scale.nanoseconds_per_cycle;
-  return rb_ary_new_from_args(4, cycles_in_seconds(totals.running, scale), cycles_in_seconds(totals.waited, scale),
-                              cycles_in_seconds(totals.caused, scale), cycles_in_seconds(totals.gc, scale));
+  return HASH(FIELD(running, in_seconds(totals.running, scale)), FIELD(waited, in_seconds(totals.waited, scale)),
+              FIELD(caused, in_seconds(totals.caused, scale)), FIELD(gc, in_seconds(totals.gc, scale)));
 }
 
 // ---- Methods of GvlTracing::Span, which lib/gvl_tracing/runtime/span.rb documents.
@@ -229,7 +229,7 @@ static VALUE span_raised(VALUE self) { return span_of(self)->raised ? Qtrue : Qf
 
 static VALUE seconds(VALUE self, int64_t cycles) {
   double scale = span_of(self)->nanoseconds_per_cycle;
-  return scale > 0 ? cycles_in_seconds(cycles, scale) : Qnil;
+  return scale > 0 ? in_seconds(cycles, scale) : Qnil;
 }
 
 static VALUE span_duration(VALUE self) { return seconds(self, (int64_t)(span_of(self)->ended - span_of(self)->began)); }
@@ -258,7 +258,7 @@ void define_native_spans(VALUE module, VALUE native) {
   rb_define_singleton_method(native, "decorate_spans", decorate_spans, 2);
   rb_define_singleton_method(native, "last_span_id", last_span_id, 0);
   rb_define_singleton_method(native, "record_span_attributes", record_span_attributes, 1);
-  rb_define_singleton_method(native, "span_figures", span_figures, 1);
+  rb_define_singleton_method(native, "span_totals", span_totals, 1);
 
   rb_ext_ractor_safe(true);
   define_span_class(module);

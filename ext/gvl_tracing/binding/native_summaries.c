@@ -8,7 +8,7 @@
 #include "sinks/monitor_sink.h"
 #include "sinks/summary_sink.h"
 
-// ---- Native::Summarizer, behind Report.load. Ruby does the reading, so it can be interrupted between any two pieces.
+// ---- Native::Summarizer, behind Report.load. Ruby does the reading, so it can be interrupted between any two chunks.
 
 enum phase { PHASE_BETWEEN_FILES, PHASE_IN_FILE, PHASE_FINISHED };
 
@@ -172,7 +172,7 @@ static VALUE gauges(VALUE self) {
   struct gauges now = monitor_sink_gauges(sink);
   const struct traced_thread *caller = holder_confirm();
   VALUE own = (caller ? caller->tid : 0) == now.tid ? LL2NUM(now.thread_waited) : Qnil;
-  return RECORD(NUMBER(&now, waited), NUMBER(&now, waiting_now), FIELD(thread_waited, own));
+  return HASH(NUMBER(&now, waited), NUMBER(&now, waiting_now), FIELD(thread_waited, own));
 }
 
 // The rule by which a summary picks a sample's location, for code that has a stack but no summary.
@@ -188,9 +188,9 @@ static VALUE is_application(VALUE native, VALUE path, VALUE metadata) {
 void define_native_summaries(VALUE native, VALUE sink_class) {
   rb_define_singleton_method(native, "application_path?", is_application, 2);
   VALUE dimensions =
-      RECORD(FIELD(pid, INT2FIX(BY_PID)), FIELD(thread, INT2FIX(BY_THREAD)), FIELD(state, INT2FIX(BY_STATE)),
-             FIELD(reason, INT2FIX(BY_REASON)), FIELD(span, INT2FIX(BY_SPAN)), FIELD(line, INT2FIX(BY_LINE)),
-             FIELD(stack, INT2FIX(BY_STACK)));
+      HASH(FIELD(pid, INT2FIX(BY_PID)), FIELD(thread, INT2FIX(BY_THREAD)), FIELD(state, INT2FIX(BY_STATE)),
+           FIELD(reason, INT2FIX(BY_REASON)), FIELD(span, INT2FIX(BY_SPAN)), FIELD(line, INT2FIX(BY_LINE)),
+           FIELD(stack, INT2FIX(BY_STACK)));
   rb_define_const(native, "DIMENSIONS", rb_obj_freeze(dimensions));
 
   VALUE klass = rb_define_class_under(native, "Summarizer", rb_cObject);

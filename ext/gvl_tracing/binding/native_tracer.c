@@ -1,8 +1,8 @@
 // The tracer: its recorder and features, threads, probes and stall watches.
 #include "binding/native.h"
 
+#include "binding/ruby_values.h"
 #include "cruby/gc_hooks.h"
-#include "cruby/ruby_text.h"
 #include "cruby/stall_watch.h"
 #include "cruby/thread_hooks.h"
 #include "cruby/tracer_control.h"
@@ -90,8 +90,8 @@ static VALUE mark_own_thread(VALUE self, VALUE object, VALUE os_thread_id) {
 // ---- USDT probes and patch points.
 
 static VALUE describe(const char *name, const char *arguments, const char *meaning) {
-  return rb_ary_new_from_args(3, rb_usascii_str_new_cstr(name), rb_usascii_str_new_cstr(arguments),
-                              rb_usascii_str_new_cstr(meaning));
+  return HASH(FIELD(name, rb_usascii_str_new_cstr(name)), FIELD(arguments, rb_usascii_str_new_cstr(arguments)),
+              FIELD(meaning, rb_usascii_str_new_cstr(meaning)));
 }
 
 #define LIST_THREAD_PROBE(probe, meaning) rb_ary_push(list, describe(#probe, "tid, time", meaning));
@@ -146,7 +146,7 @@ static VALUE start_watch(VALUE klass) {
 static VALUE stop_watch(VALUE self) {
   struct stall_watch *watch = watch_of(self);
   stall_watch_close(watch);
-  return rb_assoc_new(LL2NUM(watch->longest), watch->stack);
+  return HASH(NUMBER(watch, longest), FIELD(stack, watch->stack));
 }
 
 static VALUE was_disturbed(VALUE self) { return stall_watch_was_disturbed(watch_of(self)) ? Qtrue : Qfalse; }

@@ -2,7 +2,7 @@
 
 #include "model/attributes.h"
 
-VALUE ruby_record(const VALUE *keys_and_values, size_t count) {
+VALUE ruby_hash(const VALUE *keys_and_values, size_t count) {
   VALUE record = rb_hash_new();
   rb_hash_bulk_insert((long)count, keys_and_values, record);
   return record;
@@ -34,7 +34,7 @@ VALUE ruby_trace_outcome(const struct trace_outcome *outcome) {
     rb_ary_push(warnings, ruby_text_string(text_of(outcome->warnings[i])));
   }
   VALUE error = outcome->error[0] ? ruby_text_string(text_of(outcome->error)) : Qnil;
-  return RECORD(FIELD(error, error), FIELD(complete, boolean(outcome->complete)), FIELD(warnings, warnings));
+  return HASH(FIELD(error, error), FIELD(complete, boolean(outcome->complete)), FIELD(warnings, warnings));
 }
 
 // ---- A summary: an Array for each table, in which a row's index is its id.
@@ -55,17 +55,17 @@ static VALUE span_id(uint32_t span) { return span == NO_SPAN ? Qnil : UINT2NUM(s
 static VALUE process_row(const struct source *source, uint32_t index) {
   size_t count;
   const struct process_row *row = summary_processes(source->summary, &count) + index;
-  return RECORD(NUMBER(row, number), NUMBER(row, pid), FIELD(name, ruby_text_string(row->name)),
-                FIELD(metadata, ruby_attributes(row->metadata)), INSTANT(row, began), INSTANT(row, ended),
-                NUMBER(row, held), NUMBER(row, waited), NUMBER(row, unattributed), NUMBER(row, gc),
-                FIELD(lost, ULL2NUM(row->lost)), NUMBER(row, waiting_now));
+  return HASH(NUMBER(row, number), NUMBER(row, pid), FIELD(name, ruby_text_string(row->name)),
+              FIELD(metadata, ruby_attributes(row->metadata)), INSTANT(row, began), INSTANT(row, ended),
+              NUMBER(row, held), NUMBER(row, waited), NUMBER(row, unattributed), NUMBER(row, gc),
+              FIELD(lost, ULL2NUM(row->lost)), NUMBER(row, waiting_now));
 }
 
 static VALUE distribution_row(const struct distribution *slices, int64_t sum) {
-  return RECORD(NUMBER(slices, count), FIELD(sum, LL2NUM(sum)), NUMBER(slices, min), NUMBER(slices, max),
-                FIELD(avg, LL2NUM(slices->count ? slices->sum / (int64_t)slices->count : 0)),
-                FIELD(p50, LL2NUM(distribution_percentile(slices, 50))),
-                FIELD(p99, LL2NUM(distribution_percentile(slices, 99))));
+  return HASH(NUMBER(slices, count), FIELD(sum, LL2NUM(sum)), NUMBER(slices, min), NUMBER(slices, max),
+              FIELD(avg, LL2NUM(slices->count ? slices->sum / (int64_t)slices->count : 0)),
+              FIELD(p50, LL2NUM(distribution_percentile(slices, 50))),
+              FIELD(p99, LL2NUM(distribution_percentile(slices, 99))));
 }
 
 static VALUE strip_row(const struct summary *summary, const struct activity_strip *strip) {
@@ -75,9 +75,9 @@ static VALUE strip_row(const struct summary *summary, const struct activity_stri
     times[activity] = rb_ary_new();
     for (int64_t i = 0; i < buckets; i++) rb_ary_push(times[activity], LL2NUM(strip->time[i][activity]));
   }
-  return RECORD(FIELD(running, times[ACTIVITY_RUNNING]), FIELD(gc, times[ACTIVITY_GC]),
-                FIELD(wants_gvl, times[ACTIVITY_WANTS_GVL]), FIELD(idle, times[ACTIVITY_IDLE]),
-                FIELD(unknown, times[ACTIVITY_UNKNOWN]));
+  return HASH(FIELD(running, times[ACTIVITY_RUNNING]), FIELD(gc, times[ACTIVITY_GC]),
+              FIELD(wants_gvl, times[ACTIVITY_WANTS_GVL]), FIELD(idle, times[ACTIVITY_IDLE]),
+              FIELD(unknown, times[ACTIVITY_UNKNOWN]));
 }
 
 static VALUE thread_row(const struct source *source, uint32_t id) {
@@ -90,20 +90,20 @@ static VALUE thread_row(const struct source *source, uint32_t id) {
     if (!stats->slices[state].count && !stats->time[state]) continue;
     rb_hash_aset(states, ruby_enum(state_names[state]), distribution_row(&stats->slices[state], stats->time[state]));
   }
-  return RECORD(FIELD(process_number, UINT2NUM(key->process)), NUMBER(row, pid), NUMBER(key, tid),
-                FIELD(name, ruby_text_string(row->name)), FIELD(other_ractor, boolean(row->other_ractor)),
-                FIELD(waited, LL2NUM(stats->time[STATE_WANTS_GVL])), NUMBER(stats, caused), NUMBER(stats, preemptions),
-                NUMBER(stats, open_wait), FIELD(states, states),
-                FIELD(activity_strip, row->strip ? strip_row(source->summary, row->strip) : Qnil));
+  return HASH(FIELD(process_number, UINT2NUM(key->process)), NUMBER(row, pid), NUMBER(key, tid),
+              FIELD(name, ruby_text_string(row->name)), FIELD(other_ractor, boolean(row->other_ractor)),
+              FIELD(waited, LL2NUM(stats->time[STATE_WANTS_GVL])), NUMBER(stats, caused), NUMBER(stats, preemptions),
+              NUMBER(stats, open_wait), FIELD(states, states),
+              FIELD(activity_strip, row->strip ? strip_row(source->summary, row->strip) : Qnil));
 }
 
 static VALUE instance_row(const struct source *source, const struct instance *row) {
-  return RECORD(NUMBER(row, thread), INSTANT(row, at), NUMBER(row, duration), NUMBER(row, caused),
-                FIELD(attributes, ruby_attributes(row->attributes)));
+  return HASH(NUMBER(row, thread), INSTANT(row, at), NUMBER(row, duration), NUMBER(row, caused),
+              FIELD(attributes, ruby_attributes(row->attributes)));
 }
 
 static VALUE stall_row(const struct source *source, const struct stall *row) {
-  return RECORD(NUMBER(row, thread), INSTANT(row, at), NUMBER(row, duration), NUMBER(row, site));
+  return HASH(NUMBER(row, thread), INSTANT(row, at), NUMBER(row, duration), NUMBER(row, site));
 }
 
 static VALUE span_name(const struct source *source, uint32_t id) { return interned(&source->summary->spans.keys, id); }
@@ -114,18 +114,18 @@ static VALUE span_row(const struct source *source, uint32_t id) {
   if (!row->count && !row->total && !row->stall.duration) return Qnil;
 
   const struct totals *totals = &row->totals;
-  VALUE squares = RECORD(FIELD(total, DBL2NUM(row->total_squares)), FIELD(waited, DBL2NUM(row->waited_squares)),
-                         FIELD(caused, DBL2NUM(row->caused_squares)));
-  return RECORD(NUMBER(row, count), NUMBER(row, raised), NUMBER(row, cut), NUMBER(row, total), NUMBER(totals, running),
-                NUMBER(totals, waited), NUMBER(totals, caused), NUMBER(totals, gc), FIELD(squares, squares),
-                FIELD(longest, row->count ? instance_row(source, &row->longest) : Qnil),
-                FIELD(most_caused, row->most_caused.caused ? instance_row(source, &row->most_caused) : Qnil),
-                FIELD(stall, row->stall.duration ? stall_row(source, &row->stall) : Qnil));
+  VALUE squares = HASH(FIELD(total, DBL2NUM(row->total_squares)), FIELD(waited, DBL2NUM(row->waited_squares)),
+                       FIELD(caused, DBL2NUM(row->caused_squares)));
+  return HASH(NUMBER(row, count), NUMBER(row, raised), NUMBER(row, cut), NUMBER(row, total), NUMBER(totals, running),
+              NUMBER(totals, waited), NUMBER(totals, caused), NUMBER(totals, gc), FIELD(squares, squares),
+              FIELD(longest, row->count ? instance_row(source, &row->longest) : Qnil),
+              FIELD(most_caused, row->most_caused.caused ? instance_row(source, &row->most_caused) : Qnil),
+              FIELD(stall, row->stall.duration ? stall_row(source, &row->stall) : Qnil));
 }
 
 static VALUE frame_row(const struct source *source, uint32_t id) {
   struct frame frame = id ? symbols_frame(&source->summary->symbols, id) : (struct frame){0};
-  return RECORD(FIELD(method_name, ruby_text_string(frame.method)), FIELD(path, ruby_text_string(frame.path)));
+  return HASH(FIELD(method_name, ruby_text_string(frame.method)), FIELD(path, ruby_text_string(frame.path)));
 }
 
 // Each frame is one Integer: its id above 32 bits of line.
@@ -141,17 +141,17 @@ static VALUE stack_row(const struct source *source, uint32_t id) {
 static VALUE site_row(const struct source *source, uint32_t id) {
   const struct site_key *site = table_key(&source->summary->sites, id);
   const struct intern *strings = &source->summary->strings;
-  return RECORD(FIELD(method_name, interned(strings, site->method)), FIELD(location, interned(strings, site->location)),
-                FIELD(noticed_at, interned(strings, site->noticed_at)), NUMBER(site, stack));
+  return HASH(FIELD(method_name, interned(strings, site->method)), FIELD(location, interned(strings, site->location)),
+              FIELD(noticed_at, interned(strings, site->noticed_at)), NUMBER(site, stack));
 }
 
 static VALUE profile_row(const struct source *source, uint32_t id) {
   const struct profile_key *key = table_key(&source->summary->profile, id);
   const struct profile_row *row = table_row(&source->summary->profile, id);
-  VALUE cost = RECORD(FIELD(kind, ruby_enum(kind_names[key->kind])), NUMBER(key, site), NUMBER(&row->total, caused),
-                      NUMBER(&row->total, held), FIELD(estimated, boolean(row->estimated)));
-  return RECORD(FIELD(span, span_id(key->span)), NUMBER(key, thread), NUMBER(key, link), INSTANT(row, at),
-                NUMBER(row, waited), FIELD(cost, row->total.caused || row->total.held ? cost : Qnil));
+  VALUE cost = HASH(FIELD(kind, ruby_enum(kind_names[key->kind])), NUMBER(key, site), NUMBER(&row->total, caused),
+                    NUMBER(&row->total, held), FIELD(estimated, boolean(row->estimated)));
+  return HASH(FIELD(span, span_id(key->span)), NUMBER(key, thread), NUMBER(key, link), INSTANT(row, at),
+              NUMBER(row, waited), FIELD(cost, row->total.caused || row->total.held ? cost : Qnil));
 }
 
 static VALUE reason_text(uint32_t reason) {
@@ -172,7 +172,8 @@ static VALUE histogram_row(const struct distribution *slices) {
   VALUE buckets = rb_ary_new();
   for (int octave = 0; octave < DISTRIBUTION_OCTAVES && seen < slices->count; octave++) {
     seen += counts[octave];
-    if (seen) rb_ary_push(buckets, rb_assoc_new(ULL2NUM((UINT64_C(1) << octave) / 2), ULL2NUM(counts[octave])));
+    uint64_t from = (UINT64_C(1) << octave) / 2;
+    if (seen) rb_ary_push(buckets, HASH(FIELD(from, ULL2NUM(from)), FIELD(count, ULL2NUM(counts[octave]))));
   }
   return buckets;
 }
@@ -180,18 +181,18 @@ static VALUE histogram_row(const struct distribution *slices) {
 static VALUE group_row(const struct source *source, uint32_t id) {
   const struct group_key *key = table_key(&source->summary->groups, id);
   const struct distribution *slices = table_row(&source->summary->groups, id);
-  VALUE parts = RECORD(NUMBER(key, pid), NUMBER(key, thread), FIELD(state, ruby_enum(state_names[key->state])),
-                       FIELD(reason, reason_text(key->reason)), FIELD(span, span_id(key->span)),
-                       FIELD(line, interned(&source->summary->strings, key->location)), NUMBER(key, stack));
-  return RECORD(FIELD(key, id ? parts : Qnil), FIELD(slices, distribution_row(slices, slices->sum)),
-                FIELD(histogram, histogram_row(slices)));
+  VALUE parts = HASH(NUMBER(key, pid), NUMBER(key, thread), FIELD(state, ruby_enum(state_names[key->state])),
+                     FIELD(reason, reason_text(key->reason)), FIELD(span, span_id(key->span)),
+                     FIELD(line, interned(&source->summary->strings, key->location)), NUMBER(key, stack));
+  return HASH(FIELD(key, id ? parts : Qnil), FIELD(slices, distribution_row(slices, slices->sum)),
+              FIELD(histogram, histogram_row(slices)));
 }
 
 static VALUE overflowed(const struct summary *summary) {
-  return RECORD(FIELD(threads, boolean(summary->threads.overflowed)), FIELD(spans, boolean(summary->spans.overflowed)),
-                FIELD(stacks, boolean(summary->sites.overflowed || summary->stacks_overflowed)),
-                FIELD(profile, boolean(summary->profile.overflowed)), FIELD(links, boolean(summary->links.overflowed)),
-                FIELD(groups, boolean(summary->groups.overflowed)));
+  return HASH(FIELD(threads, boolean(summary->threads.overflowed)), FIELD(spans, boolean(summary->spans.overflowed)),
+              FIELD(stacks, boolean(summary->sites.overflowed || summary->stacks_overflowed)),
+              FIELD(profile, boolean(summary->profile.overflowed)), FIELD(links, boolean(summary->links.overflowed)),
+              FIELD(groups, boolean(summary->groups.overflowed)));
 }
 
 static VALUE rows(const struct source *source, VALUE (*row)(const struct source *, uint32_t), size_t count) {
@@ -206,15 +207,15 @@ VALUE ruby_summary(const struct summary *summary, int64_t origin) {
   size_t processes;
   summary_processes(summary, &processes);
   struct source source = {summary, origin};
-  return RECORD(FIELD(processes, rows(&source, process_row, processes)),
-                FIELD(threads, rows(&source, thread_row, table_last(&summary->threads) + 1)),
-                FIELD(span_names, rows(&source, span_name, table_last(&summary->spans) + 1)),
-                FIELD(spans, rows(&source, span_row, table_last(&summary->spans) + 1)),
-                FIELD(frames, rows(&source, frame_row, summary->symbols.frames.count + 1)),
-                FIELD(stacks, rows(&source, stack_row, summary->symbols.stacks.count + 1)),
-                FIELD(sites, rows(&source, site_row, table_last(&summary->sites) + 1)),
-                FIELD(links, rows(&source, link_row, table_last(&summary->links) + 1)),
-                FIELD(profile, rows(&source, profile_row, table_last(&summary->profile) + 1)),
-                FIELD(groups, rows(&source, group_row, table_last(&summary->groups) + 1)),
-                FIELD(overflowed, overflowed(summary)));
+  return HASH(FIELD(processes, rows(&source, process_row, processes)),
+              FIELD(threads, rows(&source, thread_row, table_last(&summary->threads) + 1)),
+              FIELD(span_names, rows(&source, span_name, table_last(&summary->spans) + 1)),
+              FIELD(spans, rows(&source, span_row, table_last(&summary->spans) + 1)),
+              FIELD(frames, rows(&source, frame_row, summary->symbols.frames.count + 1)),
+              FIELD(stacks, rows(&source, stack_row, summary->symbols.stacks.count + 1)),
+              FIELD(sites, rows(&source, site_row, table_last(&summary->sites) + 1)),
+              FIELD(links, rows(&source, link_row, table_last(&summary->links) + 1)),
+              FIELD(profile, rows(&source, profile_row, table_last(&summary->profile) + 1)),
+              FIELD(groups, rows(&source, group_row, table_last(&summary->groups) + 1)),
+              FIELD(overflowed, overflowed(summary)));
 }

@@ -7,11 +7,11 @@
 #include "cruby/ruby_text.h"
 #include "formats/chrome/read/trace_reader.h"
 
-// RECORD(FIELD(name, value), NUMBER(row, pid)) is the Hash {name: value, pid: row->pid}.
-#define RECORD(...) ruby_record((VALUE[]){__VA_ARGS__}, sizeof((VALUE[]){__VA_ARGS__}) / sizeof(VALUE))
+// HASH(FIELD(name, value), NUMBER(row, pid)) is the Hash {name: value, pid: row->pid}.
+#define HASH(...) ruby_hash((VALUE[]){__VA_ARGS__}, sizeof((VALUE[]){__VA_ARGS__}) / sizeof(VALUE))
 #define FIELD(name, value) ID2SYM(rb_intern(#name)), (value)
 #define NUMBER(pointer, member) FIELD(member, LL2NUM((int64_t)(pointer)->member))
-VALUE ruby_record(const VALUE *keys_and_values, size_t count);
+VALUE ruby_hash(const VALUE *keys_and_values, size_t count);
 
 // An enum's name as a Symbol, or nil if it is empty.
 static inline VALUE ruby_enum(struct text name) {

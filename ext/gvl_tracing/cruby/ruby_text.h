@@ -19,7 +19,7 @@ VALUE ruby_text_frozen(VALUE string);
 // numbers, booleans or nil are turned into strings by their `to_s`.
 VALUE ruby_text_packed_attributes(VALUE hash);
 
-// The same, copied to `destination`. That much room is too much for a fiber's stack, so this is not for spans.
+// Packs into `destination` instead of a String. That is too much room for a fiber's stack, so this is not for spans.
 struct text ruby_text_pack_attributes(char destination[ATTRIBUTES_LIMIT], VALUE hash);
 
 // The bytes of a String, or none for nil. The caller keeps the String alive with RB_GC_GUARD.

@@ -1,4 +1,4 @@
-// All that differs between Ruby versions, as constants and small functions. No other file tests a version.
+// All that differs between Ruby versions, as constants and small functions. No other C file tests a version.
 #pragma once
 
 #include <ruby.h>

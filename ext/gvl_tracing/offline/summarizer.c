@@ -109,7 +109,7 @@ static void take_from_filter(void *context, const struct event *event) {
   moved.time += summarizer->offset;
   if (moved.type == EVENT_BEGIN) begin_piece(stream, moved.time);
 
-  // A seam outside the range has no counted stream on its other side.
+  // A seam is where one file takes over from another. Outside the range, nothing on its other side is counted.
   stream->aggregator.at_seam = stream->filter.at_seam && moved.time > summarizer->from && moved.time < summarizer->to;
   if (summarizer->from == INT64_MIN && summarizer->to == INT64_MAX) {
     aggregator_take(&stream->aggregator, &moved);

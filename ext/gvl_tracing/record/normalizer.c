@@ -192,7 +192,7 @@ static bool was_preempted(const struct step *step, enum reason reason, const str
   return just_ticked || (step->slot->ticked_at && until_ready < TICK_TO_SUSPENSION);
 }
 
-// A holder that skipped its wait makes its next record only when the host requests a job, which the host does once this
+// A holder that skipped its wait makes its next record only when the sampler requests a job, as it does once this
 // record is undecided. So the wait counts from when the drain thread first saw the record, not from its stamp.
 static int64_t first_seen(const struct step *step) {
   struct normalizer *normalizer = step->normalizer;

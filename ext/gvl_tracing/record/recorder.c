@@ -14,7 +14,7 @@ enum {
 // A sink that works for this long is taken to be stuck.
 #define STALLED_AFTER (10 * MILLISECOND)
 
-// Hooks make no system call, so they cannot wake this thread: it polls, quickly while Ruby runs and slowly otherwise.
+// The thread hook makes no system call, so this thread polls: quickly while Ruby runs, and slowly otherwise.
 // Each round finds its caches cold, so in a server the number of rounds is most of this thread's cost.
 #define FAST_POLL (100 * MICROSECOND)
 #define USUAL_POLL (5 * MILLISECOND)

@@ -47,7 +47,7 @@ struct request {
 struct recorder {
   struct ring *_Atomic ring;
   struct ring *overflow;     // Takes the starts, names and ends of threads while `ring` is dropping.
-  atomic_bool in_long_sleep; // Whether the drain thread is.
+  atomic_bool in_long_sleep; // The drain thread polls slowly, and recorder_wake would end that.
   atomic_uint gaps; // How many gaps in the ring have ended. What is pushed after this has grown comes after the loss.
 
   const struct recorder_host *host;

@@ -8,7 +8,7 @@
 
 #include "util/standard_error.h"
 
-enum { FIGURES_ROOM = 256, LAST_LINE_TIMEOUT_MS = 1000 };
+enum { PAIR_ROOM = 256, LAST_LINE_TIMEOUT_MS = 1000 };
 
 struct monitor_log {
   struct sink sink;
@@ -68,13 +68,13 @@ static int64_t find_worst(const struct summary *summary, const struct culprit *w
 // Not by "%.1f", whose decimal mark follows the program's locale.
 static void append_time(struct buffer *line, const char *key, int64_t nanoseconds) {
   int64_t tenths = (nanoseconds + MILLISECOND / 20) / (MILLISECOND / 10);
-  char pair[FIGURES_ROOM];
+  char pair[PAIR_ROOM];
   (void)snprintf(pair, sizeof pair, " %s=%" PRId64 ".%" PRId64, key, tenths / 10, tenths % 10);
   buffer_append_text(line, text_of(pair));
 }
 
 static void append_count(struct buffer *line, const char *key, uint64_t count) {
-  char pair[FIGURES_ROOM];
+  char pair[PAIR_ROOM];
   (void)snprintf(pair, sizeof pair, " %s=%" PRIu64, key, count);
   buffer_append_text(line, text_of(pair));
 }

@@ -8,11 +8,11 @@
 struct monitor_sink {
   struct sink sink;
 
-  // The drain thread's. The aggregator fills `piece`, which each cut adds to the other two. Nothing changes them once
+  // The drain thread's. The aggregator fills `recent`, which each cut adds to the other two. Nothing changes them once
   // `ended` is set.
   int64_t next_cut, origin, period;
   struct aggregator aggregator;
-  struct summary *piece, *interval, *total;
+  struct summary *recent, *interval, *total;
 
   // Guards all below. It is held only to copy a few numbers.
   pthread_mutex_t lock;
@@ -26,9 +26,9 @@ struct monitor_sink {
 
 static struct summary *new_summary(void) { return summary_new(&monitor_limits, 0); }
 
-static void add_piece(struct monitor_sink *self) {
-  summary_merge(self->total, self->piece);
-  if (self->period) summary_merge(self->interval, self->piece);
+static void add_recent(struct monitor_sink *self) {
+  summary_merge(self->total, self->recent);
+  if (self->period) summary_merge(self->interval, self->recent);
 }
 
 // Without memory there is no cut, and the next one covers more.
@@ -37,9 +37,9 @@ static bool cut(struct monitor_sink *self, int64_t time) {
   if (!next) return false;
 
   aggregator_cut(&self->aggregator, time, next);
-  add_piece(self);
-  summary_free(self->piece);
-  self->piece = next;
+  add_recent(self);
+  summary_free(self->recent);
+  self->recent = next;
   return true;
 }
 
@@ -109,7 +109,7 @@ static NEVER_INLINE void publish_gauges(struct monitor_sink *self, const struct 
 
 static NEVER_INLINE void end(struct monitor_sink *self, const struct event *event) {
   publish_gauges(self, event);
-  add_piece(self);
+  add_recent(self);
   if (self->period) publish_interval(self, NULL);
   self->next_cut = NEVER;
 
@@ -140,7 +140,7 @@ static bool work(struct sink *sink, int64_t now) {
 static void destroy(struct sink *sink) {
   struct monitor_sink *self = (struct monitor_sink *)sink;
   aggregator_free(&self->aggregator);
-  summary_free(self->piece);
+  summary_free(self->recent);
   summary_free(self->interval);
   summary_free(self->total);
   summary_free(self->total_answer);
@@ -159,11 +159,11 @@ struct sink *monitor_sink_new(const struct aggregator_options *options, int64_t 
   self->origin = origin;
   self->period = interval;
   self->next_cut = self->total_asked_for = NEVER;
-  self->piece = new_summary();
+  self->recent = new_summary();
   self->interval = new_summary();
   self->total = new_summary();
-  aggregator_init(&self->aggregator, self->piece, options);
-  if (self->piece && self->interval && self->total) return &self->sink;
+  aggregator_init(&self->aggregator, self->recent, options);
+  if (self->recent && self->interval && self->total) return &self->sink;
 
   destroy(&self->sink);
   return NULL;

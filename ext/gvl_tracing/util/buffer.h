@@ -1,7 +1,7 @@
 // A growable run of bytes. All zeroes is an empty buffer.
 //
 // Running out of memory is sticky: `failed` is set and what did not fit is left out, so that a caller may append many
-// pieces and check once.
+// parts and check once.
 #pragma once
 
 #include "util/text.h"

@@ -27,7 +27,7 @@ module GvlTracing
         TEXT
       end
 
-      def table = Probes.list.map { |name, arguments, meaning| "  #{"#{name}(#{arguments})".ljust(30)}#{meaning}" }
+      def table = Probes.list.map { |probe| "  #{"#{probe[:name]}(#{probe[:arguments]})".ljust(30)}#{probe[:meaning]}" }
 
       def library = File.realpath($LOADED_FEATURES.grep(%r{/gvl_tracing/(?:[\d.]+/)?native\.so\z}).fetch(0))
 

@@ -76,10 +76,10 @@ module GvlTracing
 
     # Consecutive empty buckets share one line.
     def histogram(slices)
-      tallest = slices.histogram.map(&:last).max || 0
-      rows = slices.histogram.chunk_while { |a, b| a.last.zero? && b.last.zero? }.map do |buckets|
-        from, count = buckets.fetch(0)
-        to = [2 * buckets.fetch(-1).first, 1].max
+      tallest = slices.histogram.map { |bucket| bucket[:count] }.max || 0
+      rows = slices.histogram.chunk_while { |a, b| a[:count].zero? && b[:count].zero? }.map do |buckets|
+        from, count = buckets.fetch(0)[:from], buckets.fetch(0)[:count]
+        to = [2 * buckets.fetch(-1)[:from], 1].max
         [Units.time(from), Units.time(to), Units.count(count), Terminal.bar(count, tallest, BAR_COLUMNS)]
       end
       Terminal::Table.new(HISTOGRAM_COLUMNS, rows, @palette).lines.map { |line| "  #{line}" }

@@ -72,7 +72,7 @@ module GvlTracing
       def finding(row) = {kind: row.kind.name, message: Terminal.printable(row.message), advice: row.advice}
 
       def group(row)
-        histogram = row.slices.histogram.map { |from, count| {from_ms: ms(from), count:} }
+        histogram = row.slices.histogram.map { |bucket| {from_ms: ms(bucket[:from]), count: bucket[:count]} }
         key = row.key.transform_values { |part| key_part(part) }
         distribution(row.slices).merge(key:, per_second: row.rate, histogram:)
       end

@@ -7,7 +7,7 @@ module GvlTracing
   # The commands' end of the socket of a listening process. Nothing here waits without a limit.
   class Connection
     TRACE_END = "\n]\n"
-    PIECE_BYTES = 256 * 1024
+    CHUNK_BYTES = 256 * 1024
     ANSWER_BYTES = 1024
     QUIET_SECONDS = 2
     BUSY = "it may be stopped, or stuck writing a trace to a stalled disk"
@@ -41,14 +41,14 @@ module GvlTracing
     def copy_trace(out, quiet: 0.0)
       tail = "".b
       loop do
-        piece = @unread.empty? ? receive(quiet + @timeout) : @unread
-        return unless piece
+        chunk = @unread.empty? ? receive(quiet + @timeout) : @unread
+        return unless chunk
 
-        text = tail + piece
+        text = tail + chunk
         ending = text.index(TRACE_END)
-        size = ending ? ending + TRACE_END.size - tail.size : piece.size
-        out.write(piece.byteslice(0, size))
-        @unread = piece.byteslice(size..).to_s
+        size = ending ? ending + TRACE_END.size - tail.size : chunk.size
+        out.write(chunk.byteslice(0, size))
+        @unread = chunk.byteslice(size..).to_s
         return text.byteslice(0, ending).to_s[/.*\z/] if ending
 
         tail = text.byteslice(-ANSWER_BYTES..) || text
@@ -100,7 +100,7 @@ module GvlTracing
     end
 
     def receive(seconds)
-      return @socket.readpartial(PIECE_BYTES) if @socket.wait_readable(seconds.to_f)
+      return @socket.readpartial(CHUNK_BYTES) if @socket.wait_readable(seconds.to_f)
 
       raise Error, "process #{@pid} did not answer within #{format("%g", @timeout)} s: #{BUSY}"
     rescue EOFError, Errno::ECONNRESET

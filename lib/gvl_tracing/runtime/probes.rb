@@ -4,12 +4,11 @@ module GvlTracing
   # Keeps the hooks installed while nothing records, so that the USDT probes in them fire.
   module Probes
     class << self
-      # The name, arguments and meaning of each probe. Empty on a platform without USDT.
       def list = Native.probes
 
       def enable
         Recorder.check_ractor
-        if Native.probes.empty?
+        if list.empty?
           Warnings.say "USDT probes exist only on Linux, for x86-64 and aarch64"
           return false
         end

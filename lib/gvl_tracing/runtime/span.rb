@@ -44,7 +44,7 @@ module GvlTracing
 
     def self.record_attributes(span) = Native.record_span_attributes(span)
 
-    # The seconds of running, waited, caused and gc so far. Nil on another thread, and without an on_span subscription.
-    def self.totals(span) = Native.span_figures(span)
+    # The seconds so far. Nil on another thread, and without an on_span subscription.
+    def self.totals(span) = Native.span_totals(span)
   end
 end

@@ -51,7 +51,7 @@ module GvlTracing
     private
 
     def stop(watch, features)
-      @longest, @stack = watch.stop if watch
+      @longest, @stack = watch.stop.values_at(:longest, :stack) if watch
     ensure
       features.give_back
     end

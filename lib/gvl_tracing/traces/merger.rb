@@ -3,7 +3,7 @@
 require_relative "trace_source"
 
 module GvlTracing
-  # Joins traces into one, a piece of each at a time.
+  # Joins traces into one, a chunk of each at a time.
   class Merger
     # Puts traces on one clock, from their metadata. Those of one boot share the monotonic clock, which is exact.
     # Others have only the wall clock in common.
@@ -82,7 +82,7 @@ module GvlTracing
           @warnings << "#{name}: it does not say when it was recorded, so it starts at the beginning"
         end
         suffix = (several_hosts && hosts[index]) ? " on #{hosts[index]}" : ""
-        [offset || 0, processes[index]&.fetch(:pid) || 0, suffix]
+        {offset: offset || 0, first_pid: processes[index]&.fetch(:pid) || 0, name_suffix: suffix}
       end
     end
 
@@ -97,8 +97,8 @@ module GvlTracing
     end
 
     def feed(merger, input)
-      piece = input.read
-      return piece.bytesize if piece && merger.feed(piece)
+      chunk = input.read
+      return chunk.bytesize if chunk && merger.feed(chunk)
 
       warnings = input.check(merger.finish)[:warnings]
       @warnings.concat(warnings.map { |warning| "#{input.name}: #{warning}" })

@@ -3,12 +3,12 @@
 require_relative "../support/terminal"
 
 module GvlTracing
-  # A trace to read, in pieces: a file, a pipe, or standard input. It is opened when it is first needed.
+  # A trace to read, in chunks: a file, a pipe, or standard input. It is opened when it is first needed.
   class TraceSource
     STANDARD_INPUT = "-"
 
-    # A piece may be gzipped, and is parsed with the GVL held. A merge keeps one for each input.
-    PIECE_BYTES = 16 * 1024
+    # A chunk may be gzipped, and is parsed with the GVL held. A merge keeps one for each input.
+    CHUNK_BYTES = 16 * 1024
 
     # Yields a source for each path, and closes them all. A pipe that is to be read `repeatedly` is copied to a file.
     def self.open(paths, repeatedly: false)
@@ -40,28 +40,28 @@ module GvlTracing
     # Nil for a pipe.
     def size = (io.stat.size if regular?(io))
 
-    # The trace's first process, or nil. Call it before reading: the piece that it looks at is kept for `read`.
+    # The trace's first process, or nil. Call it before reading: the chunk that it looks at is kept for `read`.
     def first_process
-      piece = @unread = read || "".b
+      chunk = @unread = read || "".b
       first = nil #: Native::process?
       reader = Native::Reader.create(:processes)
-      reader.feed(piece) { |process| first ||= process }
+      reader.feed(chunk) { |process| first ||= process }
       reader.finish { |process| first ||= process } # Errors show when the whole trace is read.
       first
     end
 
-    # The next piece, which overwrites the last one, or nil at the end.
+    # The next chunk, which overwrites the last one, or nil at the end.
     def read
       unread, @unread = @unread, nil
-      unread || io.read(PIECE_BYTES, @piece ||= "".b)
+      unread || io.read(CHUNK_BYTES, @chunk ||= "".b)
     end
 
     # Feeds all of the trace to a native reader or summarizer, and returns its outcome. Raises Error if it is damaged.
     def feed(consumer, progress: nil, &block)
       done = 0
       total = size
-      while (piece = read) && consumer.feed(piece, &block)
-        done += piece.bytesize
+      while (chunk = read) && consumer.feed(chunk, &block)
+        done += chunk.bytesize
         progress&.call(name, done, total)
       end
       check(consumer.finish(&block))
@@ -80,7 +80,7 @@ module GvlTracing
 
     # A file is closed until it is read again, so that any number of sources can be waiting for their turn.
     def rewind
-      @piece = @unread = nil
+      @chunk = @unread = nil
       @copied ? io.rewind : close
     end
 

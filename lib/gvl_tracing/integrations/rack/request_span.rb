@@ -20,7 +20,6 @@ module GvlTracing
         [queued - upload_ms / 1000, 0.0].max if PLAUSIBLE.cover?(queued)
       end
     end
-    private_constant :QueueTime
 
     # One request's span. Nothing that the client wrote goes into it, except a known method and the queue time.
     #
@@ -134,6 +133,6 @@ module GvlTracing
         list if list.is_a?(Array) && !list.frozen?
       end
     end
-    private_constant :RequestSpan
+    private_constant :QueueTime, :RequestSpan
   end
 end

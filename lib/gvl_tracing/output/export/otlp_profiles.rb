@@ -1,6 +1,7 @@
 # frozen_string_literal: true
 
 require_relative "../../support/protobuf"
+require_relative "../otlp/endpoint"
 
 module GvlTracing
   module Export

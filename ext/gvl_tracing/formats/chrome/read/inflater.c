@@ -13,7 +13,7 @@ static struct text take(struct inflater *inflater, struct text *input, size_t si
 }
 
 static size_t piece_size(const struct text *input) {
-  return input->size < INFLATER_PIECE ? input->size : INFLATER_PIECE;
+  return input->size < INFLATER_CHUNK ? input->size : INFLATER_CHUNK;
 }
 
 static void recognise(struct inflater *inflater, const struct text *input, struct diagnostics *diagnostics) {
@@ -39,8 +39,8 @@ static size_t inflate_piece(struct inflater *inflater, struct text *input, struc
   size_t offered = piece_size(input);
   stream->next_in = (Bytef *)input->bytes;
   stream->avail_in = (uInt)offered;
-  stream->next_out = (Bytef *)inflater->piece;
-  stream->avail_out = INFLATER_PIECE;
+  stream->next_out = (Bytef *)inflater->chunk;
+  stream->avail_out = INFLATER_CHUNK;
   int status = inflate(stream, Z_NO_FLUSH);
   take(inflater, input, offered - stream->avail_in);
 
@@ -51,7 +51,7 @@ static size_t inflate_piece(struct inflater *inflater, struct text *input, struc
                      stream->msg ? stream->msg : zError(status));
     return 0;
   }
-  return INFLATER_PIECE - stream->avail_out;
+  return INFLATER_CHUNK - stream->avail_out;
 }
 
 struct text inflater_next(struct inflater *inflater, struct text *input, struct diagnostics *diagnostics) {
@@ -63,7 +63,7 @@ struct text inflater_next(struct inflater *inflater, struct text *input, struct 
     if (inflater->stage == INFLATER_BETWEEN_MEMBERS) seek_member(inflater, input);
     if (inflater->stage == INFLATER_IN_MEMBER) size = inflate_piece(inflater, input, diagnostics);
   } while (!size && input->size && !diagnostics_failed(diagnostics));
-  return (struct text){inflater->piece, size};
+  return (struct text){inflater->chunk, size};
 }
 
 void inflater_free(struct inflater *inflater) {

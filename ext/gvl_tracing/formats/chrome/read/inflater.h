@@ -5,17 +5,17 @@
 
 #include "formats/chrome/read/diagnostics.h"
 
-enum { INFLATER_PIECE = 64 * 1024 };
+enum { INFLATER_CHUNK = 64 * 1024 };
 
 // All zeroes is ready for a file's first byte.
 struct inflater {
   enum { INFLATER_NEW, INFLATER_PLAIN, INFLATER_IN_MEMBER, INFLATER_BETWEEN_MEMBERS } stage;
   z_stream stream;
   uint64_t taken;
-  char piece[INFLATER_PIECE];
+  char chunk[INFLATER_CHUNK];
 };
 
-// Takes bytes off `input` and returns the next piece of text, valid until the next call or as long as the input.
+// Takes bytes off `input` and returns the next chunk of text, valid until the next call or as long as the input.
 // Returns an empty one when it needs more input, and on an error.
 struct text inflater_next(struct inflater *inflater, struct text *input, struct diagnostics *diagnostics);
 

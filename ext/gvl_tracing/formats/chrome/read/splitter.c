@@ -161,7 +161,7 @@ static bool read_any_event(struct splitter *splitter, struct fields *fields, str
   struct syntax_error error;
   text.size = splitter->event_seen;
   splitter->event_seen = 0;
-  // The fast path is tried again because it is exact where jansson rounds, and a piece's end must change nothing.
+  // The fast path is tried again because it is exact where jansson rounds, and a chunk's end must change nothing.
   if (!fields_scan(fields, text.bytes) && !fields_parse(fields, text, &error)) {
     return fail_on_syntax(splitter, &error, diagnostics);
   }
@@ -201,7 +201,7 @@ bool splitter_next(struct splitter *splitter, struct fields *fields, struct plac
   return false;
 }
 
-bool splitter_append(struct splitter *splitter, struct text piece, struct diagnostics *diagnostics) {
+bool splitter_append(struct splitter *splitter, struct text chunk, struct diagnostics *diagnostics) {
   struct buffer *text = &splitter->text;
   if (splitter->at) {
     text->size -= splitter->at;
@@ -209,8 +209,8 @@ bool splitter_append(struct splitter *splitter, struct text piece, struct diagno
     splitter->dropped += splitter->at;
     splitter->at = 0;
   }
-  if (!buffer_reserve(text, piece.size + FIELDS_PADDING)) return diagnostics_out_of_memory(diagnostics);
-  buffer_append_text(text, piece);
+  if (!buffer_reserve(text, chunk.size + FIELDS_PADDING)) return diagnostics_out_of_memory(diagnostics);
+  buffer_append_text(text, chunk);
   memset(text->bytes + text->size, 0, FIELDS_PADDING);
   return true;
 }

@@ -1,5 +1,5 @@
-// Finds the JSON events in a trace's text, which comes in pieces: a bare array, or the `traceEvents` of an object.
-// It holds one piece and one unfinished JSON event at most.
+// Finds the JSON events in a trace's text, which comes in chunks: a bare array, or the `traceEvents` of an object.
+// It holds one chunk and one unfinished JSON event at most.
 #pragma once
 
 #include "formats/chrome/read/fields.h"
@@ -12,7 +12,7 @@ struct nesting {
   bool in_string, escaped;
 };
 
-// All zeroes is ready for a file's first piece.
+// All zeroes is ready for a file's first chunk.
 struct splitter {
   enum { SPLITTER_START, SPLITTER_WRAPPER, SPLITTER_BEFORE_EVENTS, SPLITTER_EVENTS, SPLITTER_DONE } stage;
   bool wrapped, found_events;
@@ -24,7 +24,7 @@ struct splitter {
   struct nesting wrapper, event;
 };
 
-bool splitter_append(struct splitter *splitter, struct text piece, struct diagnostics *diagnostics);
+bool splitter_append(struct splitter *splitter, struct text chunk, struct diagnostics *diagnostics);
 
 // Reads the next JSON event, valid until the next call. Returns false when it needs more text, and on an error.
 bool splitter_next(struct splitter *splitter, struct fields *fields, struct place *place,

@@ -114,9 +114,9 @@ bool trace_reader_feed(struct trace_reader *reader, const void *bytes, size_t si
   struct diagnostics *diagnostics = diagnostics_of(reader);
   struct text input = {bytes, size};
   while (!diagnostics_failed(diagnostics)) {
-    struct text piece = inflater_next(&reader->inflater, &input, diagnostics);
-    if (!piece.size) break;
-    if (splitter_append(&reader->splitter, piece, diagnostics)) read_events(reader);
+    struct text chunk = inflater_next(&reader->inflater, &input, diagnostics);
+    if (!chunk.size) break;
+    if (splitter_append(&reader->splitter, chunk, diagnostics)) read_events(reader);
   }
   return !diagnostics_failed(diagnostics);
 }

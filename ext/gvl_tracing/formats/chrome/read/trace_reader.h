@@ -55,7 +55,7 @@ struct trace_reader;
 // `listener` is copied. A JSON event may come up to `window` JSON events late. Returns NULL when out of memory.
 struct trace_reader *trace_reader_new(const struct trace_listener *listener, uint32_t window);
 
-// Takes the file's next bytes, gzipped or not, in pieces of any size. Returns false once there is an error.
+// Takes the file's next bytes, gzipped or not, in chunks of any size. Returns false once there is an error.
 bool trace_reader_feed(struct trace_reader *reader, const void *bytes, size_t size);
 
 // Call it once, at the end of the file or after a feed that failed. It delivers the events that were held back, and

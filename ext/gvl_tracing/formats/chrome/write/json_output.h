@@ -1,4 +1,4 @@
-// The pieces that JSON events of a Chrome trace are made of. docs/trace-format.md specifies the events.
+// The parts that JSON events of a Chrome trace are made of. docs/trace-format.md specifies the events.
 // Every JSON event but the file's last ends in a comma and a newline. Failures set the buffer's `failed`.
 #pragma once
 

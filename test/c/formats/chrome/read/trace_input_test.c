@@ -6,7 +6,7 @@
 #include "formats/chrome/read/splitter.h"
 #include "reading.h"
 
-#define ROW "{'ph':'B','pid':1,'tid':1,'ts':1,'name':'gc'}"
+#define JSON_EVENT "{'ph':'B','pid':1,'tid':1,'ts':1,'name':'gc'}"
 #define ONE_GC_STATE "pid 1\n1000 t0 begin\n1000 t1 gc\n1000 t0 end\n"
 #define CHECK_REFUSED(json, message) (read_json(json), CHECK_STR_EQ(reading.outcome.error, message))
 
@@ -25,12 +25,12 @@ static void append_gzipped(struct buffer *out, struct text text) {
 
 static void test_whole_files_of_many_shapes(void) {
   const char *files[] = {
-      "[" ROW ",]",
-      "[" ROW ",{}]",
+      "[" JSON_EVENT ",]",
+      "[" JSON_EVENT ",{}]",
       "[{'ph':'B','pid':1.0,'tid':1.0,'ts':1e0,'name':'gc'}]",
-      "\xEF\xBB\xBF[\r\n" ROW "\r\n]\r\n",
-      "{'traceEvents':[" ROW "]}",
-      "{'a':'traceEvents','b':{'traceEvents':['}\\'']}, 'traceEvents' :\n[" ROW "],'displayTimeUnit':'ms'}\n",
+      "\xEF\xBB\xBF[\r\n" JSON_EVENT "\r\n]\r\n",
+      "{'traceEvents':[" JSON_EVENT "]}",
+      "{'a':'traceEvents','b':{'traceEvents':['}\\'']}, 'traceEvents' :\n[" JSON_EVENT "],'displayTimeUnit':'ms'}\n",
   };
   for (size_t i = 0; i < sizeof files / sizeof *files; i++) {
     CHECK_STR_EQ(read_json(files[i]), ONE_GC_STATE);
@@ -108,8 +108,9 @@ static void test_a_cut_at_any_byte(void) {
 }
 
 static void test_other_cuts(void) {
-  const char *files[] = {"[" ROW ",{'ph':'E\n", "[" ROW ",{'name':'\xC5", "[" ROW ",{'name':'\\ud83d",
-                         "{'traceEvents':[" ROW ",", "{'traceEvents':[" ROW "]"};
+  const char *files[] = {"[" JSON_EVENT ",{'ph':'E\n", "[" JSON_EVENT ",{'name':'\xC5",
+                         "[" JSON_EVENT ",{'name':'\\ud83d", "{'traceEvents':[" JSON_EVENT ",",
+                         "{'traceEvents':[" JSON_EVENT "]"};
   for (size_t i = 0; i < sizeof files / sizeof *files; i++) {
     CHECK_STR_EQ(read_json(files[i]), ONE_GC_STATE);
     CHECK_STR_EQ(reading.outcome.error, "");
@@ -141,10 +142,11 @@ static void test_files_that_are_no_traces(void) {
 }
 
 static void test_damage_is_not_taken_for_a_cut(void) {
-  CHECK_REFUSED("[" ROW ",\n{'ph':'B','pid':1,\n" ROW "]",
+  CHECK_REFUSED("[" JSON_EVENT ",\n{'ph':'B','pid':1,\n" JSON_EVENT "]",
                 "line 3, byte 68: damaged JSON: string or '}' expected near '{'");
-  CHECK_REFUSED("[" ROW ",\n{'ph':'\x1B" ROW ",\n", "line 2, byte 55: damaged JSON: control character 0x1b near '\"'");
-  CHECK_REFUSED("[" ROW "]\n[" ROW "]",
+  CHECK_REFUSED("[" JSON_EVENT ",\n{'ph':'\x1B" JSON_EVENT ",\n",
+                "line 2, byte 55: damaged JSON: control character 0x1b near '\"'");
+  CHECK_REFUSED("[" JSON_EVENT "]\n[" JSON_EVENT "]",
                 "line 2, byte 49: text follows the end of the trace; to join traces, use `gvl-tracing merge`");
 }
 
@@ -156,17 +158,17 @@ static void test_values_that_make_no_sense(void) {
                 "line 1, byte 2: `tid` must be a whole number from 0 to 4294967295");
   CHECK_REFUSED("[{'ph':'E','pid':1.5}]", "line 1, byte 2: `pid` must be a whole number from 0 to 4294967295");
   CHECK_REFUSED("[{'ph':'B','pid':1,'ts':1,'name':null}]", "line 1, byte 2: `name` must be a string");
-  CHECK_REFUSED("[" ROW ",\n{'ph':'E','pid':1,'ts':3e15}]",
+  CHECK_REFUSED("[" JSON_EVENT ",\n{'ph':'E','pid':1,'ts':3e15}]",
                 "line 2, byte 49: `ts` lies implausibly far after the events before it");
   CHECK_REFUSED("[{'ph':'M','pid':1,'name':'stack','args':{'id':1,'frames':[1]}}]",
                 "line 1, byte 2: `args.frames` must be pairs of a frame's id and a line");
-  CHECK_REFUSED("[{'ph':'M','pid':1,'name':'trace_end','ts':0},\n" ROW "]",
+  CHECK_REFUSED("[{'ph':'M','pid':1,'name':'trace_end','ts':0},\n" JSON_EVENT "]",
                 "line 2, byte 48: the event comes after its process's `trace_end`");
 }
 
 static void test_a_newer_format_is_refused(void) {
   CHECK_REFUSED(
-      "[{'ph':'M','pid':1,'name':'gvl_timeline','args':{'format':2}}," ROW "]",
+      "[{'ph':'M','pid':1,'name':'gvl_timeline','args':{'format':2}}," JSON_EVENT "]",
       "line 1, byte 2: the trace is in format 2, and this gvl-timeline reads up to format 1; upgrade the gem");
   CHECK_STR_EQ(reading.log.bytes, "");
 }
