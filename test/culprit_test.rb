@@ -36,7 +36,7 @@ class CulpritTest < GvlTest
   SORT = <<~RUBY
     def cpu_time = Process.clock_gettime(Process::CLOCK_THREAD_CPUTIME_ID)
     def time_to_sort = cpu_time.then { |began| WORDS.sort && cpu_time - began }
-    WORDS.concat(WORDS.shuffle) while #{!SAMPLES_FREELY} && time_to_sort < 0.4
+    WORDS.concat(WORDS.shuffle) while RUBY_VERSION < "3.3" && time_to_sort < 0.4
 
     def order(words)
       words.sort # culprit
