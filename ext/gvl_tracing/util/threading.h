@@ -7,7 +7,7 @@
 #include "util/cycles.h"
 
 // Where the system allows it, a change of the wall clock does not stretch a timeout.
-#ifdef HAVE_PTHREAD_CONDATTR_SETCLOCK
+#ifndef __APPLE__
 #define CONDITION_CLOCK CLOCK_MONOTONIC
 #else
 #define CONDITION_CLOCK CLOCK_REALTIME
@@ -16,7 +16,7 @@
 static inline void condition_init(pthread_cond_t *condition) {
   pthread_condattr_t attributes;
   pthread_condattr_init(&attributes);
-#ifdef HAVE_PTHREAD_CONDATTR_SETCLOCK
+#ifndef __APPLE__
   pthread_condattr_setclock(&attributes, CONDITION_CLOCK);
 #endif
   pthread_cond_init(condition, &attributes);
