@@ -40,6 +40,27 @@ class FindingsTest < GvlTest
     assert_includes only("gc") { 9.times { hold(20, kind: "gc") } }[:message], "jobs/crunch.rb:12"
   end
 
+  def test_names_the_method_that_the_line_called
+    stack = [["String#gsub", "", 0], ["Encoder#escape", "/gems/json/encoder.rb", 3], ["Array#to_json", "/gems/json/array.rb", 9]]
+    finding = only("c_call") { hold(300, kind: "c_call", stack: stack + ScriptedTrace::STACK) }
+    assert_includes finding[:message], "The worst is String#gsub under Array#to_json at jobs/crunch.rb:12"
+  end
+
+  def test_an_explicit_collection_and_a_fork_get_advice_of_their_own
+    {["gc", "GC.start"] => /Remove the call/, ["gc", "GC.compact"] => /Remove the call/, ["gc", "Array.new"] => /Allocate fewer/,
+     ["c_call", "Process._fork"] => /Fork before it grows/}.each do |(kind, method), advice|
+      assert_match advice, only(kind) { hold(300, kind:, stack: [[method, "", 0], *ScriptedTrace::STACK]) }[:advice]
+    end
+  end
+
+  def test_a_shorter_timeslice_is_advised_only_behind_a_span_that_outlasts_several
+    advice = [1, 15].map do |timeslices|
+      only("preempted_ruby") { 5.times { span("hog") { timeslices.times { hold(100, preempted: true) } } } }[:advice]
+    end
+    assert_match(/runs for only 100 ms at a time, so a shorter timeslice would gain little/, advice[0])
+    assert_match(/RUBY_THREAD_TIMESLICE=10/, advice[1])
+  end
+
   def test_says_why_the_code_is_unknown
     {"3.2.2" => /3\.3 or later/, "3.4.0" => /stacks: true/, nil => /has no stacks/}.each do |ruby, advice|
       finding = only("unknown_code", ruby:) { 9.times { hold(20, kind: nil) } }

@@ -18,6 +18,15 @@ class StallAssertionTest < GvlTest
     refute_includes run[:files], "tmp"
   end
 
+  def test_a_call_that_blocks_with_the_gvl_fails_and_names_its_system_call
+    skip "Ruby 3.2 is asked for samples by a CPU timer, which stands still in a blocked thread" if RUBY_VERSION < "3.3"
+
+    run = checking("note long: verdict { Hog.block(0.3) }, short: verdict { 100.times { Hog.block(0.001) } }")
+
+    assert_match(/but Hog.block at \S+ kept it for [\d.]+ ms \([\d.]+ ms blocked in \w*nanosleep\)/, run[:long])
+    assert_nil run[:short]
+  end
+
   def test_an_application_under_a_folder_named_gems_is_blamed_rather_than_its_gem
     run = checking(<<~RUBY)
       require "fileutils"

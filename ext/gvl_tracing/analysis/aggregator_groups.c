@@ -108,7 +108,8 @@ void groups_observe(struct aggregator *aggregator, struct track *track, struct s
     if (aggregator->paused_track == track && !goes_on) count_pauses(aggregator, span, 0);
   } else if (event->sample.kind == KIND_GC) {
     if (aggregator->paused_track == track) count_pauses(aggregator, span, site);
-  } else if (by & (BY_LINE | BY_STACK) && event->sample.interval > data->leading_interval) {
+  } else if (by & (BY_LINE | BY_STACK) && event->sample.kind != KIND_DESCHEDULED &&
+             event->sample.interval > data->leading_interval) {
     data->leading_site = site;
     data->leading_interval = event->sample.interval;
   }

@@ -5,6 +5,9 @@
 // Where samples are taken at all, preemptible code gives one sooner than this.
 #define LIKELY_C_CALL (20 * MILLISECOND)
 
+// A shorter blocking call can fall between two samples, so one that is found stands for others too.
+#define LONG_BLOCK (4 * MILLISECOND)
+
 static struct profile_row *entry_for(struct pending_costs *costs, uint32_t site, enum kind kind, int64_t now,
                                      uint32_t *entries) {
   uint64_t key = (uint64_t)site * KIND_COUNT + kind;
@@ -23,11 +26,15 @@ static struct profile_row *entry_for(struct pending_costs *costs, uint32_t site,
 
 static void subtract(struct cost *from, struct cost cost) { cost_add(from, (struct cost){-cost.caused, -cost.held}); }
 
-static void claim_c_call(struct pending_costs *costs, struct profile_row *entry) {
-  cost_add(&entry->exact, costs->c_call_limit);
-  subtract(&costs->unclaimed, costs->c_call_limit);
-  subtract(&costs->since_sample, costs->c_call_limit);
-  costs->c_call_limit = (struct cost){0};
+// Claims up to `held` of the time since the last sample, with its share of the waiting.
+static void claim(struct pending_costs *costs, struct profile_row *entry, int64_t held) {
+  struct cost cost = costs->c_call_limit;
+  if (held <= 0) return;
+  if (held < cost.held) cost = (struct cost){(int64_t)((double)cost.caused * ((double)held / (double)cost.held)), held};
+  cost_add(&entry->exact, cost);
+  subtract(&costs->unclaimed, cost);
+  subtract(&costs->since_sample, cost);
+  subtract(&costs->c_call_limit, cost);
 }
 
 void pending_costs_add_sample(struct pending_costs *costs, const struct event *event, uint32_t site, uint32_t waiters,
@@ -44,8 +51,12 @@ void pending_costs_add_sample(struct pending_costs *costs, const struct event *e
     costs->gc_since_sample = (struct cost){0};
     return;
   }
+  if (sample->kind == KIND_DESCHEDULED || (sample->kind == KIND_BLOCKED && sample->stall >= LONG_BLOCK)) {
+    claim(costs, entry, sample->interval);
+    return;
+  }
   if (sample->kind == KIND_C_CALL) {
-    claim_c_call(costs, entry);
+    claim(costs, entry, INT64_MAX);
   } else {
     double interval = sample->interval > 0 ? (double)sample->interval : 1;
     entry->held_weight += interval;
@@ -59,7 +70,7 @@ void pending_costs_reserve_c_call(struct pending_costs *costs, int64_t now, uint
   if (costs->c_call_limit.held < LIKELY_C_CALL) return;
 
   struct profile_row *entry = entry_for(costs, 0, KIND_UNKNOWN, now, entries);
-  if (entry) claim_c_call(costs, entry);
+  if (entry) claim(costs, entry, INT64_MAX);
 }
 
 void pending_costs_flush(struct pending_costs *costs, struct summary *summary, struct profile_key key,

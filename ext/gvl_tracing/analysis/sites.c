@@ -26,6 +26,10 @@ static bool is_under(struct text path, struct text folder) {
 
 static bool is_built_in(struct text path) { return !path.size || starts_with(path, TEXT("<internal:")); }
 
+static bool starts_in_kernel(struct stack stack) {
+  return stack.depth && text_equal(stack.frames[0].path, KERNEL_PATH);
+}
+
 // Only the part below the root is searched for "/gems/", because an application may itself live in such a folder.
 bool is_application_path(const struct roots *roots, struct text path) {
   if (is_built_in(path) || is_under(path, roots->stdlib) || is_under(path, roots->tracer)) return false;
@@ -78,19 +82,28 @@ uint32_t sites_add(struct summary *summary, const struct roots *roots, const str
   struct stack stack = sample->stack;
   if (stack.depth > STACK_MAX_DEPTH) stack.depth = STACK_MAX_DEPTH;
 
+  // The kernel's frame is certain even in a late sample. It stays in the stack, but is neither method nor location.
   struct frame certain[STACK_MAX_DEPTH];
-  if (sample->late && stack.depth) {
-    uint32_t dropped = built_in_depth(stack);
+  uint32_t kernel = starts_in_kernel(stack);
+  struct stack code = {stack.frames + kernel, stack.depth - kernel};
+  if (sample->late && code.depth) {
+    uint32_t dropped = built_in_depth(code);
     site.noticed_at =
-        add_place(summary, roots, stack.frames[0].method, dropped < stack.depth ? &stack.frames[dropped] : NULL);
-    memcpy(certain, stack.frames + dropped, (stack.depth - dropped) * sizeof *certain);
-    certain[0].line = 0;
-    stack = (struct stack){certain, stack.depth - dropped};
+        add_place(summary, roots, code.frames[0].method, dropped < code.depth ? &code.frames[dropped] : NULL);
+    certain[0] = stack.frames[0];
+    memcpy(certain + kernel, code.frames + dropped, (code.depth - dropped) * sizeof *certain);
+    certain[kernel].line = 0;
+    code = (struct stack){certain + kernel, code.depth - dropped};
+    stack = (struct stack){certain, kernel + code.depth};
   }
-  if (stack.depth) {
-    site.method = summary_add_string(summary, stack.frames[0].method);
-    site.location = add_place(summary, roots, TEXT(""), located_frame(roots, stack));
-    site.stack = summary_add_stack(summary, stack);
+  if (code.depth) {
+    const struct frame *located = located_frame(roots, code), *innermost = &code.frames[0];
+    // Only C blocks. So a Ruby method on top, which C has just called, is merely where the request was noticed.
+    if (kernel && !sample->late && code.depth > 1 && innermost->path.size && !innermost[1].path.size) innermost++;
+    site.method = summary_add_string(summary, innermost->method);
+    site.location = add_place(summary, roots, TEXT(""), located);
+    if (located && located > code.frames) site.callee = summary_add_string(summary, located[-1].method);
   }
+  if (stack.depth) site.stack = summary_add_stack(summary, stack);
   return summary_add_site(summary, site);
 }

@@ -1,8 +1,8 @@
 // Says where in the program a sample was taken, as a report shows it.
 //
-// The location is the innermost line of the application's own code, else the innermost Ruby line. Of a late sample,
-// only what is certain is kept: the frames on top that are C's or Ruby's own are dropped, and so is the next one's
-// line.
+// The location is the innermost line of the application's own code, else the innermost Ruby line. The callee is
+// the method that this line called. Of a late sample, only what is certain is kept: the frames on top that are C's or
+// Ruby's own are dropped, and so is the next one's line.
 #pragma once
 
 #include "analysis/summary.h"

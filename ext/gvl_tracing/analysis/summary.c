@@ -180,7 +180,7 @@ uint32_t summary_add_stack(struct summary *summary, struct stack stack) {
 
 uint32_t summary_add_site(struct summary *summary, struct site_key site) {
   uint32_t id = table_add(&summary->sites, TABLE_KEY(site), PRIORITY_ORDINARY);
-  site.stack = site.noticed_at = 0;
+  site.stack = site.callee = site.noticed_at = 0;
   return id ? id : table_add(&summary->sites, TABLE_KEY(site), PRIORITY_NOTABLE);
 }
 
@@ -254,6 +254,7 @@ static uint32_t site_in(struct merge merge, uint32_t id) {
   struct site_key same = {stack_in(merge, site->stack)};
   same.method = string_in(merge, site->method);
   same.location = string_in(merge, site->location);
+  same.callee = string_in(merge, site->callee);
   same.noticed_at = string_in(merge, site->noticed_at);
   return summary_add_site(merge.into, same);
 }

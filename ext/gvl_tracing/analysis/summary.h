@@ -79,7 +79,7 @@ struct span_row {
 
 // A key of `sites`, where 0 is nowhere. `stack` is an id in `symbols`, and the others are ids in `strings`; 0 is none.
 struct site_key {
-  uint32_t stack, method, location, noticed_at;
+  uint32_t stack, method, location, callee, noticed_at;
 };
 
 struct profile_key {

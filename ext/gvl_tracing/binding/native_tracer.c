@@ -7,6 +7,7 @@
 #include "cruby/thread_hooks.h"
 #include "cruby/tracer_control.h"
 #include "probes/usdt.h"
+#include "util/os_thread.h"
 
 // A reference from before a fork was the parent's.
 static VALUE release_recorder(VALUE forks) {
@@ -146,7 +147,8 @@ static VALUE start_watch(VALUE klass) {
 static VALUE stop_watch(VALUE self) {
   struct stall_watch *watch = watch_of(self);
   stall_watch_close(watch);
-  return HASH(NUMBER(watch, longest), FIELD(stack, watch->stack));
+  VALUE call = ruby_enum(system_call_name(watch->call));
+  return HASH(NUMBER(watch, longest), NUMBER(watch, blocked), FIELD(system_call, call), FIELD(stack, watch->stack));
 }
 
 static VALUE was_disturbed(VALUE self) { return stall_watch_was_disturbed(watch_of(self)) ? Qtrue : Qfalse; }

@@ -142,7 +142,8 @@ static VALUE site_row(const struct source *source, uint32_t id) {
   const struct site_key *site = table_key(&source->summary->sites, id);
   const struct intern *strings = &source->summary->strings;
   return HASH(FIELD(method_name, interned(strings, site->method)), FIELD(location, interned(strings, site->location)),
-              FIELD(noticed_at, interned(strings, site->noticed_at)), NUMBER(site, stack));
+              FIELD(callee, interned(strings, site->callee)), FIELD(noticed_at, interned(strings, site->noticed_at)),
+              NUMBER(site, stack));
 }
 
 static VALUE profile_row(const struct source *source, uint32_t id) {

@@ -22,8 +22,9 @@ void holder_leave(struct traced_thread *thread, uint64_t now) {
 }
 
 static NEVER_INLINE void record_os_thread_id(struct traced_thread *thread, uint64_t now) {
-  struct text id = {(const char *)&thread->os_thread_id, sizeof thread->os_thread_id};
-  if (tracer_record_payload(thread, RECORD_OS_THREAD, 0, now, id)) thread->recorded_os_thread_id = thread->os_thread_id;
+  uint32_t id = thread->os_thread_id;
+  struct text payload = {(const char *)&id, sizeof id};
+  if (tracer_record_payload(thread, RECORD_OS_THREAD, 0, now, payload)) thread->recorded_os_thread_id = id;
 }
 
 // Where PREEMPTION_IS_SILENT the last holder may still seem to hold. It sends READY only once the OS runs it again.

@@ -8,6 +8,7 @@
 #define LONGEST_INTERVAL (20 * MILLISECOND) // After a longer silence, a sample does not stand for all of it.
 #define NOTICEABLE_STALL (100 * MICROSECOND)
 #define STALL_WORTH_A_STACK MILLISECOND
+#define DESCHEDULING_WORTH_A_SAMPLE MILLISECOND
 
 // A stack costs about a microsecond a frame, since it is out of the cache, and Rails' have some 170. So each frame has
 // to stand for this much time in brief holds, or in pauses.
@@ -26,7 +27,8 @@ enum {
   DEFINITION_BYTES = 2 * 1024 * 1024, // The drain thread keeps a copy of each definition until the ids start again.
 };
 
-// The frames are Ruby objects: keep this on the machine stack, or mark them.
+// The frames are Ruby objects: keep this on the machine stack, or mark them. A Fixnum is a frame of KERNEL_PATH, and
+// holds a value of os_thread_blocking_call.
 struct captured_stack {
   int depth;
   VALUE frames[STACK_MAX_DEPTH];
@@ -35,7 +37,7 @@ struct captured_stack {
 
 static struct {
   struct stall_meter meter;
-  _Atomic int64_t requested_interval; // The time that the pending request's sample will stand for.
+  _Atomic int64_t requested_interval; // From the round before the pending request's.
   bool following_ticks;
 
   // The drain thread's.
@@ -46,6 +48,12 @@ static struct {
   atomic_int usual_depth; // The last stack's. The drain thread reads it too.
   hold_id last_sampled_hold;
   int64_t unsampled_brief_holds, unsampled_pauses;
+
+  // The holder's: its clocks at its last sample.
+  struct {
+    hold_id hold;
+    int64_t off_cpu, sleeps;
+  } last;
 
   // The holder's: the stack of a GC pause, kept until a job can name its frames.
   hold_id paused_hold;
@@ -70,10 +78,12 @@ static void request_sample(const struct timeline *timeline, bool undecided, int6
   if (!timeline->waiters && (!has_lasted || only_ticks_sample)) return;
 
   if (sampler.meter.hold != hold) {
-    sampler.requested_interval = interval < LONGEST_INTERVAL ? interval : LONGEST_INTERVAL;
+    sampler.requested_interval = interval;
     stall_meter_request(&sampler.meter, hold);
   }
-  if (only_ticks_sample || stall_meter_send(&sampler.meter)) stall_meter_start(&sampler.meter, holder);
+  if (!only_ticks_sample && !stall_meter_send(&sampler.meter)) return;
+  stall_meter_start(&sampler.meter, holder);
+  if (sampler.meter.hold == hold && !tracer.gc_pausing) stall_meter_look(&sampler.meter, holder);
 }
 
 bool sampler_poll(const struct timeline *timeline, bool undecided) {
@@ -149,14 +159,25 @@ static VALUE path_of(VALUE frame) {
   return NIL_P(absolute) ? path : absolute;
 }
 
+static struct text kernel_frame_name(int call) {
+  struct text name = call == NOT_BLOCKED ? kind_names[KIND_DESCHEDULED] : system_call_name(call);
+  return name.size ? name : kind_names[KIND_BLOCKED];
+}
+
 // Returns the frame's new id, or 0 when the definition could not be recorded.
 static NEVER_INLINE uint32_t define(const struct traced_thread *thread, VALUE frame) {
   struct {
     struct named_payload head;
     char text[METHOD_LIMIT + PATH_LIMIT];
   } definition;
-  size_t method_size = copy_string(definition.text, METHOD_LIMIT, rb_profile_frame_full_label(frame));
-  size_t path_size = copy_string(definition.text + method_size, PATH_LIMIT, path_of(frame));
+  size_t method_size, path_size;
+  if (FIXNUM_P(frame)) {
+    method_size = text_copy_valid(definition.text, METHOD_LIMIT, kernel_frame_name(FIX2INT(frame)));
+    path_size = text_copy_valid(definition.text + method_size, PATH_LIMIT, KERNEL_PATH);
+  } else {
+    method_size = copy_string(definition.text, METHOD_LIMIT, rb_profile_frame_full_label(frame));
+    path_size = copy_string(definition.text + method_size, PATH_LIMIT, path_of(frame));
+  }
   definition.head = (struct named_payload){frames.last_id + 1, method_size};
 
   struct text payload = {(const char *)&definition, sizeof definition.head + method_size + path_size};
@@ -171,7 +192,7 @@ static uint32_t id_of(const struct traced_thread *thread, VALUE frame) {
   if (!cached) cached = map_get(&frames.young.ids, frame);
   if (cached) return (uint32_t)(uintptr_t)cached;
 
-  struct id_cache *cache = object_is_old(frame) ? &frames.old : &frames.young;
+  struct id_cache *cache = FIXNUM_P(frame) || object_is_old(frame) ? &frames.old : &frames.young;
   uint32_t id = define(thread, frame);
   if (id) map_put(&cache->ids, frame, (void *)(uintptr_t)id); // Without memory, it is defined again next time.
   return id;
@@ -222,14 +243,15 @@ static bool jit_is_enabled(void) { return description_mentions("JIT"); }
 
 // Skips most first samples of a hold, and adds their intervals to the next one that is taken. On average each line
 // still gets its share of the time. A stall, and every later sample of the same hold, is always taken.
-static bool is_worth_a_stack(struct sample *sample, int64_t delay) {
+static bool is_worth_a_stack(int64_t *interval, const struct stall *stall) {
   bool is_first_of_hold = sampler.last_sampled_hold != holder_current();
   sampler.last_sampled_hold = holder_current();
-  if (!is_first_of_hold || delay == STALL_UNKNOWN || delay >= STALL_WORTH_A_STACK) return true;
+  if (!is_first_of_hold || stall->computing == STALL_UNKNOWN) return true;
+  if (stall->computing + stall->blocked >= STALL_WORTH_A_STACK) return true;
 
-  sampler.unsampled_brief_holds += sample->interval;
+  sampler.unsampled_brief_holds += *interval;
   if (sampler.unsampled_brief_holds < sampler.usual_depth * BRIEF_HOLDS_PER_FRAME) return false;
-  sample->interval = sampler.unsampled_brief_holds;
+  *interval = sampler.unsampled_brief_holds;
   sampler.unsampled_brief_holds = 0;
   return true;
 }
@@ -239,22 +261,45 @@ static void take_stack(struct captured_stack *stack) {
   sampler.usual_depth = stack->depth;
 }
 
+// The time off the CPU that was not blocked. A holder that is descheduled in Ruby code has mostly no request pending,
+// so this counts from its last sample where it can. That is ruled out by a sleep which may have fitted between two
+// looks.
+static int64_t measure_descheduling(const struct traced_thread *thread, const struct stall *stall, bool at_tick) {
+  if (!thread->has_cpu_clock) return 0;
+  int64_t off_cpu = stall_off_cpu_clock(nanoseconds_on(thread->cpu_clock)), sleeps = os_thread_own_sleeps();
+  bool same_hold = sampler.last.hold == holder_current();
+  bool slept = same_hold ? sleeps != sampler.last.sleeps : stall->call != NOT_BLOCKED;
+  int64_t descheduled = (same_hold ? off_cpu - sampler.last.off_cpu : stall->off_cpu) - stall->blocked;
+  sampler.last.hold = holder_current();
+  sampler.last.off_cpu = off_cpu;
+  sampler.last.sleeps = sleeps;
+  bool was_stopped = !at_tick && stall->call == NOT_BLOCKED && descheduled > LONGEST_INTERVAL; // With the drain thread.
+  return sleeps >= 0 && (!slept || was_stopped) ? descheduled : 0;
+}
+
+// This and the next are out of line, so that the usual sample needs less of a fiber's stack.
+static NEVER_INLINE void record_descheduling(const struct traced_thread *thread, int64_t time) {
+  struct captured_stack stack = {.depth = 1, .frames = {INT2FIX(NOT_BLOCKED)}};
+  record_sample(thread, &stack, &(struct sample){KIND_DESCHEDULED, .interval = time});
+}
+
+static NEVER_INLINE void record_blocking(const struct traced_thread *thread, const struct captured_stack *stack,
+                                         const struct stall *stall, int64_t before_request) {
+  int kept = stack->depth < STACK_MAX_DEPTH ? stack->depth : STACK_MAX_DEPTH - 1;
+  struct captured_stack in_call = {.depth = kept + 1, .frames = {INT2FIX(stall->call)}};
+  memcpy(in_call.frames + 1, stack->frames, (size_t)kept * sizeof *stack->frames);
+  memcpy(in_call.lines + 1, stack->lines, (size_t)kept * sizeof *stack->lines);
+  struct sample sample = {KIND_BLOCKED, jit_is_enabled(), before_request + stall->blocked, stall->blocked};
+  record_sample(thread, &in_call, &sample);
+}
+
 // A job runs at the first check after the request, so its delay is the stall. A tick comes in its own time, so
 // its delay is only an upper bound, and the stack must agree before a C call is blamed.
-static void take_sample(const struct traced_thread *thread, bool at_tick) {
-  struct sample sample = {KIND_RUBY, .interval = at_tick ? SCHEDULER_TICK : sampler.requested_interval};
-  bool was_requested = stall_meter_is_pending(&sampler.meter);
-  int64_t delay = was_requested ? stall_meter_finish(&sampler.meter, thread) : STALL_UNKNOWN;
-  if (!thread->has_cpu_clock) delay = STALL_UNKNOWN; // By wall time, a pause by the OS would look like a stall.
-  if (!at_tick && !is_worth_a_stack(&sample, delay)) return;
-
-  struct captured_stack stack;
-  take_stack(&stack);
-  // A tick from before a blocking call belongs to an earlier hold, and would blame that call.
-  if (TICKS_OUTLAST_BLOCKING_CALLS && !was_requested && ends_in_c_method(&stack)) return;
-
+static void record_computing(const struct traced_thread *thread, const struct captured_stack *stack, int64_t delay,
+                             int64_t interval, bool at_tick) {
+  struct sample sample = {KIND_RUBY, .interval = interval};
   sample.late = (at_tick || delay == STALL_UNKNOWN || delay > NOTICEABLE_STALL) && jit_is_enabled();
-  bool may_be_c_call = sample.late || ends_in_c_method(&stack);
+  bool may_be_c_call = sample.late || ends_in_c_method(stack);
   if (delay > 2 * SCHEDULER_TICK && (may_be_c_call || !at_tick)) {
     sample.kind = KIND_C_CALL;
   } else if (may_be_c_call && (delay == STALL_UNKNOWN || SCHEDULER_TICK > LONGEST_INTERVAL)) {
@@ -264,7 +309,37 @@ static void take_sample(const struct traced_thread *thread, bool at_tick) {
     sample.stall = delay;
     sample.interval = delay + (at_tick ? 0 : sample.interval);
   }
-  record_sample(thread, &stack, &sample);
+  record_sample(thread, stack, &sample);
+}
+
+// The time before the request goes to whatever the holder was found doing then: blocking, or computing.
+static void take_sample(const struct traced_thread *thread, bool at_tick) {
+  int64_t since_last_round = sampler.requested_interval;
+  int64_t interval = at_tick                               ? SCHEDULER_TICK
+                     : since_last_round < LONGEST_INTERVAL ? since_last_round
+                                                           : LONGEST_INTERVAL;
+  bool was_requested = stall_meter_is_pending(&sampler.meter);
+  struct stall stall = {STALL_UNKNOWN, .call = NOT_BLOCKED};
+  if (was_requested) stall = stall_meter_finish(&sampler.meter, thread);
+  if (!thread->has_cpu_clock) stall.computing = STALL_UNKNOWN; // By wall time, a pause by the OS looks like a stall.
+  int64_t descheduled = measure_descheduling(thread, &stall, at_tick);
+  if (descheduled >= DESCHEDULING_WORTH_A_SAMPLE) record_descheduling(thread, descheduled);
+  if (!at_tick && !is_worth_a_stack(&interval, &stall)) return;
+
+  struct captured_stack stack;
+  take_stack(&stack);
+  // A tick from before a blocking call belongs to an earlier hold, and would blame that call.
+  if (TICKS_OUTLAST_BLOCKING_CALLS && !was_requested && ends_in_c_method(&stack)) return;
+
+  bool blocked = stall.blocked || stall.began_blocked;
+  if (at_tick) blocked = stall.blocked && stall.ended_blocked && ends_in_c_method(&stack);
+  if (blocked && stall.began_blocked) {
+    record_blocking(thread, &stack, &stall, stall.blocked && since_last_round > interval ? since_last_round : interval);
+    if (stall.computing > NOTICEABLE_STALL && !at_tick) record_computing(thread, &stack, stall.computing, 0, at_tick);
+    return;
+  }
+  if (blocked) record_blocking(thread, &stack, &stall, 0);
+  record_computing(thread, &stack, stall.computing, interval, at_tick);
 }
 
 void sampler_note_pause(int64_t pause) {
@@ -319,6 +394,7 @@ void sampler_switch(bool recording) {
   sampler.following_ticks = recording;
   sampler.usual_depth = 0;
   sampler.unsampled_brief_holds = 0;
+  sampler.last.hold = 0;
   sampler.paused_hold = 0;
   sampler.paused_stack.depth = 0;
   if (recording) rb_add_event_hook(on_tick, RUBY_INTERNAL_EVENT_SWITCH, Qnil);

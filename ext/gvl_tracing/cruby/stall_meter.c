@@ -5,14 +5,16 @@
 static struct {
   atomic_uint senders; // Threads inside stall_meter_send.
   atomic_bool vm_ending;
-  _Atomic int64_t gc_time; // The CPU time of the main Ractor's pauses.
+  _Atomic int64_t gc_time, gc_off_cpu; // The main Ractor's pauses, on the CPU and off it.
   clockid_t pause_clock;
   int64_t pause_began; // STALL_UNKNOWN for another Ractor's pause.
+  int64_t pause_began_by_wall;
   VALUE time_symbol;
 } meters;
 
 void stall_meter_request(struct stall_meter *meter, hold_id hold) {
   meter->at_start.cpu = STALL_UNKNOWN;
+  meter->looks.any = false;
   meter->hold = hold;
 }
 
@@ -31,37 +33,74 @@ static void wait_for_senders(void) {
   while (meters.senders) sched_yield();
 }
 
+int64_t stall_off_cpu_clock(int64_t cpu) { return monotonic_now() - cpu - meters.gc_off_cpu; }
+
 // rb_gc_stat only reads a field, once a first call has made its symbols.
 static void read_clocks(const struct stall_meter *meter, const struct traced_thread *holder,
                         struct stall_clocks *clocks) {
   bool reads_gc_stat = GC_HOOKS_CRASH_NEW_RACTORS && meter->may_read_gc_stat;
   clocks->gc_stat = reads_gc_stat ? (int64_t)rb_gc_stat(meters.time_symbol) * MILLISECOND : STALL_UNKNOWN;
   clocks->gc = tracer.gc_hooks_on ? meters.gc_time : STALL_UNKNOWN;
-  clocks->cpu = nanoseconds_on(stall_clock_of(holder));
+  int64_t cpu = nanoseconds_on(stall_clock_of(holder));
+  clocks->off_cpu = stall_off_cpu_clock(cpu);
+  clocks->cpu = cpu;
 }
 
 void stall_meter_start(struct stall_meter *meter, const struct traced_thread *holder) {
   if (meter->at_start.cpu == STALL_UNKNOWN) read_clocks(meter, holder, &meter->at_start);
 }
 
+// A thread's CPU clock counts nanoseconds, so two readings are equal only if it is off the CPU. The wall clock is read
+// in between, so that a pause of the requester cannot count as the holder's.
+void stall_meter_look(struct stall_meter *meter, const struct traced_thread *holder) {
+  if (!holder->has_cpu_clock) return;
+  int64_t cpu = nanoseconds_on(holder->cpu_clock), off_cpu = stall_off_cpu_clock(cpu);
+  int call = nanoseconds_on(holder->cpu_clock) == cpu ? os_thread_blocking_call(holder->os_thread_id) : NOT_BLOCKED;
+
+  struct stall_looks *looks = &meter->looks;
+  if (!looks->any) {
+    looks->blocked = 0;
+    looks->last_call = looks->call = NOT_BLOCKED;
+    looks->first_call = call;
+  }
+  looks->last_step = call != NOT_BLOCKED && looks->last_call != NOT_BLOCKED ? off_cpu - looks->off_cpu : 0;
+  looks->blocked += looks->last_step;
+  looks->off_cpu = off_cpu;
+  looks->last_call = call;
+  if (call != NOT_BLOCKED) looks->call = call;
+  looks->any = true;
+}
+
 static int64_t elapsed(int64_t from, int64_t to) {
   return from == STALL_UNKNOWN || to == STALL_UNKNOWN ? STALL_UNKNOWN : to - from;
 }
 
-int64_t stall_meter_finish(struct stall_meter *meter, const struct traced_thread *holder) {
-  int64_t cpu_at_start = meter->at_start.cpu;
+static int64_t within(int64_t value, int64_t most) { return value < 0 || most < 0 ? 0 : value < most ? value : most; }
+
+// The time since the last look may include a wait for a CPU, so it adds no more than the step before it did.
+static void add_looks(struct stall *stall, const struct stall_looks *looks, int64_t off_cpu_now) {
+  if (!looks->any) return;
+  stall->blocked = within(looks->blocked + within(off_cpu_now - looks->off_cpu, looks->last_step), stall->off_cpu);
+  stall->call = looks->call;
+  stall->began_blocked = looks->first_call != NOT_BLOCKED;
+  stall->ended_blocked = looks->last_call != NOT_BLOCKED;
+}
+
+struct stall stall_meter_finish(struct stall_meter *meter, const struct traced_thread *holder) {
+  struct stall stall = {.call = NOT_BLOCKED};
+  int64_t cpu_at_start = meter->at_start.cpu, off_cpu_at_start = meter->at_start.off_cpu;
   int64_t gc_at_start = meter->at_start.gc, gc_stat_at_start = meter->at_start.gc_stat;
   meter->hold = 0;
-  if (cpu_at_start == STALL_UNKNOWN) return 0;
+  if (cpu_at_start == STALL_UNKNOWN) return stall;
 
   struct stall_clocks now;
   read_clocks(meter, holder, &now);
   int64_t gc = elapsed(gc_at_start, now.gc);
   if (gc == STALL_UNKNOWN) gc = elapsed(gc_stat_at_start, now.gc_stat);
-  if (gc == STALL_UNKNOWN) return STALL_UNKNOWN;
-
-  int64_t computing = now.cpu - cpu_at_start - gc;
-  return computing > 0 ? computing : 0;
+  stall.computing = gc == STALL_UNKNOWN ? STALL_UNKNOWN : within(now.cpu - cpu_at_start - gc, INT64_MAX);
+  stall.off_cpu = within(now.off_cpu - off_cpu_at_start, INT64_MAX);
+  add_looks(&stall, &meter->looks, now.off_cpu);
+  return stall;
 }
 
 void stall_meters_begin_pause(const struct traced_thread *collector) {
@@ -70,11 +109,14 @@ void stall_meters_begin_pause(const struct traced_thread *collector) {
   if (!collector || collector->ractor_kind != RACTOR_MAIN) return;
   meters.pause_clock = stall_clock_of(collector);
   meters.pause_began = nanoseconds_on(meters.pause_clock);
+  meters.pause_began_by_wall = monotonic_now();
 }
 
 void stall_meters_end_pause(void) {
   int64_t pause = elapsed(meters.pause_began, nanoseconds_on(meters.pause_clock));
-  if (pause > 0) meters.gc_time += pause;
+  if (pause <= 0) return;
+  meters.gc_time += pause;
+  meters.gc_off_cpu += monotonic_now() - meters.pause_began_by_wall - pause;
 }
 
 // The last collection fires no hook, and the VM itself is freed after it, while a recording may still be running.

@@ -1,27 +1,49 @@
-// Measures stalls: how long the main Ractor's holder computes, outside GC, without checking for interrupts. The sampler
-// and the stall watch each own a meter, so a report and an assertion measure by the same rule.
+// Measures stalls: how long the main Ractor's holder computes or is blocked without checking for interrupts. The
+// sampler and the stall watch each own a meter, so a report and an assertion measure by the same rule.
 //
-// One measurement has four steps:
+// One measurement has five steps:
 //
 //   stall_meter_request   the requester   notes which hold it wants a sample of
 //   stall_meter_send      the requester   asks Ruby for the meter's postponed job
 //   stall_meter_start     the requester   reads the holder's CPU clock, and the CPU time spent in GC
-//   stall_meter_finish    the holder      in that job, reads both again, and takes the differences
+//   stall_meter_look      the requester   asks the kernel whether the holder is blocked, in each round until the job
+//   stall_meter_finish    the holder      in that job, reads the clocks again, and takes the differences
 //
 // Ruby code runs the job within microseconds, and a C call only as it returns. The clocks are read after sending, so a
 // requester that the OS pauses can only shorten the result. GC is subtracted as CPU time too: on a busy machine its
-// wall time is longer, and would cancel a real stall.
+// wall time is longer, and would cancel a real stall. Time off the CPU counts as blocked only between two looks that
+// both found the holder so, because a holder that merely waits for a CPU is not at fault.
 #pragma once
 
 #include "cruby/holder.h"
+#include "util/os_thread.h"
 
 #define STALL_UNKNOWN (-1)
 
 // The clocks of a measurement, in nanoseconds. Each kind of time that a stall is divided into has a clock here.
 struct stall_clocks {
   _Atomic int64_t cpu;     // STALL_UNKNOWN until started, and written last. Wall time if threads have no CPU clock.
+  _Atomic int64_t off_cpu; // See stall_off_cpu_clock.
   _Atomic int64_t gc;      // STALL_UNKNOWN while the GC hooks are off.
   _Atomic int64_t gc_stat; // GC.stat(:time), in whole milliseconds' worth, which stands in for suspended GC hooks.
+};
+
+// What the looks at one request's holder have found. The requester writes it.
+struct stall_looks {
+  _Atomic int64_t blocked;
+  _Atomic int64_t off_cpu, last_step; // At the last look, and what that look added to `blocked`.
+  atomic_int first_call, last_call;   // Of the first look and of the last, as from os_thread_blocking_call.
+  atomic_int call;                    // Of the last look that found the holder blocked.
+  atomic_bool any;
+};
+
+// In nanoseconds, and outside GC.
+struct stall {
+  int64_t computing; // STALL_UNKNOWN if the time in GC is unknown.
+  int64_t blocked;
+  int64_t off_cpu; // Includes `blocked`.
+  int call;        // That it was last found blocked in, or NOT_BLOCKED.
+  bool began_blocked, ended_blocked;
 };
 
 struct stall_meter {
@@ -29,6 +51,7 @@ struct stall_meter {
   bool may_read_gc_stat; // True only if, where GC_HOOKS_CRASH_NEW_RACTORS, the requester runs on a Ruby thread.
   _Atomic hold_id hold;  // Of the pending request, or 0.
   struct stall_clocks at_start;
+  struct stall_looks looks;
 };
 
 void stall_meters_init(void);
@@ -48,11 +71,18 @@ bool stall_meter_send(const struct stall_meter *meter);
 // Only the first call for a request has an effect.
 void stall_meter_start(struct stall_meter *meter, const struct traced_thread *holder);
 
+// After stall_meter_send, on another OS thread than the holder's. It costs a system call unless the holder is off the
+// CPU, and then reads procfs.
+void stall_meter_look(struct stall_meter *meter, const struct traced_thread *holder);
+
 static inline bool stall_meter_is_pending(const struct stall_meter *meter) { return meter->hold == holder_current(); }
 
-// For the holder, while a request is pending. Ends it, and returns the stall in nanoseconds: 0 if it was never started,
-// and STALL_UNKNOWN if the time in GC is unknown.
-int64_t stall_meter_finish(struct stall_meter *meter, const struct traced_thread *holder);
+// For the holder, while a request is pending. Ends it, and returns the stall, which is empty if it was never started.
+struct stall stall_meter_finish(struct stall_meter *meter, const struct traced_thread *holder);
+
+// Advances while the holder is off the CPU outside GC, so its readings compare only within one hold. `cpu` is a fresh
+// reading of the holder's clock.
+int64_t stall_off_cpu_clock(int64_t cpu);
 
 // The clock that stalls of this thread are measured on.
 static inline clockid_t stall_clock_of(const struct traced_thread *thread) {

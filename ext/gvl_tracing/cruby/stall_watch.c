@@ -20,7 +20,7 @@ static struct {
 } watches;
 
 // A request is lost on a thread or a fiber that is just taking over, and this thread may not run again for long. So the
-// meter starts only at a repeated request, once the holder has computed for SWITCH_TIME since the first.
+// meter starts only at a repeated request, once the holder has computed for SWITCH_TIME since the first, or blocked.
 static void *run_timer_thread(void *unused) {
   const struct timespec spacing = {.tv_nsec = REQUEST_SPACING};
   for (int64_t requested_at = 0; watches.timer_thread_runs; nanosleep(&spacing, NULL)) {
@@ -33,7 +33,10 @@ static void *run_timer_thread(void *unused) {
       stall_meter_request(&watches.meter, hold);
       requested_at = now;
     }
-    if (stall_meter_send(&watches.meter) && now - requested_at > SWITCH_TIME) stall_meter_start(&watches.meter, holder);
+    if (!stall_meter_send(&watches.meter)) continue;
+
+    stall_meter_look(&watches.meter, holder);
+    if (now - requested_at > SWITCH_TIME || watches.meter.looks.blocked) stall_meter_start(&watches.meter, holder);
   }
   return NULL;
 }
@@ -68,10 +71,14 @@ static void take_sample(void *unused) {
   const struct traced_thread *thread = holder_confirm();
   if (!thread || !stall_meter_is_pending(&watches.meter)) return;
 
-  int64_t stall = stall_meter_finish(&watches.meter, thread);
+  struct stall stall = stall_meter_finish(&watches.meter, thread);
+  if (stall.computing == STALL_UNKNOWN) return;
+
   for (struct stall_watch *watch = watches.open; watch; watch = watch->next) {
-    if (watch->tid != thread->tid || stall <= watch->longest) continue;
-    watch->longest = stall;
+    if (watch->tid != thread->tid || stall.computing + stall.blocked <= watch->longest) continue;
+    watch->longest = stall.computing + stall.blocked;
+    watch->blocked = stall.blocked;
+    watch->call = stall.call;
     watch->stack = describe_own_stack();
   }
 }

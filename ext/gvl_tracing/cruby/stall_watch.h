@@ -22,7 +22,9 @@ struct stall_watch {
   bool open, has_cpu_timer;
   void *cpu_timer;
   int64_t longest; // Nanoseconds.
-  VALUE stack;     // At the end of the longest stall: an Array of [label, path, line], innermost first.
+  int64_t blocked; // The part of `longest` that was blocked, last in the system call `call`.
+  int call;
+  VALUE stack; // At the end of the longest stall: an Array of [label, path, line], innermost first.
 };
 
 void stall_watches_init(void);

@@ -241,7 +241,7 @@ void thread_note_os_thread(struct traced_thread *thread) {
   const struct os_thread *self = os_thread();
   thread->has_run = true;
   thread->last_ran_on = pthread_self();
-  thread->os_thread_id = self->id;
+  atomic_store_explicit(&thread->os_thread_id, self->id, memory_order_relaxed);
   atomic_store_explicit(&thread->cpu_clock, self->cpu_clock, memory_order_relaxed);
   atomic_store_explicit(&thread->has_cpu_clock, self->has_cpu_clock, memory_order_relaxed);
 }

@@ -24,7 +24,7 @@ struct traced_thread {
   VALUE object; // Compared, never followed. Ruby pins a living Thread. 0 until known.
   bool has_run;
   pthread_t last_ran_on;
-  uint32_t os_thread_id; // Of the OS thread that last ran it.
+  _Atomic uint32_t os_thread_id; // Of the OS thread that last ran it. The drain thread reads it.
   uint32_t recorded_os_thread_id;
   _Atomic clockid_t cpu_clock; // That OS thread's, if `has_cpu_clock`. The drain thread reads it.
   atomic_bool has_cpu_clock;

@@ -61,7 +61,9 @@
   X(KIND_UNKNOWN, "unknown") \
   X(KIND_RUBY, "ruby") \
   X(KIND_C_CALL, "c_call") \
-  X(KIND_GC, "gc")
+  X(KIND_GC, "gc") \
+  X(KIND_BLOCKED, "blocked") \
+  X(KIND_DESCHEDULED, "descheduled")
 
 // How a span left its thread. A PAUSED span may open again under the same id; a CUT one never finished.
 #define SPAN_END_TABLE(X) \

@@ -51,9 +51,15 @@ struct mark {
 // The name of the last mark of a trace that ended to leave the disk its reserve.
 #define DISK_FULL_MARK TEXT("trace ended: the disk is nearly full")
 
+// The path of a frame that is no Ruby method. It is the innermost of a KIND_BLOCKED sample, where its method is the
+// system call or else "blocked", and the only one of a KIND_DESCHEDULED sample.
+#define KERNEL_PATH TEXT("<kernel>")
+
 // What the holder was executing. Which time a sample explains depends on its kind:
 //  - KIND_C_CALL: the thread's running time since its last sample in this hold and span. That is exact.
 //  - KIND_GC: the thread's pauses since its last sample of this kind in this hold. That is exact too.
+//  - KIND_DESCHEDULED, and KIND_BLOCKED with a long stall: `interval` out of the time that a KIND_C_CALL would explain.
+//    They come before the other sample of the same moment, if there is one.
 //  - the others: a share of the span's remaining time, in proportion to `interval`.
 struct sample {
   enum kind kind;
@@ -61,7 +67,7 @@ struct sample {
   // the innermost Ruby frame, are at or after the real ones.
   bool late;
   int64_t interval; // Nanoseconds of holding that this sample stands for, in this hold or in earlier ones.
-  int64_t stall;    // CPU nanoseconds, less GC, for which the thread did not check interrupts; 0 when unknown.
+  int64_t stall;    // Nanoseconds of computing, or of being blocked, without a check for interrupts; 0 when unknown.
   struct stack stack;
 };
 

@@ -37,9 +37,10 @@ static struct culprit culprit_with_method(const struct summary *summary, uint32_
   return (struct culprit){key->span, key->kind, site->location, site->method};
 }
 
-// A line is one culprit, whichever of its callees a sample found, unless that was a long C call.
+// A line is one culprit, whichever of its callees a sample found, unless that was a long or blocking C call.
 static struct culprit generalize(const struct summary *summary, struct culprit culprit) {
-  if (culprit.kind != KIND_C_CALL && has_line_number(string_of(summary, culprit.location))) culprit.method = 0;
+  bool is_call = culprit.kind == KIND_C_CALL || culprit.kind == KIND_BLOCKED;
+  if (!is_call && has_line_number(string_of(summary, culprit.location))) culprit.method = 0;
   return culprit;
 }
 

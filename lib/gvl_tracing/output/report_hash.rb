@@ -62,8 +62,8 @@ module GvlTracing
       def blame(row)
         site = row.site
         {
-          span: row.span, location: site.location, method: site.method_name, kind: row.kind.name,
-          caused_ms: ms(row.caused), estimated: row.estimated, noticed_at: site.noticed_at,
+          span: row.span, location: site.location, method: site.method_name, callee: site.callee, kind: row.kind.name,
+          caused_ms: ms(row.caused), estimated: row.estimated, noticed_at: site.noticed_at, system_call: site.system_call,
           threads: row.threads.map { |thread| identity(thread) }
         }
       end

@@ -19,7 +19,7 @@ module GvlTracing
       # itself, and so is a method whose line is not known.
       def culprit_of(row)
         site = row.site
-        by_line = row.kind != :c_call && site.location&.match?(/:\d+\z/)
+        by_line = !ReportData::CALL_KINDS.include?(row.kind) && site.location&.match?(/:\d+\z/)
         [row.span, row.kind, site.location, by_line ? nil : site.method_name]
       end
 

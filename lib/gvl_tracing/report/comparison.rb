@@ -136,7 +136,7 @@ module GvlTracing
     # Edits move lines, so what finds no partner on its line looks for one in the same file and method.
     def compare_lines
       same_line, rest_before, rest_after = pair(before.blame, after.blame) do |row|
-        [row.site.location, (row.site.method_name if row.kind == :c_call)]
+        [row.site.location, (row.site.method_name if ReportData::CALL_KINDS.include?(row.kind))]
       end
       moved, gone, added = pair(rest_before, rest_after) do |row|
         [row.site.location&.sub(/:\d+\z/, ""), row.site.method_name]

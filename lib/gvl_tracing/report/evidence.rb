@@ -98,10 +98,10 @@ module GvlTracing
 
     def stalls? = longest_wait >= LONG_WAIT && caused_by_proven_work >= LONG_WAIT
 
-    # A C call is identified by its CPU time, so it is always proven.
+    # A C call is identified by its CPU time or by the kernel's word that it blocked, so it is always proven.
     def caused_by_proven_work
       working = Set.new.compare_by_identity.merge(@data.threads.select { |thread| proven_to_work?(thread) })
-      @data.profile.sum { |row| (row.kind == :c_call || working.include?(row.thread)) ? row.caused : 0 }
+      @data.profile.sum { |row| (ReportData::CALL_KINDS.include?(row.kind) || working.include?(row.thread)) ? row.caused : 0 }
     end
 
     def proven_to_work?(thread)

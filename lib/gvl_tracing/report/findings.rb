@@ -19,9 +19,15 @@ module GvlTracing
     PREEMPTED_SHARE = 1/5r # Code counts as preempted if whole timeslices make up more of its running time.
     SHORT_TIMESLICE_MS = 20
 
+    # A shorter timeslice helps only behind work that outlasts several. Others get through a shorter piece no sooner.
+    TIMESLICES_THAT_ARE_LONG = 2
+
+    COLLECTING_METHODS = /\A(?:GC[.#](?:start|compact|garbage_collect)|ObjectSpace[.#]garbage_collect|Process\.warmup)\z/
+    FORKING_METHODS = /\A(?:Process\.(?:gvl_tracing)?_?fork|Kernel[.#]fork)\z/
+
     CAUSES = {
       preempted_ruby: "Ruby code that runs until it is preempted", ruby: "Ruby code", c_call: "Long C calls",
-      gc: "Garbage collection", unknown_code: "Unknown code"
+      blocked: "C calls that block with the GVL held", gc: "Garbage collection", unknown_code: "Unknown code"
     }.freeze
 
     def initialize(data, evidence = Evidence.new(data))
@@ -55,7 +61,7 @@ module GvlTracing
 
       worst_of_each_kind = @data.blame.uniq(&:kind).sort_by { |row| -@evidence.caused_by(row.kind) }
       notable = worst_of_each_kind.select { |row| @evidence.caused_by(row.kind) >= NOTABLE_SHARE * @evidence.caused }
-      notable.map { |row| cause(row) }
+      notable.map { |row| (row.kind == :descheduled) ? descheduled : cause(row) }
     end
 
     def cause(row)
@@ -67,8 +73,24 @@ module GvlTracing
       lead_in = (kind == :gc) ? "The most was set off by " : "The worst is "
       share = Units.percent(@evidence.caused_by(row.kind), @data.waited)
       culprit = Naming.new(@data).culprit(row)
+      culprit << ", which sleeps in #{row.site.system_call}" if row.site.system_call
       finding kind, "#{CAUSES.fetch(kind)} caused #{share} of the waiting. ", lead_in, *culprit, ".",
-        advice: advice(kind, RubyVersion.new(metadata[:ruby_version]), timeslice_ms)
+        advice: advice_for_method(row) || advice(kind, row, RubyVersion.new(metadata[:ruby_version]), timeslice_ms)
+    end
+
+    def descheduled
+      finding :descheduled, "For #{Units.percent(@evidence.caused_by(:descheduled), @data.waited)} of the waiting the ",
+        "GVL's holder had no CPU to run on. Its code is not at fault.",
+        advice: "Give the process more CPU, or run fewer processes beside it. Check a container's CPU limit."
+    end
+
+    def advice_for_method(row)
+      case row.site.method_name
+      when COLLECTING_METHODS
+        "The program asks for these collections, and each stops every thread. Remove the call, or make it while idle."
+      when FORKING_METHODS
+        "A fork keeps the GVL for longer the larger the process is. Fork before it grows, or use Process.spawn."
+      end
     end
 
     # Ruby counts a timeslice in the ticks that the thread has noticed, so on a busy machine it outlasts its setting.
@@ -78,19 +100,30 @@ module GvlTracing
       threads.sum(&:preemptions) * timeslice > PREEMPTED_SHARE * holds.sum(&:sum)
     end
 
-    def advice(kind, ruby, timeslice_ms)
+    def advice(kind, row, ruby, timeslice_ms)
       case kind
       when :preempted_ruby
-        "#{shorter_turns(ruby, timeslice_ms)} For throughput, make that code faster or move it to another process."
+        "#{too_short_for_turns(row, timeslice_ms) || shorter_turns(ruby, timeslice_ms)} For throughput, make that code faster or move it to another process."
       when :ruby
         "Its holds end before a timeslice does. Make that code faster, or run fewer threads in more processes."
       when :c_call
         "Ruby cannot interrupt a C call, so no timeslice or priority helps. " \
           "Give it smaller pieces, or move it to another process."
+      when :blocked
+        "That call should let go of the GVL while it waits. Use the library's option for that, such as " \
+          "`blocking: true` in FFI or `busy_handler_timeout=` in sqlite3, or wait in Ruby."
       when :gc
         "Allocate fewer objects there. A larger heap (the RUBY_GC_HEAP_* variables) makes collections rarer."
       else better_samples(ruby)
       end
+    end
+
+    def too_short_for_turns(row, timeslice_ms)
+      span = @data.spans.find { |candidate| candidate.name == row.span } or return
+      running = span.running / [span.count, 1].max
+      return if running >= TIMESLICES_THAT_ARE_LONG * timeslice_ms * Evidence::MILLISECOND
+
+      "The span runs for only #{Units.time(running)} at a time, so a shorter timeslice would gain little."
     end
 
     def shorter_turns(ruby, timeslice_ms)

@@ -21,9 +21,12 @@ module GvlTracing
     end
 
     # Strings and Names that read as `Array#sort at app/x.rb:12 in span "import"`, or as a thread if no more is known.
+    # A method deep in a library is followed by the one that the line called: `String#gsub under Array#to_json at …`.
     def culprit(row)
-      code = [row.site.method_name, row.site.location].compact
-      phrase = code.flat_map { |text| [" at ", Name.new(text, :path)] }.drop(1)
+      site = row.site
+      callee = site.callee unless site.callee == site.method_name
+      code = {"" => site.method_name, " under " => callee, " at " => site.location}
+      phrase = code.flat_map { |joint, text| text ? [joint, Name.new(text, :path)] : [] }.drop(1)
       span = row.span or return phrase.empty? ? quoted(thread(row.threads.fetch(0))) : phrase
 
       [*phrase, phrase.empty? ? "span " : " in span ", *quoted(span)]

@@ -24,14 +24,25 @@ module GvlTracing
     Stall = Data.define(:thread, :at, :duration, :site)
 
     Frame = Data.define(:method_name, :path, :line)
-    Site = Data.define(:method_name, :location, :noticed_at, :stack)
+    Site = Data.define(:method_name, :location, :callee, :noticed_at, :stack)
     Link = Data.define(:trace_id, :span_id)
     ProfileRow = Data.define(:span, :thread, :kind, :site, :link, :at, :caused, :held, :estimated)
     WaitRow = Data.define(:span, :thread, :link, :at, :waited)
     BlameRow = Data.define(:span, :kind, :site, :caused, :estimated, :threads)
     Group = Data.define(:key, :slices, :rate)
 
-    NOWHERE = Site.new(method_name: nil, location: nil, noticed_at: nil, stack: [])
+    class Site
+      # That a blocked holder slept in, if it is known.
+      def system_call
+        frame = stack.first
+        frame.method_name if frame&.path == "<kernel>" && !%w[blocked descheduled].include?(frame.method_name)
+      end
+    end
+
+    # The kinds in which one call is to blame, and not merely its line.
+    CALL_KINDS = %i[c_call blocked].freeze
+
+    NOWHERE = Site.new(method_name: nil, location: nil, callee: nil, noticed_at: nil, stack: [])
     NO_HISTOGRAM = [].freeze
 
     attr_reader :duration, :complete, :lost, :waited, :unattributed, :held, :gc, :preemptions, :waiting_now, :folded,

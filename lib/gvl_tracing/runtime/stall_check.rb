@@ -9,8 +9,7 @@ module GvlTracing
       valid = seconds.is_a?(Numeric) && seconds.real? && seconds.positive? && seconds.finite?
       Check.refuse(:seconds, seconds, "a positive number") unless valid
       @limit = (Float(seconds) * 1e9).ceil
-      @longest = 0
-      @stack = []
+      @stall = {longest: 0, blocked: 0, system_call: nil, stack: []}
     end
 
     # Returns the block's value. Its exceptions pass through.
@@ -34,35 +33,42 @@ module GvlTracing
       Interrupts.deferred { stop(watch, features) } if features
     end
 
-    def stalled? = @longest >= @limit
+    def stalled? = @stall[:longest] >= @limit
 
     def limit_in_words = Units.time(@limit)
 
     def why_it_stalled
       "Expected the block not to stall the GVL for #{limit_in_words}, but #{Terminal.printable(culprit)} " \
-        "kept it for #{Units.time(@longest)} of CPU time, in which no other thread could run."
+        "kept it for #{length}, in which no other thread could run."
     end
 
     def why_it_did_not_stall
       "Expected the block to stall the GVL for #{limit_in_words}, " \
-        "but its longest stall was #{Units.time(@longest)}."
+        "but its longest stall was #{Units.time(@stall[:longest])}."
     end
 
     private
 
     def stop(watch, features)
-      @longest, @stack = watch.stop.values_at(:longest, :stack) if watch
+      @stall = watch.stop if watch
     ensure
       features.give_back
+    end
+
+    def length
+      longest = Units.time(@stall[:longest])
+      return "#{longest} of CPU time" if @stall[:blocked] < @stall[:longest] / 10
+
+      "#{longest} (#{Units.time(@stall[:blocked])} blocked in #{@stall[:system_call] || "the kernel"})"
     end
 
     def culprit
       roots = Metadata.of_process(0).slice(:root, :stdlib, :tracer)
       own_folder = File.join(UTF8.of(File.dirname(__dir__.to_s)), "")
-      in_ruby = @stack.select { |_, path| path && !path.start_with?(own_folder) }
+      in_ruby = @stall[:stack].select { |_, path| path && !path.start_with?(own_folder) }
       _, path, line = in_ruby.find { |_, path| Native.application_path?(path.to_s, roots) } || in_ruby.first
       place = [path && UTF8.relative(path, Dir.pwd), line&.nonzero?].compact.join(":")
-      code = "#{@stack.dig(0, 0)} at #{place}"
+      code = "#{@stall[:stack].dig(0, 0)} at #{place}"
       RUBY_DESCRIPTION.include?("JIT") ? "code at or before #{code}" : code
     end
   end

@@ -58,8 +58,8 @@ module GvlTracing
     end
 
     def site(row)
-      ReportData::Site.new(method_name: row[:method_name], location: row[:location], noticed_at: row[:noticed_at],
-        stack: @stacks.fetch(row[:stack]))
+      ReportData::Site.new(method_name: row[:method_name], location: row[:location], callee: row[:callee],
+        noticed_at: row[:noticed_at], stack: @stacks.fetch(row[:stack]))
     end
 
     # Stacks have most of their frames in common.

@@ -2,6 +2,7 @@
 //
 //   Hog.keep_gvl(seconds)               computes, and never checks for interrupts
 //   Hog.keep_gvl_then_collect(seconds)  does that, and collects garbage before it returns
+//   Hog.block(seconds)                  sleeps with the GVL, in seconds of wall time, less than one
 //   Hog.release_gvl(seconds)            computes without the GVL
 //   Hog.slow_down_gc(seconds, asleep)   makes the next collection compute for this long, and then sleep
 #include <ruby.h>
@@ -33,6 +34,16 @@ static VALUE keep_gvl_then_collect(VALUE self, VALUE seconds) {
   return self;
 }
 
+static void nap(double seconds) {
+  struct timespec left = {.tv_nsec = (long)(seconds * 1e9)};
+  while (left.tv_nsec && nanosleep(&left, &left) != 0) continue;
+}
+
+static VALUE block(VALUE self, VALUE seconds) {
+  nap(NUM2DBL(seconds));
+  return self;
+}
+
 static VALUE release_gvl(VALUE self, VALUE seconds) {
   rb_thread_call_without_gvl(compute, &(double){NUM2DBL(seconds)}, NULL, NULL);
   return self;
@@ -40,8 +51,7 @@ static VALUE release_gvl(VALUE self, VALUE seconds) {
 
 static void mark_slowly(void *unused) {
   compute(&next_gc.computing);
-  struct timespec left = {.tv_nsec = (long)(next_gc.asleep * 1e9)};
-  while (left.tv_nsec && nanosleep(&left, &left) != 0) continue;
+  nap(next_gc.asleep);
   next_gc.computing = next_gc.asleep = 0;
 }
 
@@ -60,6 +70,7 @@ void Init_hog(void) {
   VALUE hog = rb_define_module("Hog");
   rb_define_singleton_method(hog, "keep_gvl", keep_gvl, 1);
   rb_define_singleton_method(hog, "keep_gvl_then_collect", keep_gvl_then_collect, 1);
+  rb_define_singleton_method(hog, "block", block, 1);
   rb_define_singleton_method(hog, "release_gvl", release_gvl, 1);
   rb_define_singleton_method(hog, "slow_down_gc", slow_down_gc, 2);
 }

@@ -96,7 +96,8 @@ void samples_write(struct chrome_samples *samples, struct json_output *json, con
   if (!id) id = define(samples, json, sample->stack);
   if (!id) return;
 
-  if (sample->kind != KIND_GC && !sample->late && sample->interval > leading->interval) {
+  bool shows_code = sample->kind != KIND_GC && sample->kind != KIND_DESCHEDULED;
+  if (shows_code && !sample->late && sample->interval > leading->interval) {
     *leading = (struct leading_sample){id, sample->interval};
   }
   if (!samples->lane_titled) json_title_lane(json, event->time, CATEGORY_SAMPLE, 0, TEXT("GVL holder's code"));

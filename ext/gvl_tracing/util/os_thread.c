@@ -1,0 +1,65 @@
+#include "util/os_thread.h"
+
+#ifdef __linux__
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum { HEAD_BYTES = 64 }; // Reaches past a thread's id and name, to its state.
+
+// Leaves `head` empty if the file cannot be read.
+static void read_head(uint32_t os_thread_id, const char *file, char head[HEAD_BYTES]) {
+  char path[64];
+  snprintf(path, sizeof path, "/proc/self/task/%u/%s", (unsigned)os_thread_id, file);
+  int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+  ssize_t size = descriptor < 0 ? 0 : read(descriptor, head, HEAD_BYTES - 1);
+  if (descriptor >= 0) close(descriptor);
+  head[size > 0 ? size : 0] = '\0';
+}
+
+// The state comes from `stat`, because a process that has changed its user may not read its own `syscall`.
+int os_thread_blocking_call(uint32_t os_thread_id) {
+  char head[HEAD_BYTES], *end;
+  read_head(os_thread_id, "stat", head);
+  const char *after_name = strrchr(head, ')');
+  if (!after_name || (strncmp(after_name, ") S", 3) != 0 && strncmp(after_name, ") D", 3) != 0)) return NOT_BLOCKED;
+
+  read_head(os_thread_id, "syscall", head);
+  long number = strtol(head, &end, 10);
+  return end != head && number >= 0 ? (int)number : UNKNOWN_CALL;
+}
+
+int64_t os_thread_own_sleeps(void) {
+  struct rusage usage;
+  return getrusage(RUSAGE_THREAD, &usage) == 0 ? usage.ru_nvcsw : -1;
+}
+
+// clang-format off
+#define CALL(name) case SYS_##name: return TEXT(#name);
+
+struct text system_call_name(int number) {
+  switch (number) {
+    CALL(read) CALL(readv) CALL(pread64) CALL(write) CALL(writev) CALL(pwrite64)
+    CALL(openat) CALL(close) CALL(fsync) CALL(fdatasync) CALL(msync) CALL(flock) CALL(fcntl) CALL(ioctl)
+    CALL(connect) CALL(accept4) CALL(recvfrom) CALL(recvmsg) CALL(sendto) CALL(sendmsg)
+    CALL(ppoll) CALL(pselect6) CALL(epoll_pwait) CALL(nanosleep) CALL(clock_nanosleep) CALL(futex)
+    CALL(clone) CALL(wait4) CALL(waitid) CALL(mmap) CALL(munmap) CALL(restart_syscall)
+#ifdef __x86_64__
+    CALL(accept) CALL(poll) CALL(select) CALL(epoll_wait) CALL(vfork)
+#endif
+    default: return TEXT("");
+  }
+}
+// clang-format on
+#else
+int os_thread_blocking_call(uint32_t os_thread_id) { return NOT_BLOCKED; }
+
+int64_t os_thread_own_sleeps(void) { return -1; }
+
+struct text system_call_name(int number) {
+  return TEXT("");
+}
+#endif

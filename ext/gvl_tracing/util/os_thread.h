@@ -1,0 +1,19 @@
+// What Linux tells about this process's OS threads. Elsewhere, and without procfs, no thread is ever found blocked.
+#pragma once
+
+#include <stdint.h>
+
+#include "util/text.h"
+
+// Beside the numbers of system calls. UNKNOWN_CALL includes a wait outside any, as for a page from the disk.
+enum { NOT_BLOCKED = -2, UNKNOWN_CALL = -1 };
+
+// The system call in which the thread sleeps now. A thread that is queued for a CPU, or stopped, is NOT_BLOCKED.
+// It takes some 10 microseconds, and briefly a descriptor.
+int os_thread_blocking_call(uint32_t os_thread_id);
+
+// How often the calling thread has gone to sleep or been stopped; -1 if that is unknown.
+int64_t os_thread_own_sleeps(void);
+
+// Empty for a call that seldom blocks.
+struct text system_call_name(int number);

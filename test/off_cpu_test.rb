@@ -1,0 +1,91 @@
+# frozen_string_literal: true
+
+require_relative "test_helper"
+require_relative "support/stalling"
+
+# Holders that keep the GVL while they are off the CPU: blocked in a call, or waiting for a CPU.
+class OffCpuTest < GvlTest
+  SAMPLES_FREELY = RUBY_VERSION >= "3.3"
+
+  STAGE = <<~RUBY
+    def cpu_time = Process.clock_gettime(Process::CLOCK_THREAD_CPUTIME_ID)
+
+    def innocent(seconds)
+      deadline = cpu_time + seconds
+      1000.times {} while cpu_time < deadline
+    end
+
+    def beside_a_victim
+      victim = Thread.new { loop { sleep 0.0005 } }
+      GvlTracing.start("out.json") { GvlTracing.span("hog") { sleep(0.01) && yield } }
+      victim.kill.join
+      note report: GvlTracing::Report.load("out.json").to_h
+    end
+
+    # Pins the whole process to one CPU, and has other processes compete for it.
+    def crowded
+      cpu = File.read("/proc/self/status")[/^Cpus_allowed_list:\\s*(\\d+)/, 1]
+      system("taskset", "--all-tasks", "--pid", "--cpu-list", cpu, $$.to_s, out: File::NULL, exception: true)
+      rivals = Array.new(3) { spawn(RbConfig.ruby, "--disable-gems", "-e", "nil until Process.times.utime > 5") }
+      yield
+    ensure
+      rivals&.each { |pid| Process.kill(:KILL, pid) && Process.wait(pid) }
+    end
+  RUBY
+
+  def test_a_long_blocking_call_is_blamed_and_not_the_code_around_it
+    run = report("beside_a_victim { 3.times { innocent 0.002; Hog.block 0.3; innocent 0.002; sleep 0.002 } }")
+    row, finding = @report[:blame].first, @report[:findings].first
+
+    assert_equal ["blocked", "Hog.block", "hog"], row.values_at(:kind, :method, :span), @report[:blame]
+    assert_match(/nanosleep\z/, row[:system_call])
+    assert_operator share("blocked"), :>, 0.85
+    assert_equal "blocked", finding[:kind]
+    assert_match(/The worst is Hog.block at scenario.rb:\d+ in span "hog", which sleeps in \w*nanosleep\./, finding[:message])
+    assert_operator @report[:spans].first[:stall_ms], :>, 200
+    assert_includes run.trace.in_category("sample").map { _1.dig("args", "kind") }, "blocked"
+  end
+
+  def test_many_short_blocking_calls_add_up
+    report("beside_a_victim { 500.times { Hog.block 0.002 } }")
+
+    if SAMPLES_FREELY
+      assert_equal ["blocked", "Hog.block"], @report[:blame].first.values_at(:kind, :method), @report[:blame]
+      assert_operator share("blocked"), :>, 0.7
+    else
+      assert_includes [nil, "Hog.block"], @report[:blame].first[:method], @report[:blame]
+    end
+  end
+
+  def test_a_computing_call_is_never_blocked
+    report("beside_a_victim { Hog.keep_gvl 0.3; innocent 0.2 }")
+
+    assert_operator share("blocked"), :<, 0.02
+  end
+
+  def test_a_call_on_a_crowded_cpu_is_divided_into_computing_and_waiting_for_it
+    report("crowded { beside_a_victim { Hog.keep_gvl 0.3 } }")
+
+    assert_equal ["descheduled", nil, nil], @report[:blame].first.values_at(:kind, :method, :location), @report[:blame]
+    assert_in_delta 300, @report[:blame].find { _1[:kind] == "c_call" }[:caused_ms], 100
+    assert_equal "descheduled", @report[:findings].first[:kind]
+  end
+
+  def test_ruby_code_on_a_crowded_cpu_is_mostly_descheduled
+    report("crowded { beside_a_victim { innocent 0.4 } }")
+
+    assert_operator share("descheduled"), :>, 0.4, @report[:blame]
+    assert_operator share("blocked"), :<, 0.02
+  end
+
+  private
+
+  def report(code)
+    scenario("#{Stalling.require_hog}\n#{STAGE}#{code}\n").tap do |run|
+      @report = run[:report]
+      assert_in_delta @report[:waited_ms], @report[:blame].sum { _1[:caused_ms] } + @report[:unattributed_ms], 0.1
+    end
+  end
+
+  def share(kind) = @report[:blame].sum { (_1[:kind] == kind) ? _1[:caused_ms] : 0 } / @report[:blame].sum { _1[:caused_ms] }
+end
