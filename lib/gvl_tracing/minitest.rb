@@ -10,8 +10,8 @@ require_relative "integrations/suite"
 module GvlTracing
   # What `require "gvl_tracing/minitest"` adds to every test.
   module Assertions
-    # Fails if, within the block, this thread used `seconds` of CPU time in which it could not be made to give up the
-    # GVL. Garbage collection does not count. It needs no recording.
+    # Fails if, within the block, this thread computed or blocked for `seconds` and could not be made to give up
+    # the GVL. Garbage collection does not count. It needs no recording.
     #
     # @param seconds [Numeric]
     # @param message [String, nil] is put before the failure's own

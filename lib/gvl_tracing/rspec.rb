@@ -10,8 +10,8 @@ require_relative "integrations/suite"
 module GvlTracing
   # What `require "gvl_tracing/rspec"` adds to every example.
   module Matchers
-    # Matches a block within which this thread used `seconds` of CPU time in which it could not be made to give up the
-    # GVL. Garbage collection does not count. It needs no recording.
+    # Matches a block within which this thread computed or blocked for `seconds` and could not be made to give up
+    # the GVL. Garbage collection does not count. It needs no recording.
     #
     # @example
     #   expect { import(rows) }.not_to stall_gvl(0.05)

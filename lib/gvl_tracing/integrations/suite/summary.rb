@@ -12,7 +12,7 @@ module GvlTracing
     class Summary
       SHOWN = 5
       TITLES = {
-        longest_stall: "Longest stall: CPU time in which the thread could not be made to give up the GVL",
+        longest_stall: "Longest stall: time in which the thread could not be made to give up the GVL",
         waiting_caused: "Waiting caused: how long other threads waited for the test",
         running: "Running: how long the test held the GVL"
       }.freeze
