@@ -132,7 +132,7 @@ class FindingsTest < GvlTest
       5.times { sleep 0.01 }
       hog.kill.join
     RUBY
-    finding = GvlTracing::Report.load(run.path("out.json")).to_h[:findings].first
+    finding = GvlTracing::Report.load(run.path("out.json")).to_h[:findings].find { _1[:kind] != "descheduled" }
     assert_equal "preempted_ruby", finding[:kind]
     assert_match(/scenario\.rb:2 in span "hog"/, finding[:message])
   end

@@ -19,7 +19,8 @@ class OffCpuTest < GvlTest
       victim = Thread.new { loop { sleep 0.0005 } }
       GvlTracing.start("out.json") { GvlTracing.span("hog") { sleep(0.01) && yield } }
       victim.kill.join
-      note report: GvlTracing::Report.load("out.json").to_h
+      report = GvlTracing::Report.load("out.json")
+      note report: report.to_h, text: report.to_s
     end
 
     # Pins the whole process to one CPU, and has other processes compete for it.
@@ -35,7 +36,7 @@ class OffCpuTest < GvlTest
 
   def test_a_long_blocking_call_is_blamed_and_not_the_code_around_it
     run = report("beside_a_victim { 3.times { innocent 0.002; Hog.block 0.3; innocent 0.002; sleep 0.002 } }")
-    row, finding = @report[:blame].first, @report[:findings].first
+    row, finding = @report[:blame].first, @report[:findings].find { _1[:kind] != "descheduled" }
 
     assert_equal ["blocked", "Hog.block", "hog"], row.values_at(:kind, :method, :span), @report[:blame]
     assert_match(/nanosleep\z/, row[:system_call])
@@ -66,15 +67,17 @@ class OffCpuTest < GvlTest
   def test_a_call_on_a_crowded_cpu_is_divided_into_computing_and_waiting_for_it
     report("crowded { beside_a_victim { Hog.keep_gvl 0.3 } }")
 
-    assert_equal ["descheduled", nil, nil], @report[:blame].first.values_at(:kind, :method, :location), @report[:blame]
-    assert_in_delta 300, @report[:blame].find { _1[:kind] == "c_call" }[:caused_ms], 100
+    assert_equal %w[c_call Hog.keep_gvl], @report[:blame].first.values_at(:kind, :method), @report[:blame]
+    assert_in_delta 300, @report[:blame].first[:caused_ms], 100
+    assert_equal ["descheduled", nil, nil], @report[:blame].last.values_at(:kind, :method, :location)
+    assert_match(/For \d+% of the waiting the holder had no CPU/, @text.gsub(/\s+/, " "))
     assert_equal "descheduled", @report[:findings].first[:kind]
   end
 
   def test_ruby_code_on_a_crowded_cpu_is_mostly_descheduled
     report("crowded { beside_a_victim { innocent 0.4 } }")
 
-    assert_operator share("descheduled"), :>, 0.4, @report[:blame]
+    assert_operator share("descheduled"), :>, 0.7, @report[:blame]
     assert_operator share("blocked"), :<, 0.02
   end
 
@@ -82,10 +85,13 @@ class OffCpuTest < GvlTest
 
   def report(code)
     scenario("#{Stalling.require_hog}\n#{STAGE}#{code}\n").tap do |run|
-      @report = run[:report]
+      @report, @text = run[:report], run[:text]
       assert_in_delta @report[:waited_ms], @report[:blame].sum { _1[:caused_ms] } + @report[:unattributed_ms], 0.1
     end
   end
 
-  def share(kind) = @report[:blame].sum { (_1[:kind] == kind) ? _1[:caused_ms] : 0 } / @report[:blame].sum { _1[:caused_ms] }
+  # Of the waiting that code caused, which a busy machine does not change. So "descheduled" may exceed 1.
+  def share(kind) = caused { _1 == kind } / caused { _1 != "descheduled" }
+
+  def caused = @report[:blame].sum { yield(_1[:kind]) ? _1[:caused_ms] : 0.0 }
 end

@@ -39,8 +39,8 @@ class ReportCommandTest < GvlTest
             move it to another process.
         • Ruby code that runs until it is preempted caused 33% of the waiting. The worst is Object#crunch
           at jobs/crunch.rb:12 in span "GET /".
-          → Shorten its turns: start Ruby with RUBY_THREAD_TIMESLICE=10, or give that thread priority -3.
-            For throughput, make that code faster or move it to another process.
+          → The span runs for only 100 ms at a time, so a shorter timeslice would gain little. For
+            throughput, make that code faster or move it to another process.
     TEXT
   end
 

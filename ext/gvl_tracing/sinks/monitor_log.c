@@ -53,7 +53,7 @@ static int64_t find_worst(const struct summary *summary, const struct culprit *w
   for (uint32_t row = 0; has_table && row <= table_last(&summary->profile); row++) {
     struct culprit exact = culprit_with_method(summary, row);
     struct culprit general = generalize(summary, exact);
-    if (within && memcmp(&general, within, sizeof general) != 0) continue;
+    if (exact.kind == KIND_DESCHEDULED || (within && memcmp(&general, within, sizeof general) != 0)) continue;
 
     struct culprit key = within ? exact : general;
     int64_t *sum = table_row(&sums, table_add(&sums, TABLE_KEY(key), PRIORITY_REQUIRED));

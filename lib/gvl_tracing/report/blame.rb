@@ -6,10 +6,12 @@ module GvlTracing
     ESTIMATED_SHARE = 1/10r # A row is marked as an estimate if more of its time is one.
 
     class << self
+      # Descheduled time comes last, so that the first row names the same code on a busy machine as on a quiet one.
       def rank(profile)
         culprits = profile.select { |row| row.caused.positive? }.group_by { |row| culprit_of(row) }
         culprits.values.map { |rows| merge(rows) }.sort_by do |row|
-          [-row.caused, row.span.to_s, row.site.location.to_s, row.site.method_name.to_s, row.kind]
+          place = (row.kind == :descheduled) ? 1 : 0
+          [place, -row.caused, row.span.to_s, row.site.location.to_s, row.site.method_name.to_s, row.kind]
         end
       end
 

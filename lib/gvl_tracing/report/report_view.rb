@@ -55,6 +55,10 @@ module GvlTracing
       if @data.unattributed >= NEGLIGIBLE_SHARE * @data.waited
         notes << "#{Units.percent(@data.unattributed, @data.waited)} of the waiting had no holder to blame."
       end
+      descheduled = @evidence.caused_by(:descheduled)
+      if descheduled >= NEGLIGIBLE_SHARE * @data.waited
+        notes << "For #{Units.percent(descheduled, @data.waited)} of the waiting the holder had no CPU."
+      end
       noticed_at = culprits.first&.site&.noticed_at
       notes << "The JIT hides the first row's line: it is at or before #{noticed_at}." if noticed_at
       notes
@@ -122,10 +126,11 @@ module GvlTracing
     end
 
     def culprits
-      return @data.blame if @top
+      rows = @data.blame.reject { |row| row.kind == :descheduled }
+      return rows if @top
       return [] unless @evidence.problem? # Naming culprits would only mislead.
 
-      @data.blame.take_while { |row| row.caused >= NEGLIGIBLE_SHARE * @data.blame.fetch(0).caused }
+      rows.take_while { |row| row.caused >= NEGLIGIBLE_SHARE * rows.fetch(0).caused }
     end
 
     # Takes by turns from the threads that caused the most waiting and from those that waited the most.
