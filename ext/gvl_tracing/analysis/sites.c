@@ -77,6 +77,14 @@ static uint32_t built_in_depth(struct stack stack) {
   return depth;
 }
 
+// A C method that has blocked may call others before the request is noticed, as when it raises. So of the C frames on
+// top, or under one Ruby frame that has only just been entered, only the outermost is certain to contain the blocking.
+static const struct frame *blocking_frame(struct stack stack) {
+  const struct frame *frame = stack.frames;
+  while (frame + 1 < stack.frames + stack.depth && !frame[1].path.size) frame++;
+  return frame;
+}
+
 uint32_t sites_add(struct summary *summary, const struct roots *roots, const struct sample *sample) {
   struct site_key site = {0};
   struct stack stack = sample->stack;
@@ -97,10 +105,8 @@ uint32_t sites_add(struct summary *summary, const struct roots *roots, const str
     stack = (struct stack){certain, kernel + code.depth};
   }
   if (code.depth) {
-    const struct frame *located = located_frame(roots, code), *innermost = &code.frames[0];
-    // Only C blocks. So a Ruby method on top, which C has just called, is merely where the request was noticed.
-    if (kernel && !sample->late && code.depth > 1 && innermost->path.size && !innermost[1].path.size) innermost++;
-    site.method = summary_add_string(summary, innermost->method);
+    const struct frame *located = located_frame(roots, code);
+    site.method = summary_add_string(summary, (kernel && !sample->late ? blocking_frame(code) : code.frames)->method);
     site.location = add_place(summary, roots, TEXT(""), located);
     if (located && located > code.frames) site.callee = summary_add_string(summary, located[-1].method);
   }

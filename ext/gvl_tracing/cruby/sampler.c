@@ -335,7 +335,7 @@ static void take_sample(const struct traced_thread *thread, bool at_tick) {
   if (at_tick) blocked = stall.blocked && stall.ended_blocked && ends_in_c_method(&stack);
   if (blocked && stall.began_blocked) {
     record_blocking(thread, &stack, &stall, stall.blocked && since_last_round > interval ? since_last_round : interval);
-    if (stall.computing > NOTICEABLE_STALL && !at_tick) record_computing(thread, &stack, stall.computing, 0, at_tick);
+    if (stall.computing > REQUEST_SPACING && !at_tick) record_computing(thread, &stack, stall.computing, 0, at_tick);
     return;
   }
   if (blocked) record_blocking(thread, &stack, &stall, 0);
