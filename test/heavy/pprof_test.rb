@@ -17,7 +17,7 @@ class PprofTest < GvlTest
     report = gvl_tracing("report", trace, "--json").json
     export(trace)
 
-    assert_match(/ Object#crunch .*scenario\.rb:2$/, pprof("-top", "-lines")[/flat%.*\n(.*)/, 1])
+    assert_match(/ Object#crunch .*scenario\.rb:2$/, pprof("-top", "-lines", "-tagignore=kind=descheduled")[/flat%.*\n(.*)/, 1])
     expected = [report[:blame].sum { |row| row[:caused_ms] }, report[:waited_ms], report[:held_ms]].map { |ms| (ms * 1e6).round }
     assert_equal expected, %w[caused waited held].map { |type| pprof("-top", "-unit=ns", "-sample_index=#{type}")[/of (\d+)ns total/, 1].to_i }
   end
