@@ -5,10 +5,13 @@ require "gvl-tracing"
 require "tmpdir"
 require_relative "../test/soak/allocator"
 require_relative "../test/support/footprint"
+require_relative "limits"
 
 module Bench
   # Each measurement prints its figures, and returns whether they meet the target.
   class AlwaysOn
+    include Limits
+
     # The ring, the window, one frozen window, and room for the monitor's tables and its reports.
     MEMORY_BOUND_MB = 16 + 16 + 16 + 48
     FLAT_WITHIN_MB = 8
@@ -87,13 +90,6 @@ module Bench
       sleep @seconds
       100 * (Process.clock_gettime(Process::CLOCK_PROCESS_CPUTIME_ID) - cpu_before) / (now - began)
     end
-
-    def judge(title, figure, limit, unit)
-      puts format("%s: %.3f %s (target: at most %g) %s", title, figure, unit, limit, (figure <= limit) ? "met" : "MISSED")
-      figure <= limit
-    end
-
-    def now = Process.clock_gettime(Process::CLOCK_MONOTONIC)
   end
 end
 

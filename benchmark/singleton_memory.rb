@@ -5,9 +5,12 @@
 require "gvl-tracing"
 require "tmpdir"
 require_relative "../test/support/footprint"
+require_relative "limits"
 
 module Bench
   class SingletonMemory
+    include Limits
+
     ADDED_MB = 40
     FLAT_WITHIN_MB = 4
     READINGS = 20
@@ -30,8 +33,8 @@ module Bench
       added = (1..READINGS).map { |number| compare(number, untraced, traced) }
       _, _, third_quarter, last_quarter = added.each_slice(READINGS / 4).map { |quarter| quarter.sum / quarter.size }
       [Process.waitall.all? { |_, status| status.success? },
-        judge("Added at most", added.max, ADDED_MB),
-        judge("Growth from the third quarter to the last", last_quarter - third_quarter, FLAT_WITHIN_MB)].all?
+        judge("Added at most", added.max, ADDED_MB, "MiB", decimals: 1),
+        judge("Growth from the third quarter to the last", last_quarter - third_quarter, FLAT_WITHIN_MB, "MiB", decimals: 1)].all?
     end
 
     private
@@ -79,13 +82,6 @@ module Bench
       sleep REST_SECONDS
       Footprint.resident_kb
     end
-
-    def judge(title, figure, limit)
-      puts format("%s: %.1f MiB (target: at most %g) %s", title, figure, limit, (figure <= limit) ? "met" : "MISSED")
-      figure <= limit
-    end
-
-    def now = Process.clock_gettime(Process::CLOCK_MONOTONIC)
   end
 end
 
