@@ -66,6 +66,7 @@ module GvlTracing
     #   that is still being written is never replaced: the trace then takes another name, with a warning.
     # @param os_threads_view_enabled [Boolean] also show which OS thread ran each Ruby thread
     # @param stacks [Boolean] sample the code that holds the GVL
+    # @param signals [Boolean] false rules out any signal, handler or helper process; a JIT then hides long C calls
     # @param gc [Boolean] show the garbage collector's pauses
     # @param backend [:hook, :jmp, nil] how recording is switched on and off; `GVL_TRACING_BACKEND` or :hook by default
     # @param fork [:follow, :ignore] whether each forked child writes a trace of its own
@@ -76,9 +77,9 @@ module GvlTracing
     # @raise [Error] if a trace has been started already
     # @raise [ArgumentError, TypeError] for a wrong option or path
     # @raise [SystemCallError] if the file cannot be opened or, after the block, could not be written
-    def start(path, os_threads_view_enabled: false, stacks: true, gc: true, backend: nil, fork: :follow,
-      buffer_size: nil, max_events: nil, &block)
-      settings = Recorder::Settings.new(gc:, stacks:, backend:, buffer_size:)
+    def start(path, os_threads_view_enabled: false, stacks: true, signals: true, gc: true, backend: nil,
+      fork: :follow, buffer_size: nil, max_events: nil, &block)
+      settings = Recorder::Settings.new(gc:, stacks:, signals:, backend:, buffer_size:)
       file = TraceFile.replacing(TracePath.new(path))
       trace = Trace.new(file, settings, os_threads_view_enabled:, fork:, max_events:)
       block ? StartedTrace.during(trace, &block) : StartedTrace.start(trace)
@@ -125,6 +126,7 @@ module GvlTracing
     # Each forked child goes on with a window of its own.
     #
     # @param dir [String, Pathname] the folder for dumps, which is made if need be
+    # @param signals [Boolean] as for {start}
     # @option options [Numeric] :window (30) seconds to keep
     # @option options [Integer] :max_bytes (16 MiB) memory for them; the window is shorter while they do not fit
     # @option options [Numeric] :cooldown (60) seconds after a triggered dump before the next can fire
@@ -134,9 +136,9 @@ module GvlTracing
     # @return [#dump, #stop] `stop` first writes a dump that a trigger has left pending
     # @raise [ArgumentError, TypeError] for a wrong option or path
     # @raise [SystemCallError] if the folder cannot be written
-    def flight_recorder(dir, **options)
+    def flight_recorder(dir, signals: true, **options)
       Recorder.check_ractor
-      recorder = FlightRecorder.new(dir, FlightRecorder::Options.new(**options))
+      recorder = FlightRecorder.new(dir, FlightRecorder::Options.new(**options), signals:)
       FlightRecorder::Handle.new(recorder.start, "flight recorder")
     end
 
@@ -152,14 +154,15 @@ module GvlTracing
     # Reports on the whole process while the block runs, without a file. Calls may nest, and overlap on several threads.
     #
     # @param stacks [Boolean] sample the code that holds the GVL
+    # @param signals [Boolean] false rules out any signal, handler or helper process; a JIT then hides long C calls
     # @param gc [Boolean] tell the garbage collector's pauses from running
     # @return [Report]
     # @raise [Error] outside the main Ractor
-    def measure(stacks: true, gc: true, &block)
+    def measure(stacks: true, signals: true, gc: true, &block)
       raise ArgumentError, "GvlTracing.measure needs a block" unless block
 
       Recorder.check_ractor
-      ReportFactory.call(Measurement.new(Recorder::Settings.new(gc:, stacks:)).during(&block))
+      ReportFactory.call(Measurement.new(Recorder::Settings.new(gc:, stacks:, signals:)).during(&block))
     end
 
     # Keeps the report's figures for the whole process, in bounded memory and without a file, until its `stop`. It goes
@@ -167,14 +170,16 @@ module GvlTracing
     #
     # @param interval [Numeric] seconds from one call of the block to the next
     # @param stacks [Boolean] sample the code that holds the GVL
+    # @param signals [Boolean] false rules out any signal, handler or helper process; a JIT then hides long C calls
     # @param gc [Boolean] tell the garbage collector's pauses from running
     # @yieldparam report [Report] one interval's, on a thread of the monitor's own; without a block there is no thread
     # @return [#report, #waited, #thread_waited, #waiting, #stop] `stop` waits at most 5 seconds for the block to get
     #   the last, shorter interval, and the block may call it
     # @raise [Error] outside the main Ractor
-    def monitor(interval: 10, stacks: true, gc: true, &block)
+    def monitor(interval: 10, stacks: true, signals: true, gc: true, &block)
       Recorder.check_ractor
-      Monitor::Handle.new(Monitor.new(Recorder::Settings.new(gc:, stacks:), interval, block).start, "monitor")
+      settings = Recorder::Settings.new(gc:, stacks:, signals:)
+      Monitor::Handle.new(Monitor.new(settings, interval, block).start, "monitor")
     end
 
     # Lets outside tracers, such as bpftrace, see the USDT probes while no trace is running. Until one attaches, this

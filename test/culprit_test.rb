@@ -144,17 +144,16 @@ class CulpritTest < GvlTest
 
   # Ruby 3.2 has no RubyVM::YJIT.enable.
   if SAMPLES_FREELY
-    def test_under_yjit_a_sort_gets_its_method_and_no_wrong_line
+    def test_under_yjit_a_sort_gets_its_method_and_line
       warm_up = "RubyVM::YJIT.enable\n200.times { order %w[b a] }\n"
       row, location = plant(SORT + warm_up, 'GvlTracing.span("hog") { order WORDS }')
       assert_equal %w[hog c_call], row.values_at(:span, :kind)
-      assert_includes [["Object#order", "scenario.rb"], ["Array#sort", location]], row.values_at(:method, :location)
+      assert_equal ["Array#sort", location], row.values_at(:method, :location)
     end
 
-    def test_under_yjit_a_ruby_loop_gets_its_method_and_no_wrong_line
+    def test_under_yjit_a_ruby_loop_gets_its_line
       row, location = plant("#{RUBY_LOOP}RubyVM::YJIT.enable\n200.times { crunch 0 }\n", 'GvlTracing.span("hog") { crunch 350 }')
-      assert_equal ["hog", "ruby", "Object#crunch"], row.values_at(:span, :kind, :method)
-      assert_includes ["scenario.rb", location], row[:location]
+      assert_blames(row, kind: "ruby", location:)
     end
   end
 

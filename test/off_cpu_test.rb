@@ -5,6 +5,8 @@ require_relative "support/stalling"
 
 # Holders that keep the GVL while they are off the CPU: blocked in a call, or waiting for a CPU.
 class OffCpuTest < GvlTest
+  repeat_under_yjit
+
   SAMPLES_FREELY = RUBY_VERSION >= "3.3"
 
   STAGE = <<~RUBY
@@ -61,7 +63,7 @@ class OffCpuTest < GvlTest
   def test_a_computing_call_is_never_blocked
     report("beside_a_victim { Hog.keep_gvl 0.3; innocent 0.2 }")
 
-    assert_operator share("blocked"), :<, 0.02
+    assert_operator share("blocked"), :<, 0.02, @report[:blame]
   end
 
   def test_a_call_on_a_crowded_cpu_is_divided_into_computing_and_waiting_for_it
@@ -74,14 +76,70 @@ class OffCpuTest < GvlTest
     assert_equal "descheduled", @report[:findings].first[:kind]
   end
 
+  # Now and then the holder is truly blocked, on a lock of Ruby's whose owner has no CPU.
   def test_ruby_code_on_a_crowded_cpu_is_mostly_descheduled
     report("crowded { beside_a_victim { innocent 0.4 } }")
 
     assert_operator share("descheduled"), :>, 0.7, @report[:blame]
-    assert_operator share("blocked"), :<, 0.02
+    refute_includes @text, "throttled"
+    assert_operator share("blocked"), :<, 0.15, @report[:blame]
+  end
+
+  # A stop signal pauses the drain thread too, as a quota does, so no sample falls in the hold.
+  def test_a_pause_of_the_whole_process_in_a_brief_hold_is_descheduled
+    report(<<~RUBY)
+      if (child = fork)
+        sleep(0.15) && Process.kill(:CONT, child) while Process.wait2(child, Process::WUNTRACED).last.stopped?
+        exit! $?.success?
+      end
+      beside_a_victim do
+        4.times do
+          queued = Thread.new {}
+          innocent 0.001
+          Process.kill(:STOP, Thread.current.native_thread_id)
+          queued.join
+        end
+      end
+    RUBY
+
+    assert_operator caused { _1 == "descheduled" } / caused { true }, :>, 0.8, @report[:blame]
+    assert_equal "descheduled", @report[:findings].first[:kind]
+  end
+
+  def test_a_cpu_quota_is_named_as_throttling
+    with_a_quarter_of_a_cpu do |group|
+      report(<<~RUBY)
+        File.write(#{"#{group}/cgroup.procs".dump}, $$.to_s)
+        beside_a_victim { Array.new(3) { Thread.new { 120.times { innocent 0.001; sleep 0.0001 } } }.each(&:join) }
+      RUBY
+    end
+    finding = @report[:findings].find { _1[:kind] == "descheduled" }
+
+    assert_operator share("descheduled"), :>, 1, @report[:blame]
+    assert_includes finding[:message], "was throttled by a CPU quota"
   end
 
   private
+
+  def with_a_quarter_of_a_cpu
+    group = make_cgroup or skip "this machine lets no cgroup be made; the tests on a crowded CPU stand in"
+    yield group
+  ensure
+    Dir.rmdir(group) if group
+  end
+
+  # Under this process's own group, whose limits therefore still hold.
+  def make_cgroup
+    groups = File.read("/proc/self/cgroup")
+    version_1 = groups[/^\d+:(?:\w+,)*cpu(?:,\w+)*:(.*)/, 1]
+    parent = version_1 ? "/sys/fs/cgroup/cpu#{version_1}" : "/sys/fs/cgroup#{groups[/^0::(.*)/, 1]}"
+    Dir.mkdir(group = File.join(parent, "gvl-test-#{Process.pid}"))
+    File.write(File.join(group, version_1 ? "cpu.cfs_quota_us" : "cpu.max"), "25000", mode: File::WRONLY)
+    group
+  rescue SystemCallError
+    Dir.rmdir(group) if group && Dir.exist?(group)
+    nil
+  end
 
   def report(code)
     scenario("#{Stalling.require_hog}\n#{STAGE}#{code}\n").tap do |run|

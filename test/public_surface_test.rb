@@ -33,7 +33,7 @@ class PublicSurfaceTest < GvlTest
 
   FILTERS = %w[--thread --from --to].freeze
   FLAGS = {
-    "run" => %w[-o --output],
+    "run" => %w[-o --output --no-signals],
     "report" => %w[--json --by --histogram --top --pid] + FILTERS,
     "view" => %w[--ui --port --timeout --no-browser],
     "merge" => %w[-o --output --from --to],

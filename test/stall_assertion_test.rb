@@ -19,12 +19,35 @@ class StallAssertionTest < GvlTest
   end
 
   def test_a_call_that_blocks_with_the_gvl_fails_and_names_its_system_call
-    skip "Ruby 3.2 is asked for samples by a CPU timer, which stands still in a blocked thread" if RUBY_VERSION < "3.3"
-
     run = checking("note long: verdict { Hog.block(0.3) }, short: verdict { 100.times { Hog.block(0.001) } }")
 
-    assert_match(/but Hog.block at \S+ kept it for [\d.]+ ms \([\d.]+ ms blocked in \w*nanosleep\)/, run[:long])
+    culprit = (RUBY_VERSION < "3.3") ? "a C call" : 'Hog.block at \S+'
+    assert_match(/but #{culprit} kept it for [\d.]+ ms \([\d.]+ ms blocked in \w*nanosleep\)/, run[:long])
     assert_nil run[:short]
+  end
+
+  def test_a_blocking_call_fails_after_the_block_has_created_a_thread
+    run = checking(<<~RUBY)
+      note long: verdict { Thread.new {}.join && Hog.block(0.3) }, short: verdict { Thread.new {}.join && 100.times { Hog.block(0.001) } }
+    RUBY
+
+    assert_match(/kept it for [\d.]+ ms \([\d.]+ ms blocked in \w*nanosleep\)/, run[:long])
+    assert_nil run[:short]
+  end
+
+  def test_under_yjit_the_call_is_named_or_else_no_method_is
+    skip "conda-forge's Ruby 3.2 has no YJIT" if RUBY_VERSION < "3.3"
+
+    code = <<~RUBY
+      RubyVM::YJIT.enable
+      def present(value) = value.frozen?
+      def work(seconds) = present(Hog.block(seconds))
+      50.times { work 0 }
+      note verdict: verdict { work 0.2 }
+    RUBY
+
+    assert_match(/but Hog.block at scenario.rb:\d+ kept it/, checking(code)[:verdict])
+    assert_match(/but code at or before scenario.rb:\d+ kept it/, checking(code, env: {"GVL_TRACING_SIGNALS" => "0"})[:verdict])
   end
 
   def test_an_application_under_a_folder_named_gems_is_blamed_rather_than_its_gem

@@ -23,6 +23,15 @@ class GvlTest < Minitest::Test
     end)
   end
 
+  # Runs the class's tests a second time with every method compiled at its first call. conda-forge's 3.2 has no YJIT.
+  def self.repeat_under_yjit
+    return if RUBY_VERSION < "3.3"
+
+    const_set(:UnderYJIT, Class.new(self) do
+      def scenario(code, flags: [], **options, &block) = super(code, flags: ["--yjit", "--yjit-call-threshold=1", *flags], **options, &block)
+    end)
+  end
+
   # A folder that lasts as long as the test.
   def scratch = @scratch ||= File.realpath(Dir.mktmpdir("gvl-test"))
 

@@ -12,10 +12,10 @@ module GvlTracing
   class Railtie < ::Rails::Railtie
     # A Struct, so that a misspelt setting raises.
     Settings = Struct.new(:requests, :jobs, :child_spans, :server_timing, :publish, :output, :monitor, :flight_recorder,
-      :listen)
+      :listen, :signals)
     private_constant :Settings
 
-    config.gvl_tracing = Settings.new(requests: true, jobs: true)
+    config.gvl_tracing = Settings.new(requests: true, jobs: true, signals: true)
 
     # After the application's own initializers, which may change the settings. This one belongs to the application too:
     # as the Railtie's, it would pull them ahead of every later gem's.

@@ -45,8 +45,8 @@ static inline void say_attributes(struct buffer *log, struct text packed) {
 }
 
 static inline void say_sample(struct buffer *log, const struct sample *sample) {
-  say(log, "sample %s %" PRId64 " %" PRId64 "%s", kind_names[sample->kind].bytes, sample->interval, sample->stall,
-      sample->late ? " late" : "");
+  say(log, "sample %s %" PRId64 " %" PRId64 "%s%s", kind_names[sample->kind].bytes, sample->interval, sample->stall,
+      sample->late ? " late" : "", sample->partial ? " partial" : "");
   for (uint32_t i = 0; i < sample->stack.depth; i++) {
     say_text(log, " < ", sample->stack.frames[i].method);
     say_text(log, " ", sample->stack.frames[i].path);

@@ -30,7 +30,6 @@ class AlwaysOnTest < GvlTest
         #{Stalling.require_hog}
         Rails.application.config.gvl_tracing.flight_recorder = #{flight_recorder.inspect}
         Rails.application.config.gvl_tracing.listen = true
-        Rails.application.config.yjit = false # It notices interrupts late, and a report then names only the caller.
       RUBY
     end
   end

@@ -1,7 +1,7 @@
 # frozen_string_literal: true
 
 require "test_helper"
-require "open3"
+require_relative "../support/other_gems"
 
 # Real profilers, which use the same thread and GC hooks, postponed jobs and signals.
 class ProfilersTest < GvlTest
@@ -10,21 +10,13 @@ class ProfilersTest < GvlTest
     def trace(&) = GvlTracing.start("out.json", &)
   RUBY
 
-  def self.load_flags
-    @load_flags ||= begin
-      script = 'puts Gem.loaded_specs.values_at("vernier", "stackprof").flat_map(&:full_require_paths)'
-      paths, status = Open3.capture2("#{ROOT}/bin/with-gems", "profilers", RbConfig.ruby, "-e", script)
-      status.success? ? paths.lines(chomp: true).map { |path| "-I#{path}" } : raise("could not install the profilers")
-    end
-  end
-
   {
     vernier: "Vernier.profile(&).threads.values.sum { |thread| thread[:samples].size }",
     stackprof: "StackProf.run(mode: :cpu, &)[:samples]"
   }.each do |profiler, samples|
     {around: "profile { trace { work } }", inside: "trace { profile { work } }"}.each do |place, code|
       define_method("test_#{profiler}_#{place}_a_trace") do
-        run = scenario(<<~RUBY, flags: self.class.load_flags)
+        run = scenario(<<~RUBY, flags: OtherGems.flags("profilers", "vernier", "stackprof"))
           require "#{profiler}"
           #{WORK}
           def profile(&) = note(samples: #{samples})

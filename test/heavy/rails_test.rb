@@ -27,13 +27,8 @@ class RailsTest < GvlTest
     assert_load_blames_the_hog(RailsApp.new(scratch, :old))
   end
 
-  def test_under_yjit_the_load_command_still_leads_to_the_line
-    app = RailsApp.new(scratch)
-    output = app.run("ruby", "script/load.rb", "--seconds", "2", "--yjit")
-    culprit = GvlTracing::Report.load(app.path("tmp/load/trace.json")).to_h[:blame].first
-
-    assert_equal ["RankingsController#show", "app/models/ranking.rb"], [culprit[:span], culprit[:location][/[^:]+/]], output
-    assert_includes output, app.line_of("app/models/ranking.rb", "SCORES.sort")
+  def test_the_load_command_blames_the_hog_without_yjit
+    assert_load_blames_the_hog(RailsApp.new(scratch), "--no-yjit")
   end
 
   RailsApp::BUNDLES.each_key do |generation|
@@ -135,8 +130,8 @@ class RailsTest < GvlTest
     assert_equal ["RankingsController#show", hog_of(app), "Array#sort"], report[:blame].first.values_at(:span, :location, :method), output
   end
 
-  def assert_load_blames_the_hog(app)
-    output, files = run_load(app)
+  def assert_load_blames_the_hog(app, *options)
+    output, files = run_load(app, *options)
 
     assert_equal 1, files.size
     assert_blames_the_hog app, GvlTracing::Report.load(*files).to_h, output

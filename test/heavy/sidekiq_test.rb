@@ -54,7 +54,7 @@ class SidekiqTest < GvlTest
       HOGS = -> { 2.times { RankingJob.perform_later(1) } }
     RUBY
 
-    assert_blames "RankingJob", app, ".", "SHOP_YJIT" => "off", "SHOP_TRACE" => app.path("out.json")
+    assert_blames "RankingJob", app, ".", "SHOP_TRACE" => app.path("out.json")
   end
 
   def test_a_stamp_may_be_in_seconds_or_milliseconds

@@ -19,7 +19,7 @@ module Shop
     config.load_defaults Rails::VERSION::STRING.to_f
     config.eager_load = config.cache_classes = true
     config.secret_key_base = SecureRandom.hex(64)
-    config.yjit = false if ENV["SHOP_YJIT"] == "off" # A JIT can hide a culprit's exact line.
+    config.yjit = false if ENV["SHOP_YJIT"] == "off"
     config.logger = Logger.new($stderr)
     config.log_level = :warn
   end

@@ -11,14 +11,14 @@ OUTPUT = File.join(ROOT, "tmp/load")
 METRICS = File.join(OUTPUT, "requests.jsonl")
 
 def parse_options
-  options = {threads: 5, workers: 0, seconds: 5, connections: 4, hogs: 1}
+  options = {threads: 5, workers: 0, seconds: 5, connections: 4, hogs: 1, yjit: true}
   OptionParser.new("Usage: examples/rails/bin/load [options]") do |parser|
     parser.on("--threads N", Integer, "Puma's threads in each process (5)")
     parser.on("--workers N", Integer, "Puma's workers; 0 is a single process (0)")
     parser.on("--seconds N", Integer, "How long the load lasts (5)")
     parser.on("--connections N", Integer, "Clients of the fast route (4)")
     parser.on("--hogs N", Integer, "Clients of the slow route (1)")
-    parser.on("--yjit", "Leave YJIT on, which can hide the culprit's exact line")
+    parser.on("--[no-]yjit", "Whether Rails may turn YJIT on (it may)")
   end.parse!(into: options)
   options
 rescue OptionParser::ParseError => error

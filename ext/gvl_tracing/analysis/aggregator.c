@@ -5,7 +5,7 @@
 //
 //  1. Before a thread's state or innermost span changes, and at each sample, account_elapsed adds the new `caused` to
 //     the pending costs of the innermost span, or of the thread if it has no span.
-//  2. A sample of a C call, of GC or of time off the CPU claims what it explains (see struct sample). Any other sample
+//  2. A sample of a C call or of GC, or a partial one, claims what it explains (see struct sample). Any other sample
 //     only gains weight: its interval multiplied by the number of waiters.
 //  3. When the span closes, its name is final, and its pending costs are flushed to the summary's profile.
 //  4. summary_finish divides each span name's unclaimed time among that name's samples, by weight.

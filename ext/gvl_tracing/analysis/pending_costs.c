@@ -5,9 +5,6 @@
 // Where samples are taken at all, preemptible code gives one sooner than this.
 #define LIKELY_C_CALL (20 * MILLISECOND)
 
-// A shorter blocking call can fall between two samples, so one that is found stands for others too.
-#define LONG_BLOCK (4 * MILLISECOND)
-
 static struct profile_row *entry_for(struct pending_costs *costs, uint32_t site, enum kind kind, int64_t now,
                                      uint32_t *entries) {
   uint64_t key = (uint64_t)site * KIND_COUNT + kind;
@@ -51,7 +48,7 @@ void pending_costs_add_sample(struct pending_costs *costs, const struct event *e
     costs->gc_since_sample = (struct cost){0};
     return;
   }
-  if (sample->kind == KIND_DESCHEDULED || (sample->kind == KIND_BLOCKED && sample->stall >= LONG_BLOCK)) {
+  if (sample->partial) {
     claim(costs, entry, sample->interval);
     return;
   }

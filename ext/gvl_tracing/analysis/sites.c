@@ -2,69 +2,25 @@
 
 #include <stdio.h>
 
-#include "model/attributes.h"
-
-struct roots roots_of(struct text metadata) {
-  struct roots roots = {0};
-  for (struct attribute attribute; attributes_next(&metadata, &attribute);) {
-    if (text_equal(attribute.key, TEXT("root"))) roots.application = attribute.string;
-    if (text_equal(attribute.key, TEXT("stdlib"))) roots.stdlib = attribute.string;
-    if (text_equal(attribute.key, TEXT("tracer"))) roots.tracer = attribute.string;
-  }
-  return roots;
-}
-
-static bool starts_with(struct text text, struct text prefix) {
-  return text.size >= prefix.size && text_equal((struct text){text.bytes, prefix.size}, prefix);
-}
-
-static struct text after(struct text text, size_t size) { return (struct text){text.bytes + size, text.size - size}; }
-
-static bool is_under(struct text path, struct text folder) {
-  return folder.size && starts_with(path, folder) && starts_with(after(path, folder.size), TEXT("/"));
-}
-
-static bool is_built_in(struct text path) { return !path.size || starts_with(path, TEXT("<internal:")); }
-
 static bool starts_in_kernel(struct stack stack) {
   return stack.depth && text_equal(stack.frames[0].path, KERNEL_PATH);
-}
-
-// Only the part below the root is searched for "/gems/", because an application may itself live in such a folder.
-bool is_application_path(const struct roots *roots, struct text path) {
-  if (is_built_in(path) || is_under(path, roots->stdlib) || is_under(path, roots->tracer)) return false;
-
-  if (is_under(path, roots->application)) path = after(path, roots->application.size);
-  for (; path.size; path = after(path, 1)) {
-    if (path.bytes[0] == '/' && starts_with(path, TEXT("/gems/"))) return false;
-  }
-  return true;
 }
 
 static const struct frame *located_frame(const struct roots *roots, struct stack stack) {
   const struct frame *innermost = NULL;
   for (const struct frame *frame = stack.frames; frame < stack.frames + stack.depth; frame++) {
     if (is_application_path(roots, frame->path)) return frame;
-    if (!innermost && frame->path.size) innermost = frame;
+    if (!innermost && frame->path.size && !text_equal(frame->path, OMITTED_PATH)) innermost = frame;
   }
   return innermost;
 }
 
-static void append_location(struct buffer *text, const struct roots *roots, const struct frame *frame) {
-  bool relative = is_under(frame->path, roots->application);
-  buffer_append_text(text, after(frame->path, relative ? roots->application.size + 1 : 0));
-
-  char line[16];
-  if (frame->line) buffer_append(text, line, (size_t)snprintf(line, sizeof line, ":%u", (unsigned)frame->line));
-}
-
-// Adds "METHOD at LOCATION", or whichever part there is.
-static uint32_t add_place(struct summary *summary, const struct roots *roots, struct text method,
-                          const struct frame *frame) {
+static uint32_t add_location(struct summary *summary, const struct roots *roots, const struct frame *frame) {
+  if (!frame) return 0;
   struct buffer text = {0};
-  buffer_append_text(&text, method);
-  if (method.size && frame) buffer_append_text(&text, TEXT(" at "));
-  if (frame) append_location(&text, roots, frame);
+  buffer_append_text(&text, relative_path(roots, frame->path));
+  char line[16];
+  if (frame->line) buffer_append(&text, line, (size_t)snprintf(line, sizeof line, ":%u", (unsigned)frame->line));
 
   uint32_t id = text.failed ? 0 : summary_add_string(summary, buffer_text(&text));
   buffer_free(&text);
@@ -73,7 +29,7 @@ static uint32_t add_place(struct summary *summary, const struct roots *roots, st
 
 static uint32_t built_in_depth(struct stack stack) {
   uint32_t depth = 0;
-  while (depth < stack.depth && is_built_in(stack.frames[depth].path)) depth++;
+  while (depth < stack.depth && is_built_in_path(stack.frames[depth].path)) depth++;
   return depth;
 }
 
@@ -85,29 +41,36 @@ static const struct frame *blocking_frame(struct stack stack) {
   return frame;
 }
 
+// Any frame of a late sample may have been entered after the call, so it names no code. Its stack is kept for profiles,
+// under a frame that says so. `code` is the stack without the kernel's frame, which is certain.
+static uint32_t add_late_site(struct summary *summary, const struct roots *roots, struct stack stack,
+                              struct stack code) {
+  uint32_t kernel = stack.depth - code.depth, dropped = built_in_depth(code), kept = code.depth - dropped;
+  if (kept > STACK_MAX_DEPTH - kernel - 1) kept = STACK_MAX_DEPTH - kernel - 1;
+  struct frame frames[STACK_MAX_DEPTH];
+  frames[0] = stack.frames[0];
+  frames[kernel] = (struct frame){LATE_METHOD, LATE_PATH};
+  memcpy(frames + kernel + 1, code.frames + dropped, kept * sizeof *frames);
+
+  struct site_key site = {summary_add_stack(summary, (struct stack){frames, kernel + 1 + kept})};
+  site.noticed_at = add_location(summary, roots, located_frame(roots, code));
+  return summary_add_site(summary, site);
+}
+
 uint32_t sites_add(struct summary *summary, const struct roots *roots, const struct sample *sample) {
-  struct site_key site = {0};
   struct stack stack = sample->stack;
   if (stack.depth > STACK_MAX_DEPTH) stack.depth = STACK_MAX_DEPTH;
 
-  // The kernel's frame is certain even in a late sample. It stays in the stack, but is neither method nor location.
-  struct frame certain[STACK_MAX_DEPTH];
+  // The kernel's frame stays in the stack, but is neither method nor location.
   uint32_t kernel = starts_in_kernel(stack);
   struct stack code = {stack.frames + kernel, stack.depth - kernel};
-  if (sample->late && code.depth) {
-    uint32_t dropped = built_in_depth(code);
-    site.noticed_at =
-        add_place(summary, roots, code.frames[0].method, dropped < code.depth ? &code.frames[dropped] : NULL);
-    certain[0] = stack.frames[0];
-    memcpy(certain + kernel, code.frames + dropped, (code.depth - dropped) * sizeof *certain);
-    certain[kernel].line = 0;
-    code = (struct stack){certain + kernel, code.depth - dropped};
-    stack = (struct stack){certain, kernel + code.depth};
-  }
+  if (sample->late && code.depth) return add_late_site(summary, roots, stack, code);
+
+  struct site_key site = {0};
   if (code.depth) {
     const struct frame *located = located_frame(roots, code);
-    site.method = summary_add_string(summary, (kernel && !sample->late ? blocking_frame(code) : code.frames)->method);
-    site.location = add_place(summary, roots, TEXT(""), located);
+    site.method = summary_add_string(summary, (kernel ? blocking_frame(code) : code.frames)->method);
+    site.location = add_location(summary, roots, located);
     if (located && located > code.frames) site.callee = summary_add_string(summary, located[-1].method);
   }
   if (stack.depth) site.stack = summary_add_stack(summary, stack);

@@ -6,6 +6,7 @@
 
 #include "binding/ruby_values.h"
 #include "cruby/holder.h"
+#include "cruby/stacks.h"
 #include "cruby/tracer_control.h"
 #include "formats/chrome/write/chrome_writer.h"
 #include "sinks/file_sink.h"
@@ -40,6 +41,7 @@ void native_sink_begin(struct new_sink *made, VALUE klass, VALUE options) {
       (struct writer_options){&chrome_format, (uint32_t)getpid(), NUM2LL(native_option(options, "origin")),
                               ruby_text_copy(made->name, sizeof made->name, native_option(options, "process_name")),
                               ruby_text_pack_attributes(made->metadata, native_option(options, "metadata"))};
+  stacks_set_roots(made->writer.metadata);
 }
 
 VALUE native_sink_finish(const struct new_sink *made, int error) {
@@ -125,11 +127,12 @@ static void disown_if_abandoned(VALUE self) {
 }
 
 // Needs Native.with_recorder. The brief wait lets a file have its first bytes before the program can die.
-static VALUE attach(VALUE self, VALUE gc, VALUE stacks) {
+static VALUE attach(VALUE self, VALUE gc, VALUE stacks, VALUE signals) {
   struct handle *handle = own_handle(self);
   if (!handle) return Qnil;
 
   set_feature(handle, FEATURE_GC, RTEST(gc));
+  set_feature(handle, FEATURE_NO_SIGNALS, !RTEST(signals));
   set_feature(handle, FEATURE_STACKS, RTEST(stacks));
   tracer_sync_hooks();
   request(handle, REQUEST_ATTACH);
@@ -154,6 +157,7 @@ static VALUE detach(VALUE self) {
   request(handle, REQUEST_DETACH);
   set_feature(handle, FEATURE_GC, false);
   set_feature(handle, FEATURE_STACKS, false);
+  set_feature(handle, FEATURE_NO_SIGNALS, false);
   await(self);
   disown_if_abandoned(self);
   tracer_sync_hooks();
@@ -213,7 +217,7 @@ VALUE define_native_sink(VALUE native) {
   rb_undef_alloc_func(klass);
   rb_define_const(klass, "DEADLINE", INT2FIX(SINK_DEADLINE / SECOND));
   rb_define_singleton_method(klass, "keeping_gvl", keep_gvl, 0);
-  rb_define_method(klass, "attach", attach, 2);
+  rb_define_method(klass, "attach", attach, 3);
   rb_define_method(klass, "checkpoint", checkpoint, 0);
   rb_define_method(klass, "detach", detach, 0);
 

@@ -88,6 +88,11 @@ static VALUE mark_own_thread(VALUE self, VALUE object, VALUE os_thread_id) {
   return thread_hooks_mark_own(object, id_or_zero(os_thread_id)) ? Qtrue : Qfalse;
 }
 
+static VALUE forbid_signals(VALUE self) {
+  tracer.signals_forbidden = true;
+  return Qnil;
+}
+
 // ---- USDT probes and patch points.
 
 static VALUE describe(const char *name, const char *arguments, const char *meaning) {
@@ -140,7 +145,9 @@ static VALUE start_watch(VALUE klass) {
   watch->self = self;
   watch->stack = rb_ary_new();
   int error = stall_watch_open(watch);
-  if (error) rb_syserr_fail(error, "stalls cannot be measured here; off Linux, that takes Ruby 3.3 and no Ractors");
+  if (error)
+    rb_syserr_fail(error,
+                   "stalls cannot be measured here; off Linux or without signals, that takes Ruby 3.3 and no Ractors");
   return self;
 }
 
@@ -148,7 +155,8 @@ static VALUE stop_watch(VALUE self) {
   struct stall_watch *watch = watch_of(self);
   stall_watch_close(watch);
   VALUE call = ruby_enum(system_call_name(watch->call));
-  return HASH(NUMBER(watch, longest), NUMBER(watch, blocked), FIELD(system_call, call), FIELD(stack, watch->stack));
+  return HASH(NUMBER(watch, longest), NUMBER(watch, blocked), FIELD(system_call, call), FIELD(stack, watch->stack),
+              FIELD(late, watch->late ? Qtrue : Qfalse));
 }
 
 static VALUE was_disturbed(VALUE self) { return stall_watch_was_disturbed(watch_of(self)) ? Qtrue : Qfalse; }
@@ -176,6 +184,7 @@ void define_native_tracer(VALUE native) {
   rb_define_singleton_method(native, "register_thread", register_thread, 4);
   rb_define_singleton_method(native, "end_snapshot", end_snapshot, 1);
   rb_define_singleton_method(native, "mark_own_thread", mark_own_thread, 2);
+  rb_define_singleton_method(native, "forbid_signals", forbid_signals, 0);
   rb_define_singleton_method(native, "probes", probes, 0);
   rb_define_singleton_method(native, "keep_probes", keep_probes, 1);
   rb_define_singleton_method(native, "set_patch_points", set_patch_points, 1);

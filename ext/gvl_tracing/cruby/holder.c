@@ -46,6 +46,8 @@ void holder_arrive(struct traced_thread *thread, uint64_t now) {
     next_hold(thread->slot);
   }
   thread->holding = true;
+  thread->accounted.at = now;
+  thread->accounted.by_sample = false;
   live_counters_begin_hold(&tracer.live_counters, &thread->counters, now);
 }
 

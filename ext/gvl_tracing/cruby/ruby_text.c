@@ -1,5 +1,6 @@
 #include "cruby/ruby_text.h"
 
+#include <iconv.h>
 #include <math.h>
 #include <ruby/encoding.h>
 
@@ -10,11 +11,14 @@
 enum { USUAL_ATTRIBUTE_BYTES = 48 };
 
 // Binary strings, and those that cannot be converted, are taken to be UTF-8 already.
+static bool needs_conversion(VALUE string) {
+  int encoding = RB_ENCODING_GET(string);
+  if (encoding == rb_utf8_encindex() || rb_enc_str_asciionly_p(string)) return false;
+  return encoding != rb_ascii8bit_encindex() && encoding != rb_usascii_encindex();
+}
+
 static VALUE as_utf8(VALUE string) {
-  if (RB_ENCODING_GET(string) == rb_utf8_encindex() || rb_enc_str_asciionly_p(string)) return string;
-  if (RB_ENCODING_GET(string) == rb_ascii8bit_encindex() || RB_ENCODING_GET(string) == rb_usascii_encindex()) {
-    return string;
-  }
+  if (!needs_conversion(string)) return string;
   return rb_str_conv_enc_opts(string, NULL, rb_utf8_encoding(), RUBY_ECONV_INVALID_REPLACE | RUBY_ECONV_UNDEF_REPLACE,
                               Qnil);
 }
@@ -26,6 +30,26 @@ struct text ruby_text_copy(char *destination, size_t room, VALUE string) {
   size_t size = text_copy_valid(destination, room, (struct text){RSTRING_PTR(string), (size_t)RSTRING_LEN(string)});
   RB_GC_GUARD(string);
   return (struct text){destination, size};
+}
+
+// Ruby's own converters are loaded by `require` when first used, so this uses the C library's. It stops at the first
+// character that is invalid or does not fit.
+static struct text convert_without_ruby(char *destination, size_t room, VALUE string) {
+  iconv_t converter = iconv_open("UTF-8", rb_enc_name(rb_enc_get(string)));
+  if (converter == (iconv_t)-1) return (struct text){0};
+
+  char *from = RSTRING_PTR(string), *to = destination;
+  size_t left = (size_t)RSTRING_LEN(string);
+  iconv(converter, &from, &left, &to, &room);
+  iconv_close(converter);
+  return (struct text){destination, (size_t)(to - destination)};
+}
+
+struct text ruby_text_copy_in_job(char *destination, size_t room, VALUE string) {
+  struct text copy = needs_conversion(string) ? convert_without_ruby(destination, room, string) : (struct text){0};
+  if (!copy.size) copy = (struct text){destination, text_copy_valid(destination, room, ruby_text_bytes(string))};
+  RB_GC_GUARD(string);
+  return copy;
 }
 
 // Out of line, so that the usual name takes no room on a fiber's stack.

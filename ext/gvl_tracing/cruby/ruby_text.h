@@ -12,6 +12,9 @@ enum { TEXT_LIMIT = 1024, KEY_LIMIT = 128, ATTRIBUTE_COUNT_LIMIT = 64, ATTRIBUTE
 // Copies a String or Symbol as UTF-8, and returns the copy. Raises TypeError for anything else.
 struct text ruby_text_copy(char *destination, size_t room, VALUE string);
 
+// As ruby_text_copy, for a String, but it runs no Ruby code.
+struct text ruby_text_copy_in_job(char *destination, size_t room, VALUE string);
+
 // The same text as a frozen String, which is the argument itself where that will do.
 VALUE ruby_text_frozen(VALUE string);
 

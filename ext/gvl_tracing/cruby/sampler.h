@@ -1,7 +1,8 @@
-// Finds out what the main Ractor's holder is executing, without signals.
+// Finds out what the main Ractor's holder is executing.
 //
 // Every few milliseconds of a hold that someone waits for, or that has lasted, the drain thread requests a sample
-// through a stall meter (cruby/stall_meter.h). In the meter's job the holder records its stack, and the stall.
+// through a stall meter (cruby/stall_meter.h). In the meter's job the holder records its stack, and the stall. Under
+// a JIT, a stall's stack is read from outside instead (cruby/stack_reader.h).
 //
 // While threads contend in brief holds with deep stacks, as in a busy Rails server, most samples would be skipped to
 // save time. The drain thread then polls more slowly, until it meets a long hold.
@@ -16,9 +17,6 @@ void sampler_init(void);
 
 // For the main Ractor's holder. The tick is followed during every recording, because it tells preemption from waiting.
 void sampler_switch(bool recording);
-
-// For the main Ractor's holder. Starts frames' ids again from 1, since a new recording has seen no definition.
-void sampler_forget_frames(void);
 
 // The recorder's `poll`, on the drain thread.
 bool sampler_poll(const struct timeline *timeline, bool undecided);

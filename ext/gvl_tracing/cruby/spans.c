@@ -1,6 +1,6 @@
 #include "cruby/spans.h"
 
-#include "cruby/holder.h"
+#include "cruby/descheduling.h"
 #include "cruby/ruby_text.h"
 #include "probes/usdt.h"
 
@@ -20,8 +20,8 @@ bool spans_are_wanted(void) {
 
 uint64_t spans_last_id(void) { return spans.last_id; }
 
-static NEVER_INLINE void record_named(const struct traced_thread *thread, enum record_type type, unsigned detail,
-                                      uint64_t id, struct text name, struct text attributes) {
+static NEVER_INLINE void record_named(struct traced_thread *thread, enum record_type type, unsigned detail, uint64_t id,
+                                      struct text name, struct text attributes) {
   if (!tracer_is_armed()) return;
 
   // No more of the stack than is needed, since a fiber keeps every page that it has touched.
@@ -31,7 +31,9 @@ static NEVER_INLINE void record_named(const struct traced_thread *thread, enum r
   memcpy(payload, &head, sizeof head);
   if (name.size) memcpy(payload + sizeof head, name.bytes, name.size);
   if (attributes.size) memcpy(payload + sizeof head + name.size, attributes.bytes, attributes.size);
-  tracer_record_payload(thread, type, detail, cycles_now(), (struct text){payload, size});
+  uint64_t now = cycles_now();
+  descheduling_check(thread, now);
+  tracer_record_payload(thread, type, detail, now, (struct text){payload, size});
 }
 
 static struct text name_of(const struct live_span *span) { return ruby_text_bytes(span->name); }
@@ -245,7 +247,7 @@ bool span_read_totals(const struct live_span *span, struct totals *totals) {
 }
 
 void spans_record_mark(struct text name, struct text attributes) {
-  const struct traced_thread *thread = holder_confirm();
+  struct traced_thread *thread = holder_confirm();
   if (thread) record_named(thread, RECORD_MARK, 0, 0, name, attributes);
 }
 

@@ -3,7 +3,7 @@
 #include <sched.h>
 
 static struct {
-  atomic_uint senders; // Threads inside stall_meter_send.
+  atomic_uint holding_off_gc; // Threads between stall_meters_hold_off_gc and stall_meters_allow_gc.
   atomic_bool vm_ending;
   _Atomic int64_t gc_time, gc_off_cpu; // The main Ractor's pauses, on the CPU and off it.
   clockid_t pause_clock;
@@ -15,22 +15,31 @@ static struct {
 void stall_meter_request(struct stall_meter *meter, hold_id hold) {
   meter->at_start.cpu = STALL_UNKNOWN;
   meter->looks.any = false;
+  meter->requests++;
   meter->hold = hold;
 }
 
-// Ruby sets the request on its last running fiber, without a lock, and a collection could free that fiber meanwhile. So
-// a sender counts itself and then reads `gc_pausing`, while a pause sets that flag and then waits for the count. Both
+// The caller counts itself and then reads `gc_pausing`, while a pause sets that flag and then waits for the count. Both
 // are sequentially consistent, so at least one side sees the other.
-bool stall_meter_send(const struct stall_meter *meter) {
-  meters.senders++;
-  bool safe = tracer.gc_hooks_on && !tracer.gc_pausing && !meters.vm_ending && stall_meters_can_send();
-  if (safe) postponed_job_request(&meter->job);
-  meters.senders--;
-  return safe;
+bool stall_meters_hold_off_gc(void) {
+  meters.holding_off_gc++;
+  bool held_off = tracer.gc_hooks_on && !tracer.gc_pausing && !meters.vm_ending && stall_meters_can_send();
+  if (!held_off) meters.holding_off_gc--;
+  return held_off;
 }
 
-static void wait_for_senders(void) {
-  while (meters.senders) sched_yield();
+void stall_meters_allow_gc(void) { meters.holding_off_gc--; }
+
+static void wait_until_gc_is_allowed(void) {
+  while (meters.holding_off_gc) sched_yield();
+}
+
+// Ruby sets the request on its last running fiber, without a lock, and a collection could free that fiber meanwhile.
+bool stall_meter_send(const struct stall_meter *meter) {
+  if (!stall_meters_hold_off_gc()) return false;
+  postponed_job_request(&meter->job);
+  stall_meters_allow_gc();
+  return true;
 }
 
 int64_t stall_off_cpu_clock(int64_t cpu) { return monotonic_now() - cpu - meters.gc_off_cpu; }
@@ -86,11 +95,10 @@ static void add_looks(struct stall *stall, const struct stall_looks *looks, int6
   stall->ended_blocked = looks->last_call != NOT_BLOCKED;
 }
 
-struct stall stall_meter_finish(struct stall_meter *meter, const struct traced_thread *holder) {
+struct stall stall_meter_peek(const struct stall_meter *meter, const struct traced_thread *holder) {
   struct stall stall = {.call = NOT_BLOCKED};
   int64_t cpu_at_start = meter->at_start.cpu, off_cpu_at_start = meter->at_start.off_cpu;
   int64_t gc_at_start = meter->at_start.gc, gc_stat_at_start = meter->at_start.gc_stat;
-  meter->hold = 0;
   if (cpu_at_start == STALL_UNKNOWN) return stall;
 
   struct stall_clocks now;
@@ -103,8 +111,14 @@ struct stall stall_meter_finish(struct stall_meter *meter, const struct traced_t
   return stall;
 }
 
+struct stall stall_meter_finish(struct stall_meter *meter, const struct traced_thread *holder) {
+  struct stall stall = stall_meter_peek(meter, holder);
+  meter->hold = 0;
+  return stall;
+}
+
 void stall_meters_begin_pause(const struct traced_thread *collector) {
-  wait_for_senders();
+  wait_until_gc_is_allowed();
   meters.pause_began = STALL_UNKNOWN;
   if (!collector || collector->ractor_kind != RACTOR_MAIN) return;
   meters.pause_clock = stall_clock_of(collector);
@@ -122,11 +136,11 @@ void stall_meters_end_pause(void) {
 // The last collection fires no hook, and the VM itself is freed after it, while a recording may still be running.
 static void on_last_collection(void *unused) {
   meters.vm_ending = true;
-  wait_for_senders();
+  wait_until_gc_is_allowed();
 }
 
-// Another thread may have been sending at the fork.
-static void on_fork_in_child(void) { meters.senders = 0; }
+// Another thread may have been holding off GC at the fork.
+static void on_fork_in_child(void) { meters.holding_off_gc = 0; }
 
 void stall_meters_init(void) {
   static const rb_data_type_t type = {

@@ -46,10 +46,13 @@ struct stall {
   bool began_blocked, ended_blocked;
 };
 
+static inline int64_t stall_length(const struct stall *stall) { return stall->computing + stall->blocked; }
+
 struct stall_meter {
   struct postponed_job job;
-  bool may_read_gc_stat; // True only if, where GC_HOOKS_CRASH_NEW_RACTORS, the requester runs on a Ruby thread.
-  _Atomic hold_id hold;  // Of the pending request, or 0.
+  bool may_read_gc_stat;     // True only if, where GC_HOOKS_CRASH_NEW_RACTORS, the requester runs on a Ruby thread.
+  _Atomic hold_id hold;      // Of the pending request, or 0.
+  _Atomic uint64_t requests; // How many there have been.
   struct stall_clocks at_start;
   struct stall_looks looks;
 };
@@ -60,6 +63,11 @@ void stall_meters_init(void);
 static inline bool stall_meters_can_send(void) {
   return ANY_THREAD_CAN_POSTPONE && !(RACTORS_DISTURB_GC_HOOKS && threads_seen_other_ractor());
 }
+
+// For any OS thread but the holder's, and briefly, since a collection spins meanwhile. If it returns true, none is
+// under way, and none begins until stall_meters_allow_gc.
+bool stall_meters_hold_off_gc(void);
+void stall_meters_allow_gc(void);
 
 // Replaces any pending request. This and stall_meter_start are safe in a signal handler.
 void stall_meter_request(struct stall_meter *meter, hold_id hold);
@@ -77,7 +85,10 @@ void stall_meter_look(struct stall_meter *meter, const struct traced_thread *hol
 
 static inline bool stall_meter_is_pending(const struct stall_meter *meter) { return meter->hold == holder_current(); }
 
-// For the holder, while a request is pending. Ends it, and returns the stall, which is empty if it was never started.
+// The pending request's stall so far, which is empty if it was never started.
+struct stall stall_meter_peek(const struct stall_meter *meter, const struct traced_thread *holder);
+
+// For the holder, while a request is pending. Ends it, and returns the stall.
 struct stall stall_meter_finish(struct stall_meter *meter, const struct traced_thread *holder);
 
 // Advances while the holder is off the CPU outside GC, so its readings compare only within one hold. `cpu` is a fresh

@@ -2,7 +2,8 @@
 //
 // While any watch is open, a timer thread requests a sample of the main Ractor's holder every millisecond or so. Where
 // other threads cannot send requests, each watch has a timer on its thread's CPU clock instead (cruby/cpu_timer.h).
-// That signals the thread only while it computes, so it interrupts no sleep.
+// That signals the thread only while it computes, so it interrupts no sleep. The timer thread then times each
+// single sleep with the GVL, and cannot tell its stack.
 //
 // From a thread's start until the next switch, Ruby delivers other OS threads' requests to that new thread. So open
 // watches change to CPU timers when a thread is created, and whoever opens a watch must then let waiting threads run.
@@ -24,7 +25,8 @@ struct stall_watch {
   int64_t longest; // Nanoseconds.
   int64_t blocked; // The part of `longest` that was blocked, last in the system call `call`.
   int call;
-  VALUE stack; // At the end of the longest stall: an Array of [label, path, line], innermost first.
+  bool late;   // As in struct sample.
+  VALUE stack; // Of the longest stall: an Array of [label, path, line], innermost first. Empty if it is not known.
 };
 
 void stall_watches_init(void);

@@ -1,5 +1,6 @@
 #include "cruby/thread_hooks.h"
 
+#include "cruby/descheduling.h"
 #include "cruby/gc_hooks.h"
 #include "cruby/reasons.h"
 #include "cruby/spans.h"
@@ -53,6 +54,7 @@ static inline void on_resumed(struct traced_thread *thread, bool armed, uint64_t
 static inline void on_suspended(struct traced_thread *thread, bool armed, uint64_t now) {
   PROBE(waiting, thread->tid);
   learn_ractor_kind(thread);
+  if (armed) descheduling_check(thread, now);
   holder_leave(thread, now);
   if (!armed) return;
 

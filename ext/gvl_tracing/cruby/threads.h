@@ -15,6 +15,15 @@
 #include "record/live_counters.h"
 #include "record/record.h"
 
+// How far a thread's time has been divided into computing and descheduled (cruby/descheduling.h).
+struct cpu_account {
+  uint64_t at;             // In cycles. Never before the present hold's start.
+  bool by_sample;          // Whether `off_cpu` and `sleeps` are from a sample in the present hold.
+  uint32_t os_thread_id;   // That `on_cpu` is about.
+  int64_t on_cpu, off_cpu; // Readings of stall_off_cpu_clock, and of the rest of the wall clock.
+  int64_t sleeps;          // See os_thread_own_sleeps.
+};
+
 struct traced_thread {
   uint32_t tid; // 0 while the slot is free.
   uint16_t slot;
@@ -29,9 +38,12 @@ struct traced_thread {
   _Atomic clockid_t cpu_clock; // That OS thread's, if `has_cpu_clock`. The drain thread reads it.
   atomic_bool has_cpu_clock;
   struct thread_counters counters;
-  struct live_span *span; // The innermost open one (cruby/spans.h).
-  VALUE fiber;            // The running one. Valid, and marked, only while there is a `span`.
-  unsigned gaps_seen;     // The recorder's `gaps` when its open spans were last recorded.
+  struct cpu_account accounted;
+  struct live_span *span;        // The innermost open one (cruby/spans.h).
+  VALUE fiber;                   // The running one. Valid, and marked, only while there is a `span`.
+  _Atomic int64_t longest_sleep; // With the GVL, since a stall watch last took it, and in `longest_sleep_call`.
+  atomic_int longest_sleep_call;
+  unsigned gaps_seen; // The recorder's `gaps` when its open spans were last recorded.
 };
 
 void threads_init(void);

@@ -11,7 +11,8 @@ enum feature {
   FEATURE_GC,
   FEATURE_STACKS,
   FEATURE_COUNTERS,
-  FEATURE_PROBES, // The thread and GC hooks, for the USDT probes alone.
+  FEATURE_PROBES,     // The thread and GC hooks, for the USDT probes alone.
+  FEATURE_NO_SIGNALS, // No handler and no helper process, whatever other users want.
   FEATURE_COUNT
 };
 
@@ -20,6 +21,7 @@ struct tracer {
   atomic_bool dormant;       // Only probes need the hooks, which skip the changes of the GVL that no probe watches.
   struct patched_flag armed; // Whether hooks make records. Set only while they are active.
   atomic_bool gc_hooks_on, gc_pausing; // Written by cruby/gc_hooks.c.
+  atomic_bool signals_forbidden;       // For good, and in forked children too.
   atomic_uint features[FEATURE_COUNT]; // The number of users of each.
   struct live_counters live_counters;
   struct recorder recorder;
@@ -31,6 +33,10 @@ extern struct tracer tracer;
 
 static inline bool tracer_needs(enum feature feature) {
   return atomic_load_explicit(&tracer.features[feature], memory_order_relaxed) > 0;
+}
+
+static inline bool tracer_may_use_signals(void) {
+  return !tracer.signals_forbidden && !tracer_needs(FEATURE_NO_SIGNALS);
 }
 
 static inline bool tracer_hooks_active(void) {

@@ -3,6 +3,7 @@
 #include "cruby/gc_hooks.h"
 #include "cruby/interrupts.h"
 #include "cruby/reasons.h"
+#include "cruby/sample_records.h"
 #include "cruby/sampler.h"
 #include "cruby/spans.h"
 #include "cruby/stall_meter.h"
@@ -42,6 +43,7 @@ void tracer_init(void) {
   reasons_init();
   stall_meters_init();
   gc_hooks_init();
+  sample_records_init();
   sampler_init();
   spans_init();
   stall_watches_init();
@@ -72,7 +74,7 @@ int tracer_retain(size_t ring_bytes, bool patch, bool *started) {
 
   tracer.ring_bytes = ring_bytes;
   activate_hooks();
-  sampler_forget_frames();
+  sample_records_forget_frames();
   for (uint32_t slot = 1; slot < thread_slot_limit(); slot++) thread_in_slot(slot)->recorded_os_thread_id = 0;
   patched_flag_set(&tracer.armed, patch);
   tracer_sync_hooks();
@@ -111,7 +113,7 @@ void tracer_sync_hooks(void) {
   holder_keep_counters(active && tracer_needs(FEATURE_COUNTERS));
   if (recording) return;
 
-  sampler_forget_frames();
+  sample_records_forget_frames();
   patch_points_set(false);
   if (active) return;
 

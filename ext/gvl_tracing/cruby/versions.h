@@ -28,6 +28,8 @@ enum {
   TICKS_OUTLAST_BLOCKING_CALLS = RUBY_BEFORE(3, 3),
   // Any OS thread may request a postponed job. Otherwise that can crash.
   ANY_THREAD_CAN_POSTPONE = !RUBY_BEFORE(3, 3),
+  // One thread can take the stack of another, with thread_frames.
+  OTHER_THREADS_HAVE_FRAMES = !RUBY_BEFORE(3, 3),
   // Any GC hook slows every allocation.
   GC_HOOKS_SLOW_ALLOCATION = RUBY_BEFORE(3, 3),
   // Any GC hook crashes Ruby if a new Ractor's first allocations collect, since its thread has no frame yet.
@@ -53,6 +55,15 @@ bool description_mentions(const char *word);
 // Whether only a major collection can free this heap object. On 3.2 the flag is two bits of age, both of which
 // must be set, and RB_OBJ_PROMOTED accepts either one.
 static inline bool object_is_old(VALUE object) { return RB_FL_ALL_RAW(object, RUBY_FL_PROMOTED); }
+
+// As rb_profile_frames, for any Thread. It faults if that thread's stack changes meanwhile.
+static inline int thread_frames(VALUE thread, int limit, VALUE *frames, int *lines) {
+#if RUBY_BEFORE(3, 3)
+  return 0;
+#else
+  return rb_profile_thread_frames(thread, 0, limit, frames, lines);
+#endif
+}
 
 // ---- A word of storage on each Thread.
 

@@ -19,7 +19,7 @@ struct frame {
   uint32_t line;      // 0 when unknown.
 };
 
-// Innermost first. Deeper stacks lose their outermost frames.
+// Innermost first.
 struct stack {
   const struct frame *frames;
   uint32_t depth;
@@ -51,24 +51,28 @@ struct mark {
 // The name of the last mark of a trace that ended to leave the disk its reserve.
 #define DISK_FULL_MARK TEXT("trace ended: the disk is nearly full")
 
-// The path of a frame that is no Ruby method. It is the innermost of a KIND_BLOCKED sample, where its method is the
-// system call or else "blocked", and the only one of a KIND_DESCHEDULED sample.
+// The paths of frames that are no Ruby method. The kernel's is the innermost of a KIND_BLOCKED sample, where its method
+// is the system call or else "blocked". It is the only one of a KIND_DESCHEDULED sample, as "descheduled" or THROTTLED.
 #define KERNEL_PATH TEXT("<kernel>")
+#define THROTTLED TEXT("throttled")
+#define OMITTED_PATH TEXT("<omitted>") // Stands for the frames that a deep stack has lost there.
+#define OMITTED_METHOD TEXT("(frames omitted)")
+#define LATE_PATH TEXT("<late>") // Only in a summary, on top of a late sample's stack.
+#define LATE_METHOD TEXT("(at or before this point)")
 
-// What the holder was executing. Which time a sample explains depends on its kind:
-//  - KIND_C_CALL: the thread's running time since its last sample in this hold and span. That is exact.
-//  - KIND_GC: the thread's pauses since its last sample of this kind in this hold. That is exact too.
-//  - KIND_DESCHEDULED, and KIND_BLOCKED with a long stall: `interval` out of the time that a KIND_C_CALL would explain.
-//    They come before the other sample of the same moment, if there is one.
+// What the holder was executing. Which time a sample explains:
+//  - KIND_GC: the thread's pauses since its last sample of this kind in this hold. That is exact.
+//  - KIND_C_CALL: the thread's running time since its last sample in this hold and span. That is exact too.
+//  - a `partial` one: `interval` out of the time that a KIND_C_CALL would explain. It comes before any other sample of
+//    the same moment.
 //  - the others: a share of the span's remaining time, in proportion to `interval`.
 struct sample {
   enum kind kind;
-  // YJIT notices an interrupt late, so the call had already returned: C frames on top of the stack, and the line of
-  // the innermost Ruby frame, are at or after the real ones.
-  bool late;
+  bool late; // A JIT noticed the request some time after a C call had returned, so the stack may be later code's.
   int64_t interval; // Nanoseconds of holding that this sample stands for, in this hold or in earlier ones.
   int64_t stall;    // Nanoseconds of computing, or of being blocked, without a check for interrupts; 0 when unknown.
   struct stack stack;
+  bool partial;
 };
 
 // clang-format off
@@ -111,6 +115,7 @@ struct sample {
 #define SAMPLE_FIELDS(F, E) \
   E("kind", sample.kind, kind, KIND_COUNT) \
   F("late", sample.late, FIELD_BOOL) \
+  F("partial", sample.partial, FIELD_BOOL) \
   F("interval", sample.interval, FIELD_INT64) \
   F("stall", sample.stall, FIELD_INT64) \
   F("stack", sample.stack, FIELD_STACK)

@@ -35,9 +35,18 @@ static bool decode_sample(struct payloads *payloads, uint8_t detail, struct text
     struct named frame = unpack_named(definition);
     payloads->stack[i] = (struct frame){frame.name, frame.rest, entry.line};
   }
-  *sample = (struct sample){(enum kind)(detail & DETAIL_ENUM), (detail & SAMPLE_IS_LATE) != 0, head.interval,
-                            head.stall, (struct stack){payloads->stack, depth}};
+  *sample = (struct sample){
+      (enum kind)(detail & DETAIL_ENUM),      (detail & SAMPLE_IS_LATE) != 0,   head.interval, head.stall,
+      (struct stack){payloads->stack, depth}, (detail & SAMPLE_IS_PARTIAL) != 0};
   return true;
+}
+
+static struct sample decode_descheduling(struct payloads *payloads, struct text payload) {
+  bool throttled = throttle_watch_look(&payloads->throttling, monotonic_now());
+  payloads->stack[0] = (struct frame){throttled ? THROTTLED : kind_names[KIND_DESCHEDULED], KERNEL_PATH};
+  struct sample sample = {KIND_DESCHEDULED, .stack = {payloads->stack, 1}, .partial = true};
+  memcpy(&sample.interval, payload.bytes, sizeof sample.interval);
+  return sample;
 }
 
 bool payloads_decode(struct payloads *payloads, const struct ring *ring, const struct ring_entry *entry,
@@ -58,6 +67,10 @@ bool payloads_decode(struct payloads *payloads, const struct ring *ring, const s
     case RECORD_SAMPLE:
       event->type = EVENT_SAMPLE;
       return decode_sample(payloads, record.detail, payload, &event->sample);
+    case RECORD_DESCHEDULED:
+      event->type = EVENT_SAMPLE;
+      event->sample = decode_descheduling(payloads, payload);
+      return true;
     case RECORD_SPAN_OPEN:
     case RECORD_SPAN_CLOSE: {
       struct named span = unpack_named(payload);

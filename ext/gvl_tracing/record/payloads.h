@@ -4,10 +4,12 @@
 #pragma once
 
 #include "record/record.h"
+#include "util/cgroup.h"
 
 struct payloads {
   struct text frames[FRAME_IDS]; // Each an owned copy of its RECORD_FRAME's payload.
   uint32_t frame_limit;          // No id from here on is defined.
+  struct throttle_watch throttling;
   struct frame stack[STACK_MAX_DEPTH];
   char bytes[RECORD_MAX_PAYLOAD];
 };

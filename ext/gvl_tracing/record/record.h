@@ -17,27 +17,29 @@ enum record_type {
   RECORD_RESUMED,
   RECORD_SUSPENDED, // Detail: an enum reason, and SUSPENDED_IN_VM.
   RECORD_EXITED,
-  RECORD_GUESS,      // A thread that was there before the recording. Detail: the enum state that Ruby reports.
-  RECORD_OWN,        // The thread is the gem's, so its waiting for the GVL is no contention.
-  RECORD_OS_THREAD,  // Payload: the uint32_t id of the OS thread.
-  RECORD_NAME,       // Payload: the name.
-  RECORD_FRAME,      // Defines or redefines a frame. Payload: a struct named_payload; the rest is the path.
-  RECORD_SPAN_OPEN,  // Payload: a struct named_payload; the rest is attributes.
-  RECORD_SPAN_CLOSE, // Payload as for RECORD_SPAN_OPEN. Detail: an enum span_end.
-  RECORD_MARK,       // Payload as for RECORD_SPAN_OPEN.
+  RECORD_GUESS,       // A thread that was there before the recording. Detail: the enum state that Ruby reports.
+  RECORD_OWN,         // The thread is the gem's, so its waiting for the GVL is no contention.
+  RECORD_OS_THREAD,   // Payload: the uint32_t id of the OS thread.
+  RECORD_NAME,        // Payload: the name.
+  RECORD_FRAME,       // Defines or redefines a frame. Payload: a struct named_payload; the rest is the path.
+  RECORD_SPAN_OPEN,   // Payload: a struct named_payload; the rest is attributes.
+  RECORD_SPAN_CLOSE,  // Payload as for RECORD_SPAN_OPEN. Detail: an enum span_end.
+  RECORD_MARK,        // Payload as for RECORD_SPAN_OPEN.
+  RECORD_DESCHEDULED, // Payload: the int64_t nanoseconds for which the holder has had no CPU.
 
   // From here on, the thread itself makes the record while it holds the GVL, which is proof that it does.
   RECORD_HOLDING,
   RECORD_TICK, // It has handled a tick of the scheduler's timer, and may be preempted next.
   RECORD_GC_ENTER,
   RECORD_GC_EXIT, // Detail: see gc_label_detail.
-  RECORD_SAMPLE,  // Detail: an enum kind, and SAMPLE_IS_LATE. Payload: a struct sample_payload.
+  RECORD_SAMPLE,  // Detail: an enum kind, SAMPLE_IS_LATE and SAMPLE_IS_PARTIAL. Payload: a struct sample_payload.
 };
 
 enum {
   DETAIL_ENUM = 0x0F,
   SUSPENDED_IN_VM = 0x10, // Not for a native call: the VM may yet keep the thread running, or be preempting it.
   SAMPLE_IS_LATE = 0x10,
+  SAMPLE_IS_PARTIAL = 0x20,
 };
 
 // Which GVL a thread uses. A hook can tell only when it runs on that thread, or on its creator.

@@ -20,6 +20,7 @@ enum {
 #define USUAL_POLL (5 * MILLISECOND)
 #define SLOW_POLL (16 * MILLISECOND)
 #define LONG_SLEEP (80 * MILLISECOND)
+#define HELD_UP_AFTER (3 * MILLISECOND)
 
 enum progress {
   PROGRESS_MORE,      // The batch was full.
@@ -173,6 +174,11 @@ static int64_t sleep_for(struct recorder *recorder, int64_t duration) {
   int64_t jitter = duration * ((int64_t)(cycles_now() / 64 % 512) - 256) / 1024;
   struct timespec deadline = condition_deadline(duration + jitter);
 
+  int64_t now = monotonic_now();
+  if (recorder->due_at && now - recorder->due_at > HELD_UP_AFTER) recorder->held_up_until = now;
+  recorder->due_at = now + duration + jitter;
+  recorder->nanoseconds_per_cycle = recorder->normalizer->scale.nanoseconds_per_cycle;
+
   atomic_store(&recorder->in_long_sleep, duration > SLOW_POLL);
   bool woken = pthread_cond_timedwait(&recorder->wake, &recorder->lock, &deadline) == 0;
   atomic_store(&recorder->in_long_sleep, false);
@@ -187,6 +193,7 @@ static void *drain(void *argument) {
 #endif
   int64_t next_sleep = USUAL_POLL;
   uint32_t position_at_wake = 0;
+  throttle_watch_look(&recorder->normalizer->payloads.throttling, monotonic_now());
 
   pthread_mutex_lock(&recorder->lock);
   while (!is_unneeded(recorder)) {
@@ -207,6 +214,7 @@ static void *drain(void *argument) {
   }
 
   recorder->host->disarm();
+  recorder->due_at = 0;
   recorder->phase = RECORDER_ENDED;
   pthread_cond_broadcast(&recorder->served);
   pthread_mutex_unlock(&recorder->lock);
@@ -356,6 +364,11 @@ static void abandon_stalled(struct recorder *recorder) {
 void recorder_await_or_abandon(struct recorder *recorder, struct sink *sink, int64_t deadline) {
   int64_t timeout = deadline - monotonic_now();
   for (; !recorder_await(recorder, sink, timeout > 0 ? timeout : 0); timeout = STALLED_AFTER) abandon_stalled(recorder);
+}
+
+bool recorder_was_held_up(const struct recorder *recorder, int64_t last) {
+  int64_t now = monotonic_now(), due_at = recorder->due_at; // Before `held_up_until`, which is written first.
+  return (due_at && now - due_at > HELD_UP_AFTER) || recorder->held_up_until > now - last;
 }
 
 bool recorder_has_abandoned(struct recorder *recorder, const struct sink *sink) {

@@ -50,6 +50,10 @@ struct recorder {
   atomic_bool in_long_sleep; // The drain thread polls slowly, and recorder_wake would end that.
   atomic_uint gaps; // How many gaps in the ring have ended. What is pushed after this has grown comes after the loss.
 
+  // The drain thread writes these, for recorder_was_held_up and for hooks that measure a time.
+  _Atomic int64_t due_at, held_up_until;
+  _Atomic double nanoseconds_per_cycle;
+
   const struct recorder_host *host;
   struct normalizer *normalizer; // The drain thread's.
   bool can_poll_slowly;          // The drain thread's: the host's last `poll`.
@@ -91,6 +95,9 @@ bool recorder_await(struct recorder *recorder, struct sink *sink, int64_t timeou
 void recorder_await_or_abandon(struct recorder *recorder, struct sink *sink, int64_t deadline);
 
 bool recorder_has_abandoned(struct recorder *recorder, const struct sink *sink);
+
+// Whether the drain thread has overrun a sleep by some milliseconds, at any time in the `last` nanoseconds.
+bool recorder_was_held_up(const struct recorder *recorder, int64_t last);
 
 // Ends a long sleep of the drain thread. That is a system call, so it is not for thread hooks. It may be missed.
 static inline void recorder_wake(struct recorder *recorder) {

@@ -16,10 +16,12 @@ struct monitor_log {
   uint64_t log_inode;
 };
 
-// The key of one row of the report's blame, as Blame.rank groups the profile.
 struct culprit {
-  uint32_t span, kind, location, method;
+  uint32_t span, kind, location, method, noticed_at;
 };
+
+// As Blame.rank groups the profile: into rows, and then each row by kind and method, to find what leads it.
+enum grouping { BY_ROW, BY_KIND, BY_METHOD };
 
 static struct text string_of(const struct summary *summary, uint32_t id) {
   return id ? intern_key(&summary->strings, id) : (struct text){0};
@@ -31,31 +33,28 @@ static bool has_line_number(struct text location) {
   return end && end < location.size && location.bytes[end - 1] == ':';
 }
 
-static struct culprit culprit_with_method(const struct summary *summary, uint32_t row) {
+static struct culprit culprit_of(const struct summary *summary, uint32_t row, enum grouping grouping) {
   const struct profile_key *key = table_key(&summary->profile, row);
   const struct site_key *site = table_key(&summary->sites, key->site);
-  return (struct culprit){key->span, key->kind, site->location, site->method};
-}
+  struct culprit culprit = {key->span, key->kind, site->location, site->method, site->noticed_at};
+  if (!has_line_number(string_of(summary, site->location))) return culprit;
 
-// A line is one culprit, whichever of its callees a sample found, unless that was a long or blocking C call.
-static struct culprit generalize(const struct summary *summary, struct culprit culprit) {
-  bool is_call = culprit.kind == KIND_C_CALL || culprit.kind == KIND_BLOCKED;
-  if (!is_call && has_line_number(string_of(summary, culprit.location))) culprit.method = 0;
+  if (grouping < BY_METHOD) culprit.method = 0;
+  if (grouping < BY_KIND) culprit.kind = KIND_UNKNOWN;
   return culprit;
 }
 
-// Sums the waiting that each culprit caused, and returns the largest sum. With `within`, it compares that culprit's
-// methods instead.
-static int64_t find_worst(const struct summary *summary, const struct culprit *within, struct culprit *worst) {
+// Sums the waiting that each group caused, and returns the largest sum. Past BY_ROW, it looks only within `*worst`.
+static int64_t find_worst(const struct summary *summary, enum grouping grouping, struct culprit *worst) {
+  const struct culprit within = *worst;
   int64_t most = 0;
   struct table sums;
   bool has_table = table_init(&sums, sizeof most, table_last(&summary->profile) + 1, SIZE_MAX / 2);
   for (uint32_t row = 0; has_table && row <= table_last(&summary->profile); row++) {
-    struct culprit exact = culprit_with_method(summary, row);
-    struct culprit general = generalize(summary, exact);
-    if (exact.kind == KIND_DESCHEDULED || (within && memcmp(&general, within, sizeof general) != 0)) continue;
+    struct culprit key = culprit_of(summary, row, grouping);
+    struct culprit outer = grouping == BY_ROW ? within : culprit_of(summary, row, grouping - 1);
+    if (key.kind == KIND_DESCHEDULED || memcmp(&outer, &within, sizeof outer) != 0) continue;
 
-    struct culprit key = within ? exact : general;
     int64_t *sum = table_row(&sums, table_add(&sums, TABLE_KEY(key), PRIORITY_REQUIRED));
     *sum += ((const struct profile_row *)table_row(&summary->profile, row))->total.caused;
     if (*sum <= most) continue;
@@ -103,16 +102,16 @@ static struct text span_name(const struct summary *summary, uint32_t span) {
 }
 
 static void append_worst_culprit(struct buffer *line, const struct summary *summary) {
-  struct culprit worst;
-  int64_t caused = find_worst(summary, NULL, &worst);
+  struct culprit worst = {0};
+  int64_t caused = find_worst(summary, BY_ROW, &worst);
   if (!caused) return;
 
-  struct culprit with_method = worst;
-  find_worst(summary, &worst, &with_method);
+  find_worst(summary, BY_KIND, &worst);
+  find_worst(summary, BY_METHOD, &worst);
   append_time(line, "top_caused_ms", caused);
   append_quoted(line, "top_kind", kind_names[worst.kind]);
   append_quoted(line, "top_location", string_of(summary, worst.location));
-  append_quoted(line, "top_method", string_of(summary, with_method.method));
+  append_quoted(line, "top_method", string_of(summary, worst.method));
   append_quoted(line, "top_span", span_name(summary, worst.span));
 }
 

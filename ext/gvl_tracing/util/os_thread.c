@@ -37,6 +37,8 @@ int64_t os_thread_own_sleeps(void) {
   return getrusage(RUSAGE_THREAD, &usage) == 0 ? usage.ru_nvcsw : -1;
 }
 
+bool system_call_is_futex(int number) { return number == SYS_futex; }
+
 // clang-format off
 #define CALL(name) case SYS_##name: return TEXT(#name);
 
@@ -58,6 +60,8 @@ struct text system_call_name(int number) {
 int os_thread_blocking_call(uint32_t os_thread_id) { return NOT_BLOCKED; }
 
 int64_t os_thread_own_sleeps(void) { return -1; }
+
+bool system_call_is_futex(int number) { return false; }
 
 struct text system_call_name(int number) {
   return TEXT("");

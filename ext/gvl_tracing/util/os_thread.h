@@ -15,5 +15,8 @@ int os_thread_blocking_call(uint32_t os_thread_id);
 // How often the calling thread has gone to sleep or been stopped; -1 if that is unknown.
 int64_t os_thread_own_sleeps(void);
 
+// Whether the call is the one in which threads wait for one another, as for the GVL.
+bool system_call_is_futex(int number);
+
 // Empty for a call that seldom blocks.
 struct text system_call_name(int number);

@@ -11,7 +11,7 @@ module GvlTracing
       TRACE_START = /\A\s*\[\s*\{[^{]*"ph":/n
 
       describe "run", position: 10, summary: "Trace a Ruby program without editing it",
-        usage: "run [-o FILE] -- COMMAND...", example: "gvl-tracing run -o out.json -- bundle exec rake import"
+        usage: "run [-o FILE] [--no-signals] -- COMMAND...", example: "gvl-tracing run -o out.json -- bundle exec rake import"
 
       private
 
@@ -19,6 +19,8 @@ module GvlTracing
         @output = nil
         help = "Where to write; .gz compresses (default: #{DEFAULT_OUTPUT})"
         parser.on("-o", "--output FILE", help) { |file| @output = file }
+        @signals = true
+        parser.on("--no-signals", "Use no signal, handler or helper process") { @signals = false }
       end
 
       # The command's own flags are not ours, with or without `--`.
@@ -78,7 +80,7 @@ module GvlTracing
           "GVL_TRACING_OWNER" => "#{TraceFile.version_of(output)}:#{output}",
           "GVL_TRACING_RUBY" => ruby.join(" "),
           "RUBYOPT" => [*ENV["RUBYOPT"], "-r#{preload_path}"].join(" ")
-        }
+        }.merge(@signals ? {} : {"GVL_TRACING_SIGNALS" => "0"})
       end
 
       # RubyGems may keep the compiled extension apart from the Ruby files.

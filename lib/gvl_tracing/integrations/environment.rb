@@ -47,6 +47,7 @@ module GvlTracing
       # Every value is checked before anything is started, so that a wrong one touches no file.
       def apply
         probes = on?("GVL_TRACING_PROBES")
+        signals = on?("GVL_TRACING_SIGNALS", unset: true)
         listen = on?("GVL_TRACING_LISTEN")
         output = path_in("GVL_TRACING_OUTPUT", "the name of a file")
         dumps = path_in("GVL_TRACING_FLIGHT_RECORDER", "the name of a folder")
@@ -54,6 +55,7 @@ module GvlTracing
         interval = monitor_interval
         Backend.choose(nil) if listen || output || dumps || interval
 
+        Recorder.forbid_signals unless signals
         GvlTracing.enable_probes if probes
         unless_disk_is_full { FlightRecorder.new(dumps, flight_options).start } if dumps && flight_options
         unless_disk_is_full { Output.trace_into(output) } if output
@@ -61,8 +63,10 @@ module GvlTracing
         MonitorLog.start(interval) if interval
       end
 
-      def on?(variable)
+      def on?(variable, unset: false)
         value = ENV.fetch(variable, "")
+        return unset if value.b.strip.empty?
+
         on = Parse.boolean(value)
         on.nil? ? Check.refuse(variable, value, Parse::BOOLEAN_EXAMPLES) : on
       end

@@ -63,7 +63,8 @@ module GvlTracing
         site = row.site
         {
           span: row.span, location: site.location, method: site.method_name, callee: site.callee, kind: row.kind.name,
-          caused_ms: ms(row.caused), estimated: row.estimated, noticed_at: site.noticed_at, system_call: site.system_call,
+          kinds: row.kinds.transform_values { |caused| ms(caused) }, caused_ms: ms(row.caused), estimated: row.estimated,
+          noticed_at: site.noticed_at, system_call: site.system_call,
           threads: row.threads.map { |thread| identity(thread) }
         }
       end

@@ -53,7 +53,7 @@ module GvlTracing
 
     def blame_cells(row)
       worst, *others = row.threads
-      ["#{"~" if row.estimated}#{Units.time(row.caused)}", row.share, row.kind.name, row.location.to_s,
+      ["#{"~" if row.estimated}#{Units.time(row.caused)}", row.share, row.kinds.join("+"), row.location.to_s,
         row.method_name.to_s, row.span.to_s, "#{worst}#{" +#{others.size}" if others.any?}"]
     end
 

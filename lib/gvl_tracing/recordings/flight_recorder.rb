@@ -84,8 +84,8 @@ module GvlTracing
       end
     end
 
-    def initialize(dir, options)
-      super(Recorder::Settings.new)
+    def initialize(dir, options, signals: true)
+      super(Recorder::Settings.new(signals:))
       @options = options
       @folder = Paths.writable_folder(dir)
     end

@@ -11,26 +11,31 @@ module GvlTracing
         culprits = profile.select { |row| row.caused.positive? }.group_by { |row| culprit_of(row) }
         culprits.values.map { |rows| merge(rows) }.sort_by do |row|
           place = (row.kind == :descheduled) ? 1 : 0
-          [place, -row.caused, row.span.to_s, row.site.location.to_s, row.site.method_name.to_s, row.kind]
+          [place, -row.caused, row.span.to_s, row.site.location.to_s, row.site.method_name.to_s, row.kind,
+            row.site.noticed_at.to_s]
         end
+      end
+
+      # A line is one culprit, whatever it was found doing.
+      def culprit_of(row)
+        site = row.site
+        return [row.span, site.location] if site.location&.match?(/:\d+\z/)
+
+        [row.span, site.location, row.kind, site.method_name, site.noticed_at]
       end
 
       private
 
-      # A hot line is one culprit, whichever of its callees a sample happened to find. But a C call is to blame as
-      # itself, and so is a method whose line is not known.
-      def culprit_of(row)
-        site = row.site
-        by_line = !ReportData::CALL_KINDS.include?(row.kind) && site.location&.match?(/:\d+\z/)
-        [row.span, row.kind, site.location, by_line ? nil : site.method_name]
-      end
-
+      # The row takes its kind from the kind that caused the most, and its site from that kind's worst method.
       def merge(rows)
-        leader = heaviest_first(rows) { |row| row.site.method_name }.fetch(0).max_by(&:caused) || rows.fetch(0)
+        by_kind = heaviest_first(rows, &:kind)
+        leader = heaviest_first(by_kind.fetch(0)) { |row| row.site.method_name }.fetch(0).max_by(&:caused) || rows.fetch(0)
+        kinds = by_kind.to_h { |same| [same.fetch(0).kind, same.sum(&:caused)] }
         caused = rows.sum(&:caused)
         threads = heaviest_first(rows) { |row| [row.thread.pid, row.thread.tid] }.map { |same| same.fetch(0).thread }
         estimated = rows.select(&:estimated).sum(&:caused) > ESTIMATED_SHARE * caused
-        ReportData::BlameRow.new(span: leader.span, kind: leader.kind, site: leader.site, caused:, estimated:, threads:)
+        ReportData::BlameRow.new(span: leader.span, kind: leader.kind, kinds:, site: leader.site, caused:, estimated:,
+          threads:)
       end
 
       def heaviest_first(rows, &)

@@ -135,11 +135,9 @@ module GvlTracing
 
     # Edits move lines, so what finds no partner on its line looks for one in the same file and method.
     def compare_lines
-      same_line, rest_before, rest_after = pair(before.blame, after.blame) do |row|
-        [row.site.location, (row.site.method_name if ReportData::CALL_KINDS.include?(row.kind))]
-      end
+      same_line, rest_before, rest_after = pair(before.blame, after.blame) { |row| Blame.culprit_of(row) }
       moved, gone, added = pair(rest_before, rest_after) do |row|
-        [row.site.location&.sub(/:\d+\z/, ""), row.site.method_name]
+        [row.span, row.kind, row.site.location&.sub(/:\d+\z/, ""), row.site.method_name]
       end
       changes = (same_line + moved).map { |old, new| line_change(new, old, new) } +
         gone.map { |old| line_change(old, old, nil) } + added.map { |new| line_change(new, nil, new) }
@@ -147,8 +145,7 @@ module GvlTracing
     end
 
     # The pairs, and what is left of each side.
-    def pair(olds, news)
-      key = ->(row) { [row.span, row.kind, yield(row)] }
+    def pair(olds, news, &key)
       unpaired = olds.group_by(&key)
       paired, added = news.map { |new| [unpaired[key.call(new)]&.shift, new] }.partition(&:first)
       [paired, unpaired.values.flatten, added.filter_map(&:last)]

@@ -29,6 +29,8 @@ module GvlTracing
     TOO_MUCH_UNKNOWN = 1/10r # Of the threads' time.
     PARALLEL_RUNNING = 1.1 # Running time, as a multiple of the time for which the GVL was held.
 
+    CALL_KINDS = %i[c_call blocked].freeze
+
     def initialize(data)
       @data = data
     end
@@ -50,7 +52,9 @@ module GvlTracing
 
     def caused = @data.waited - @data.unattributed
 
-    def caused_by(kind) = @data.blame.sum { |row| (row.kind == kind) ? row.caused : 0 }
+    def caused_by(kind) = @data.blame.sum { |row| row.kinds.fetch(kind, 0) }
+
+    def throttled_time = @data.profile.sum { |row| row.site.throttled? ? row.caused : 0 }
 
     def longest_waiter = @data.threads.max_by { |thread| longest_wait(thread) }
 
@@ -101,7 +105,7 @@ module GvlTracing
     # A C call is identified by its CPU time or by the kernel's word that it blocked, so it is always proven.
     def caused_by_proven_work
       working = Set.new.compare_by_identity.merge(@data.threads.select { |thread| proven_to_work?(thread) })
-      @data.profile.sum { |row| (ReportData::CALL_KINDS.include?(row.kind) || working.include?(row.thread)) ? row.caused : 0 }
+      @data.profile.sum { |row| (CALL_KINDS.include?(row.kind) || working.include?(row.thread)) ? row.caused : 0 }
     end
 
     def proven_to_work?(thread)

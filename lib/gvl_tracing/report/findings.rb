@@ -17,6 +17,7 @@ module GvlTracing
 
     NOTABLE_SHARE = 0.15 # A kind of holder that caused less of the waiting is not worth advice.
     PREEMPTED_SHARE = 1/5r # Code counts as preempted if whole timeslices make up more of its running time.
+    THROTTLED_SHARE = 1/2r # Of the descheduled time.
     SHORT_TIMESLICE_MS = 20
 
     # A shorter timeslice helps only behind work that outlasts several. Others get through a shorter piece no sooner.
@@ -59,9 +60,9 @@ module GvlTracing
     def causes
       return [] unless @evidence.problem?
 
-      worst_of_each_kind = @data.blame.uniq(&:kind).sort_by { |row| -@evidence.caused_by(row.kind) }
-      notable = worst_of_each_kind.select { |row| @evidence.caused_by(row.kind) >= NOTABLE_SHARE * @evidence.caused }
-      notable.map { |row| (row.kind == :descheduled) ? descheduled : cause(row) }
+      kinds = @data.blame.flat_map { |row| row.kinds.keys }.uniq.sort_by { |kind| -@evidence.caused_by(kind) }
+      notable = kinds.select { |kind| @evidence.caused_by(kind) >= NOTABLE_SHARE * @evidence.caused }
+      notable.map { |kind| (kind == :descheduled) ? descheduled : cause(@data.blame_of(kind).fetch(0)) }
     end
 
     def cause(row)
@@ -79,9 +80,13 @@ module GvlTracing
     end
 
     def descheduled
-      finding :descheduled, "For #{Units.percent(@evidence.caused_by(:descheduled), @data.waited)} of the waiting the ",
-        "GVL's holder had no CPU to run on. Its code is not at fault.",
-        advice: "Give the process more CPU, or run fewer processes beside it. Check a container's CPU limit."
+      time = @evidence.caused_by(:descheduled)
+      throttled = @evidence.throttled_time >= THROTTLED_SHARE * time
+      state = throttled ? "was throttled by a CPU quota" : "had no CPU to run on"
+      advice = "Give the process more CPU, or run fewer processes beside it."
+      advice = "Raise the container's CPU limit, or run fewer processes under it." if throttled
+      finding :descheduled, "For #{Units.percent(time, @data.waited)} of the waiting the GVL's holder #{state}. ",
+        "Its code is not at fault.", advice:
     end
 
     def advice_for_method(row)
@@ -103,7 +108,8 @@ module GvlTracing
     def advice(kind, row, ruby, timeslice_ms)
       case kind
       when :preempted_ruby
-        "#{too_short_for_turns(row, timeslice_ms) || shorter_turns(ruby, timeslice_ms)} For throughput, make that code faster or move it to another process."
+        turns = too_short_for_turns(row, timeslice_ms) || shorter_turns(ruby, timeslice_ms)
+        "#{turns} For throughput, make that code faster or move it to another process."
       when :ruby
         "Its holds end before a timeslice does. Make that code faster, or run fewer threads in more processes."
       when :c_call

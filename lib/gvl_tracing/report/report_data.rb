@@ -28,19 +28,20 @@ module GvlTracing
     Link = Data.define(:trace_id, :span_id)
     ProfileRow = Data.define(:span, :thread, :kind, :site, :link, :at, :caused, :held, :estimated)
     WaitRow = Data.define(:span, :thread, :link, :at, :waited)
-    BlameRow = Data.define(:span, :kind, :site, :caused, :estimated, :threads)
+    BlameRow = Data.define(:span, :kind, :kinds, :site, :caused, :estimated, :threads)
     Group = Data.define(:key, :slices, :rate)
 
     class Site
       # That a blocked holder slept in, if it is known.
-      def system_call
-        frame = stack.first
-        frame.method_name if frame&.path == "<kernel>" && !%w[blocked descheduled].include?(frame.method_name)
-      end
-    end
+      def system_call = (kernel_word unless %w[blocked descheduled throttled].include?(kernel_word))
 
-    # The kinds in which one call is to blame, and not merely its line.
-    CALL_KINDS = %i[c_call blocked].freeze
+      # Whether a cgroup's quota kept the holder from a CPU.
+      def throttled? = kernel_word == "throttled"
+
+      private
+
+      def kernel_word = stack.first&.then { |frame| frame.method_name if frame.path == "<kernel>" }
+    end
 
     NOWHERE = Site.new(method_name: nil, location: nil, callee: nil, noticed_at: nil, stack: [])
     NO_HISTOGRAM = [].freeze
@@ -58,6 +59,9 @@ module GvlTracing
     end
 
     def blame = @blame ||= Blame.rank(profile)
+
+    # As if only one kind of hold had caused any waiting.
+    def blame_of(kind) = Blame.rank(profile.select { |row| row.kind == kind })
 
     def runs = @runs ||= Runs.of(processes)
 

@@ -11,12 +11,13 @@ module GvlTracing
     Overview = Data.define(:scope, :busy, :waiting, :held, :traced)
     # `total` counts the rows that were left out too.
     Section = Data.define(:title, :rows, :total)
-    BlameRow = Data.define(:caused, :estimated, :share, :kind, :location, :method_name, :span, :threads)
+    BlameRow = Data.define(:caused, :estimated, :share, :kinds, :location, :method_name, :span, :threads)
     SpanRow = Data.define(:name, :count, :average, :total, :running, :gc, :waited, :caused)
     ThreadRow = Data.define(:name, :held, :waited, :caused, :activity_strip)
 
     DEFAULT_ROWS = {blame: 4, spans: 3, threads: 6}.freeze
     NEGLIGIBLE_SHARE = 1/100r
+    NOTABLE_KIND = 1/10r # Of its row.
     NEGLIGIBLE_START = 1/20r # Of the duration. Every trace begins a moment after its origin.
     VERDICTS = {
       contended: "threads are held up waiting for the GVL",
@@ -42,7 +43,7 @@ module GvlTracing
     def blame
       rows = culprits.first(limit(:blame)).map do |row|
         BlameRow.new(caused: row.caused, estimated: row.estimated, share: Units.percent(row.caused, @data.waited),
-          kind: row.kind, location: row.site.location, method_name: row.site.method_name, span: row.span,
+          kinds: notable_kinds(row), location: row.site.location, method_name: row.site.method_name, span: row.span,
           threads: row.threads.map { |thread| @naming.thread(thread) })
       end
       Section.new(title: "Who made them wait", rows:, total: culprits.size)
@@ -59,8 +60,8 @@ module GvlTracing
       if descheduled >= NEGLIGIBLE_SHARE * @data.waited
         notes << "For #{Units.percent(descheduled, @data.waited)} of the waiting the holder had no CPU."
       end
-      noticed_at = culprits.first&.site&.noticed_at
-      notes << "The JIT hides the first row's line: it is at or before #{noticed_at}." if noticed_at
+      noticed_at = culprits.first(limit(:blame)).filter_map { |row| row.site.noticed_at }.first
+      notes << "The JIT hid the line of a call, which returned at or before #{noticed_at}." if noticed_at
       notes
     end
 
@@ -132,6 +133,8 @@ module GvlTracing
 
       rows.take_while { |row| row.caused >= NEGLIGIBLE_SHARE * rows.fetch(0).caused }
     end
+
+    def notable_kinds(row) = row.kinds.select { |_, caused| caused >= NOTABLE_KIND * row.caused }.keys
 
     # Takes by turns from the threads that caused the most waiting and from those that waited the most.
     def notable_threads

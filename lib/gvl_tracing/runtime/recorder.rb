@@ -6,14 +6,15 @@ module GvlTracing
     DEFAULT_BUFFER_SIZE = 16 * 1024 * 1024
     BUFFER_SIZES = (1024..1024**3)
 
-    # What one sink asks of the recorder. `gc` and `stacks` are on if any sink wants them. `backend` and `buffer_size`
-    # belong to the process, and nil accepts whatever is in use.
+    # What one sink asks of the recorder. `gc` and `stacks` are on if any sink wants them, and `signals` only if
+    # all do. `backend` and `buffer_size` belong to the process, and nil accepts whatever is in use.
     class Settings
-      attr_reader :gc, :stacks, :backend, :buffer_size
+      attr_reader :gc, :stacks, :signals, :backend, :buffer_size
 
-      def initialize(gc: true, stacks: true, backend: nil, buffer_size: nil)
+      def initialize(gc: true, stacks: true, signals: true, backend: nil, buffer_size: nil)
         @gc = Check.boolean(:gc, gc)
         @stacks = Check.boolean(:stacks, stacks)
+        @signals = Check.boolean(:signals, signals)
         @backend = backend.nil? ? nil : Check.one_of(:backend, backend, Backend::NAMES)
         @buffer_size = buffer_size.nil? ? nil : Check.integer(:buffer_size, buffer_size, BUFFER_SIZES)
       end
@@ -36,6 +37,9 @@ module GvlTracing
         "buffer_size is #{settings.buffer_size}, but this process is already recording with #{in_use}"
       end
 
+      # As `signals: false` does for one recording, but for the life of the process and of its forked children.
+      def forbid_signals = Native.forbid_signals
+
       def check_ractor
         raise Error, "GvlTracing can be started and stopped only from the main Ractor" unless Native.main_ractor?
       end
@@ -57,7 +61,7 @@ module GvlTracing
 
       # Attaching waits a moment, so a trap handler that raises is likeliest to do it here.
       def attach_or_undo(sink, settings)
-        sink.attach(settings.gc, settings.stacks)
+        sink.attach(settings.gc, settings.stacks, settings.signals)
         attached = true
       ensure
         sink.detach unless attached

@@ -9,7 +9,7 @@ module GvlTracing
       valid = seconds.is_a?(Numeric) && seconds.real? && seconds.positive? && seconds.finite?
       Check.refuse(:seconds, seconds, "a positive number") unless valid
       @limit = (Float(seconds) * 1e9).ceil
-      @stall = {longest: 0, blocked: 0, system_call: nil, stack: []}
+      @stall = {longest: 0, blocked: 0, system_call: nil, stack: [], late: false}
     end
 
     # Returns the block's value. Its exceptions pass through.
@@ -57,19 +57,32 @@ module GvlTracing
 
     def length
       longest = Units.time(@stall[:longest])
-      return "#{longest} of CPU time" if @stall[:blocked] < @stall[:longest] / 10
+      return "#{longest} of CPU time" unless blocked?
 
       "#{longest} (#{Units.time(@stall[:blocked])} blocked in #{@stall[:system_call] || "the kernel"})"
     end
 
+    def blocked? = @stall[:blocked] >= @stall[:longest] / 10
+
     def culprit
+      return "a C call" if @stall[:stack].empty?
+
+      @stall[:late] ? "code at or before #{place}" : "#{method_name} at #{place}"
+    end
+
+    # A C method that has blocked may call others before it returns, so the outermost of those on top is named.
+    def method_name
+      top, *below = @stall[:stack]
+      outermost = below.take_while { |_, path| path.nil? }.last if blocked?
+      (outermost || top)&.first
+    end
+
+    def place
       roots = Metadata.of_process(0).slice(:root, :stdlib, :tracer)
       own_folder = File.join(UTF8.of(File.dirname(__dir__.to_s)), "")
       in_ruby = @stall[:stack].select { |_, path| path && !path.start_with?(own_folder) }
       _, path, line = in_ruby.find { |_, path| Native.application_path?(path.to_s, roots) } || in_ruby.first
-      place = [path && UTF8.relative(path, Dir.pwd), line&.nonzero?].compact.join(":")
-      code = "#{@stall[:stack].dig(0, 0)} at #{place}"
-      RUBY_DESCRIPTION.include?("JIT") ? "code at or before #{code}" : code
+      [path && UTF8.relative(path, Dir.pwd), line&.nonzero?].compact.join(":")
     end
   end
 end

@@ -182,13 +182,13 @@ static void test_the_location_is_the_innermost_line_of_the_application(void) {
   end(0);
 }
 
-static void test_a_late_sample_shows_no_line_that_may_be_wrong(void) {
+static void test_a_late_sample_names_only_where_it_was_noticed(void) {
   const struct frame frames[] = {{TEXT("Array#sort")}, {TEXT("Order#total"), TEXT("/app/order.rb"), 12}};
   begin();
   const struct site_key *site = site_of(true, frames, 2);
-  CHECK(is_string(site->method, "Order#total"));
-  CHECK(is_string(site->location, "order.rb"));
-  CHECK(is_string(site->noticed_at, "Array#sort at order.rb:12"));
+  CHECK(is_string(site->method, ""));
+  CHECK(is_string(site->location, ""));
+  CHECK(is_string(site->noticed_at, "order.rb:12"));
   CHECK(is_string(site_of(true, frames, 1)->method, ""));
   end(0);
 }
@@ -276,7 +276,7 @@ int main(void) {
   RUN(test_unsampled_instances_of_a_span_make_an_estimate);
   RUN(test_a_span_is_charged_under_its_last_name_for_the_times_it_was_open);
   RUN(test_the_location_is_the_innermost_line_of_the_application);
-  RUN(test_a_late_sample_shows_no_line_that_may_be_wrong);
+  RUN(test_a_late_sample_names_only_where_it_was_noticed);
   RUN(test_a_late_culprit_keeps_its_name_among_a_crowd);
   RUN(test_groups_take_the_leading_sample_and_the_final_name);
   RUN(test_a_call_that_outlasts_a_cut_is_not_blamed_on_earlier_code);

@@ -3,6 +3,7 @@
 //   Hog.keep_gvl(seconds)               computes, and never checks for interrupts
 //   Hog.keep_gvl_then_collect(seconds)  does that, and collects garbage before it returns
 //   Hog.block(seconds)                  sleeps with the GVL, in seconds of wall time, less than one
+//   Hog.interruptions                   how often a signal has interrupted such a sleep
 //   Hog.release_gvl(seconds)            computes without the GVL
 //   Hog.slow_down_gc(seconds, asleep)   makes the next collection compute for this long, and then sleep
 #include <ruby.h>
@@ -10,6 +11,7 @@
 #include <time.h>
 
 static struct { double computing, asleep; } next_gc;
+static long interrupted_naps;
 
 static double cpu_now(void) {
   struct timespec now;
@@ -36,13 +38,15 @@ static VALUE keep_gvl_then_collect(VALUE self, VALUE seconds) {
 
 static void nap(double seconds) {
   struct timespec left = {.tv_nsec = (long)(seconds * 1e9)};
-  while (left.tv_nsec && nanosleep(&left, &left) != 0) continue;
+  while (left.tv_nsec && nanosleep(&left, &left) != 0) interrupted_naps++;
 }
 
 static VALUE block(VALUE self, VALUE seconds) {
   nap(NUM2DBL(seconds));
   return self;
 }
+
+static VALUE interruptions(VALUE self) { return LONG2NUM(interrupted_naps); }
 
 static VALUE release_gvl(VALUE self, VALUE seconds) {
   rb_thread_call_without_gvl(compute, &(double){NUM2DBL(seconds)}, NULL, NULL);
@@ -71,6 +75,7 @@ void Init_hog(void) {
   rb_define_singleton_method(hog, "keep_gvl", keep_gvl, 1);
   rb_define_singleton_method(hog, "keep_gvl_then_collect", keep_gvl_then_collect, 1);
   rb_define_singleton_method(hog, "block", block, 1);
+  rb_define_singleton_method(hog, "interruptions", interruptions, 0);
   rb_define_singleton_method(hog, "release_gvl", release_gvl, 1);
   rb_define_singleton_method(hog, "slow_down_gc", slow_down_gc, 2);
 }

@@ -15,6 +15,7 @@ module GvlTracing
       end
 
       def start
+        Recorder.forbid_signals unless @settings.signals
         starting(:output) { |path| trace_into(File.expand_path(path, @root)) }
         starting(:publish) { GvlTracing.on_span { |span| publish(span) } }
         starting(:monitor) { |options| monitor(options_in(options)) }

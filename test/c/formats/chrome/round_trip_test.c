@@ -139,6 +139,7 @@ static struct sample random_sample(struct frame frames[3]) {
   struct sample sample = {.stack = {frames, 1 + (uint32_t)check_random(3)}};
   sample.kind = (enum kind)check_random(KIND_COUNT);
   sample.late = check_random(2);
+  sample.partial = check_random(2);
   sample.interval = (int64_t)check_random(SECOND);
   sample.stall = (int64_t)check_random(SECOND);
   for (int i = 0; i < 3; i++) {

@@ -12,7 +12,8 @@ static uint64_t mix_text(uint64_t hash, struct text text) {
 }
 
 static uint64_t mix_sample(uint64_t hash, const struct sample *sample) {
-  hash = mix(mix(mix(mix(hash, sample->kind), sample->late), (uint64_t)sample->interval), (uint64_t)sample->stall);
+  hash = mix(mix(mix(mix(hash, sample->kind), sample->late + 2 * sample->partial), (uint64_t)sample->interval),
+             (uint64_t)sample->stall);
   for (uint32_t i = 0; i < sample->stack.depth; i++) {
     const struct frame *frame = &sample->stack.frames[i];
     hash = mix(mix_text(mix_text(hash, frame->method), frame->path), frame->line);
@@ -68,6 +69,7 @@ static struct sample any_sample(struct source *source, struct text method) {
   for (int i = 0; i < 3; i++) source->frames[i] = (struct frame){method, TEXT("app.rb"), below(source, 3)};
   struct sample sample = {(enum kind)below(source, KIND_COUNT), .interval = source->time, .stall = source->time / 3};
   sample.late = below(source, 2);
+  sample.partial = below(source, 2);
   sample.stack = (struct stack){source->frames, below(source, 4)};
   return sample;
 }

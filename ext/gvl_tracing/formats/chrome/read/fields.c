@@ -177,6 +177,7 @@ static const char *scan_args(const char *at, struct fields *fields) {
   MEMBER("interval_ns", WHOLE(ARG_INTERVAL));
   MEMBER("stall_ns", WHOLE(ARG_STALL));
   MEMBER("late", scan_scalar(at, fields, fields_add(fields, ARG_LATE)));
+  MEMBER("partial", scan_scalar(at, fields, fields_add(fields, ARG_PARTIAL)));
   MEMBER("method", STRING(ARG_METHOD));
   MEMBER("path", STRING(ARG_PATH));
   MEMBER("frames", scan_frames(at, fields));

@@ -166,10 +166,11 @@ static void decode_sample(struct decoder *decoder) {
   take_time(decoder);
   decoder->json->tid = id(decoder, ARG_TID);
   decoder->json->value = enum_value(decoder->fields, ARG_KIND, kind_names, KIND_COUNT, KIND_UNKNOWN);
-  decoder->json->qualifier = is_true(decoder->fields, ARG_LATE);
   struct json_event_details details = {.id = id(decoder, ARG_STACK)};
   details.interval = amount(decoder, ARG_INTERVAL);
   details.stall = amount(decoder, ARG_STALL);
+  details.late = is_true(decoder->fields, ARG_LATE);
+  details.partial = is_true(decoder->fields, ARG_PARTIAL);
   describe(decoder, JSON_EVENT_SAMPLE, details);
 }
 

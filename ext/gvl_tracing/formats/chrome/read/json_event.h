@@ -26,7 +26,7 @@ enum json_event_type {
   JSON_EVENT_SPAN_OPEN,  // `details`: `id`, `name`, and attributes in `data`.
   JSON_EVENT_SPAN_CLOSE, // `details`: as for opening. `value` is how it ended.
   JSON_EVENT_MARK,       // `details`: `name` and attributes.
-  JSON_EVENT_SAMPLE,     // `details`: the stack's `id`, `interval`, `stall`. `value`: kind. `qualifier`: late.
+  JSON_EVENT_SAMPLE,     // `details`: the stack's `id`, `interval`, `stall`, `late`, `partial`. `value`: kind.
   JSON_EVENT_LOSS,       // `details->id` is the count.
   JSON_EVENT_TRACE_END,
 
@@ -41,6 +41,7 @@ struct json_event_details {
   size_t size;
   int64_t id, interval, stall;
   struct text name, data;
+  bool late, partial;
 };
 
 struct json_event {

@@ -209,8 +209,12 @@ static bool take_span(struct process *process, const struct json_event *json, en
 static bool take_sample(struct process *process, const struct json_event *json) {
   const struct json_event_details *details = json->details;
   struct frame frames[STACK_MAX_DEPTH];
-  struct sample sample = {json->value, json->qualifier, details->interval, details->stall,
-                          definitions_stack(&process->definitions, (uint32_t)details->id, frames)};
+  struct sample sample = {json->value,
+                          details->late,
+                          details->interval,
+                          details->stall,
+                          definitions_stack(&process->definitions, (uint32_t)details->id, frames),
+                          details->partial};
   if (sample.stack.depth) return emit_for_thread(process, json, (struct event){EVENT_SAMPLE, .sample = sample});
 
   diagnostics_of(process)->warning_counts[WARNING_UNDEFINED_STACK]++;

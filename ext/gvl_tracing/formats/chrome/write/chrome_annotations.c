@@ -111,6 +111,7 @@ void samples_write(struct chrome_samples *samples, struct json_output *json, con
   JSON_PUT(json, ",\"interval_ns\":", number, sample->interval);
   JSON_PUT(json, ",\"stall_ns\":", number, sample->stall);
   if (sample->late) json_put_literal(json, ",\"late\":true");
+  if (sample->partial) json_put_literal(json, ",\"partial\":true");
   json_put_literal(json, "}" JSON_EVENT_END);
 }
 

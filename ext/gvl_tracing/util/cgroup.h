@@ -1,0 +1,15 @@
+// Whether Linux is holding this process to a CPU quota.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+// Belongs to one thread. All zeroes has never looked.
+struct throttle_watch {
+  uint64_t periods; // Throttled ones, at the last look.
+  int64_t looked_at, grew_at;
+};
+
+// Whether the process's cgroup, or one above it, has been throttled since the last call or just before. The first call
+// only takes the count. It reads a few files, at most every few milliseconds; without them it returns false.
+bool throttle_watch_look(struct throttle_watch *watch, int64_t now);
