@@ -3,7 +3,7 @@
 require_relative "test_helper"
 require_relative "support/stalling"
 
-# Compiled code notices a request late, so a stalled holder's stack is read by a helper process.
+# Compiled code notices a request late, and so does an operator. So a stalled holder's stack is read by a helper process.
 class JitTest < GvlTest
   STAGE = <<~RUBY
     def present(value) = value.frozen?
@@ -124,10 +124,22 @@ class JitTest < GvlTest
     assert_equal [nil, nil, nil, 0], %i[signalled child changed interruptions].map { run[_1] }
   end
 
-  def test_the_interpreter_needs_no_helper
-    run = warm("beside_a_victim { compute_then_block 0.05 }", flags: [])
+  def test_the_interpreter_names_the_line_of_an_operator_and_not_the_call_after_it
+    warm(<<~RUBY, flags: [])
+      def double(text)
+        longer = text + text # operator
+        Process.pid
+      end
+      text = "x" * 100_000_000
+      beside_a_victim { 5.times { double text } }
+    RUBY
+    assert_equal [line_of("operator"), "Object#double"], @rows.first.values_at(:location, :method)
+  end
 
-    assert_equal [0, line_of("second")], [run[:helpers_time], @rows.first[:location]]
+  def test_a_blocking_call_under_other_c_frames_is_named_itself
+    warm("beside_a_victim { Hog.public_send(:block, 0.2) }", flags: [])
+
+    assert_equal "Hog.block", @rows.first[:method]
   end
 
   private

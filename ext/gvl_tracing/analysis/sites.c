@@ -33,14 +33,6 @@ static uint32_t built_in_depth(struct stack stack) {
   return depth;
 }
 
-// A C method that has blocked may call others before the request is noticed, as when it raises. So of the C frames on
-// top, or under one Ruby frame that has only just been entered, only the outermost is certain to contain the blocking.
-static const struct frame *blocking_frame(struct stack stack) {
-  const struct frame *frame = stack.frames;
-  while (frame + 1 < stack.frames + stack.depth && !frame[1].path.size) frame++;
-  return frame;
-}
-
 // Any frame of a late sample may have been entered after the call, so it names no code. Its stack is kept for profiles,
 // under a frame that says so. `code` is the stack without the kernel's frame, which is certain.
 static uint32_t add_late_site(struct summary *summary, const struct roots *roots, struct stack stack,
@@ -69,7 +61,7 @@ uint32_t sites_add(struct summary *summary, const struct roots *roots, const str
   struct site_key site = {0};
   if (code.depth) {
     const struct frame *located = located_frame(roots, code);
-    site.method = summary_add_string(summary, (kernel ? blocking_frame(code) : code.frames)->method);
+    site.method = summary_add_string(summary, code.frames->method);
     site.location = add_location(summary, roots, located);
     if (located && located > code.frames) site.callee = summary_add_string(summary, located[-1].method);
   }

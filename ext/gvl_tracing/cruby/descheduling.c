@@ -1,7 +1,6 @@
 #include "cruby/descheduling.h"
 
 #define WORTH_A_SAMPLE MILLISECOND
-#define LONGER_THAN_A_ROUND (20 * MILLISECOND)
 
 static void record(const struct traced_thread *thread, int64_t time, uint64_t now) {
   if (time < WORTH_A_SAMPLE) return;
@@ -36,17 +35,16 @@ NEVER_INLINE void descheduling_account_long_hold(struct traced_thread *thread, u
 
 // A holder that is descheduled in Ruby code has mostly no request pending, so this counts from its last sample where it
 // can. That is ruled out by a sleep which may have fitted between two looks.
-void descheduling_account_at_sample(struct traced_thread *thread, const struct stall *stall, bool at_tick) {
+void descheduling_account_at_sample(struct traced_thread *thread, const struct stall *stall) {
   int64_t sleeps = os_thread_own_sleeps(), off_cpu;
   if (!thread->has_cpu_clock || sleeps < 0) return;
 
   uint64_t now = cycles_now();
-  int64_t unwatched = time_without_rounds(thread, now) - advance_cpu_clock(thread, &off_cpu) - stall->blocked;
+  int64_t unwatched = time_without_rounds(thread, now) - advance_cpu_clock(thread, &off_cpu);
   bool same_hold = thread->accounted.by_sample;
   bool slept = same_hold ? sleeps != thread->accounted.sleeps : stall->call != NOT_BLOCKED;
   int64_t time = (same_hold ? off_cpu - thread->accounted.off_cpu : stall->off_cpu) - stall->blocked;
-  bool was_stopped = !at_tick && stall->call == NOT_BLOCKED && time > LONGER_THAN_A_ROUND;
-  if (slept && !was_stopped) time = 0;
+  if (slept) time = 0;
   if (stall->call == NOT_BLOCKED && unwatched > time) time = unwatched;
   record(thread, time, now);
 

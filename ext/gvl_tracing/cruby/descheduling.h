@@ -11,7 +11,7 @@
 #include "cruby/stall_meter.h"
 
 // For a job or a tick, before the sample of the same moment. `stall` is the request's, and is empty if there was none.
-void descheduling_account_at_sample(struct traced_thread *thread, const struct stall *stall, bool at_tick);
+void descheduling_account_at_sample(struct traced_thread *thread, const struct stall *stall);
 
 void descheduling_account_long_hold(struct traced_thread *thread, uint64_t now);
 

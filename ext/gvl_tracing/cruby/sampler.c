@@ -50,10 +50,10 @@ static struct {
 
 // ---- Requesting samples, on the drain thread.
 
-// A stall is usually read a round after its request, which misses a short one. So while many samples meet stalls, the
-// stack is read at once, unless the job comes first.
+// A stall is usually read a round after its request, which misses a short one. So while many samples meet stalls under
+// a JIT, the stack is read at once, unless the job comes first.
 static void read_stack_if_stalled(const struct traced_thread *holder, bool contended) {
-  bool at_once = contended && sampler.stalled_share >= MANY_SAMPLES && stack_readers_are_on();
+  bool at_once = contended && sampler.stalled_share >= MANY_SAMPLES && jit_was_enabled() && stack_readers_are_on();
   int64_t until = at_once ? monotonic_now() + NOTICEABLE_STALL : 0;
   while (until && stall_meter_is_pending(&sampler.meter) && monotonic_now() < until) continue;
   stack_reader_follow(&sampler.reader, holder, at_once ? 0 : STALL_WORTH_A_STACK);
@@ -104,7 +104,7 @@ struct observation {
   const struct captured_stack *stack;
   struct stall stall;
   int64_t before; // The time before the request that it stands for too.
-  bool at_tick, late, more_follow;
+  bool at_tick, late, was_read, more_follow;
 };
 
 static bool is_noticeable(const struct stall *stall) {
@@ -135,9 +135,10 @@ static void take_stack(struct captured_stack *stack) {
 static NEVER_INLINE void record_blocking(const struct traced_thread *thread, const struct observation *seen,
                                          int64_t before) {
   const struct captured_stack *stack = seen->stack;
-  struct captured_stack in_call = {.depth = stack->depth + 1, .frames = {INT2FIX(seen->stall.call)}};
-  memcpy(in_call.frames + 1, stack->frames, (size_t)stack->depth * sizeof *stack->frames);
-  memcpy(in_call.lines + 1, stack->lines, (size_t)stack->depth * sizeof *stack->lines);
+  int first = seen->was_read || seen->late ? 0 : stack_blocking_frame(stack), kept = stack->depth - first;
+  struct captured_stack in_call = {.depth = kept + 1, .frames = {INT2FIX(seen->stall.call)}};
+  memcpy(in_call.frames + 1, stack->frames + first, (size_t)kept * sizeof *stack->frames);
+  memcpy(in_call.lines + 1, stack->lines + first, (size_t)kept * sizeof *stack->lines);
   int64_t blocked = seen->stall.blocked;
   struct sample sample = {KIND_BLOCKED, seen->late, before + blocked, blocked};
   sample.partial = seen->more_follow || blocked >= LONG_BLOCK;
@@ -180,8 +181,11 @@ static void record_observation(const struct traced_thread *thread, const struct 
 static void record_parts(const struct traced_thread *thread, const struct observation *whole, int count) {
   for (int i = 0; i < count; i++) {
     struct observation part = {&sampler.reader.parts[i].stack,
-                               stack_reader_share(&sampler.reader, i, count, &whole->stall), i ? 0 : whole->before,
-                               whole->at_tick, .more_follow = i + 1 < count};
+                               stack_reader_share(&sampler.reader, i, count, &whole->stall),
+                               i ? 0 : whole->before,
+                               whole->at_tick,
+                               .was_read = true,
+                               .more_follow = i + 1 < count};
     record_observation(thread, &part);
   }
 }
@@ -207,12 +211,13 @@ static void take_sample(struct traced_thread *thread, bool at_tick) {
   bool was_requested = stall_meter_is_pending(&sampler.meter);
   if (was_requested) seen.stall = stall_meter_finish(&sampler.meter, thread);
   if (!thread->has_cpu_clock) seen.stall.computing = STALL_UNKNOWN; // By wall time, descheduling looks like a stall.
-  descheduling_account_at_sample(thread, &seen.stall, at_tick);
+  descheduling_account_at_sample(thread, &seen.stall);
 
-  seen.late = stack_readers_check_for_jit() && (at_tick || is_noticeable(&seen.stall));
+  bool may_have_moved_on = at_tick || is_noticeable(&seen.stall);
+  seen.late = may_have_moved_on && jit_is_enabled();
   bool was_readable = !at_tick && seen.stall.computing > READABLE_STALL;
   sampler.stalled_share += ((was_readable ? ALL_SAMPLES : 0) - sampler.stalled_share) / REMEMBERED_SAMPLES;
-  bool was_read = seen.late && parts && seen.stall.computing != STALL_UNKNOWN && (!at_tick || parts == 1);
+  bool was_read = may_have_moved_on && parts && seen.stall.computing != STALL_UNKNOWN && (!at_tick || parts == 1);
   if (at_tick || is_worth_a_stack(&seen.before, &seen.stall)) {
     if (was_read) record_parts(thread, &seen, parts);
     if (!was_read) record_own_stack(thread, seen, was_requested);
@@ -277,7 +282,7 @@ static void after_fork_in_parent(void) {
 }
 
 static void record_fork(struct traced_thread *thread) {
-  descheduling_account_at_sample(thread, &(struct stall){.call = NOT_BLOCKED}, false);
+  descheduling_account_at_sample(thread, &(struct stall){.call = NOT_BLOCKED});
   struct sample sample = {KIND_C_CALL, .interval = sampler.fork_time, sampler.fork_time, .partial = true};
   record_kept(thread, &sampler.at_fork, sample);
 }
@@ -316,7 +321,7 @@ void sampler_switch(bool recording) {
   sampler.usual_depth = sampler.stalled_share = 0;
   sampler.unsampled_brief_holds = 0;
   sampler.at_pause = sampler.at_fork = (struct kept_stack){0};
-  stack_readers_check_for_jit();
+  jit_is_enabled();
   if (recording) rb_add_event_hook(on_tick, RUBY_INTERNAL_EVENT_SWITCH, Qnil);
   if (!recording) rb_remove_event_hook(on_tick);
 }

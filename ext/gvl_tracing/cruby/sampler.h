@@ -1,8 +1,8 @@
 // Finds out what the main Ractor's holder is executing.
 //
 // Every few milliseconds of a hold that someone waits for, or that has lasted, the drain thread requests a sample
-// through a stall meter (cruby/stall_meter.h). In the meter's job the holder records its stack, and the stall. Under
-// a JIT, a stall's stack is read from outside instead (cruby/stack_reader.h).
+// through a stall meter (cruby/stall_meter.h). In the meter's job the holder records its stack, and the stall. A
+// long stall's stack is read from outside instead (cruby/stack_reader.h).
 //
 // While threads contend in brief holds with deep stacks, as in a busy Rails server, most samples would be skipped to
 // save time. The drain thread then polls more slowly, until it meets a long hold.

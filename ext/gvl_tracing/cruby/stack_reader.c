@@ -7,15 +7,7 @@
 
 enum { READINGS = 3 };
 
-static atomic_bool jit_is_enabled;
-
-// Calling a JIT's `enabled?` would check for interrupts, and a job swallows exceptions.
-bool stack_readers_check_for_jit(void) {
-  if (!jit_is_enabled) jit_is_enabled = description_mentions("JIT");
-  return jit_is_enabled;
-}
-
-bool stack_readers_are_on(void) { return OTHER_THREADS_HAVE_FRAMES && jit_is_enabled && tracer_may_use_signals(); }
+bool stack_readers_are_on(void) { return OTHER_THREADS_HAVE_FRAMES && tracer_may_use_signals(); }
 
 static bool is_current(const struct stack_reader *reader) {
   return reader->request == reader->meter->requests && stall_meter_is_pending(reader->meter);
@@ -93,7 +85,7 @@ static void read_stack(void *pointer) {
 
 static bool is_due(const struct stack_reader *reader, const struct stall *so_far, int64_t least) {
   if (reader->count > MOST_STALL_PARTS || so_far->computing == STALL_UNKNOWN) return false;
-  if (!reader->count) return so_far->ended_blocked || so_far->computing >= least;
+  if (!reader->count) return stall_length(so_far) >= least || (so_far->ended_blocked && jit_was_enabled());
 
   int64_t before = stall_length(&reader->at_last_reading), growth = stall_length(so_far) - before;
   return growth >= LEAST_GROWTH &&

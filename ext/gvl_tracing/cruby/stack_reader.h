@@ -1,5 +1,5 @@
-// Reads the holder's stack from outside while it stalls. JIT-compiled code notices a request only some time after a C
-// call has returned, so the holder's own stack may then show other code.
+// Reads the holder's stack from outside while it stalls. The holder's own stack may show other code by the time that it
+// notices a request: after any C call under a JIT, and otherwise after an operator that runs without a frame.
 //
 // The holder goes on meanwhile, and reading a stack that is changing can fault. So a helper process does it
 // (util/helper_process.h), while no collection can begin, and a stack counts only if it stays the same over three
@@ -37,14 +37,11 @@ struct stack_reader {
 // The reader must live as long as the process.
 void stack_reader_init(struct stack_reader *reader, const struct stall_meter *meter);
 
-// For the holder, since only it can ask Ruby. Returns whether a JIT is enabled, which can happen at any time.
-bool stack_readers_check_for_jit(void);
-
-// Whether reading is needed, possible and allowed.
+// Whether reading is possible and allowed.
 bool stack_readers_are_on(void);
 
-// For the requester, after stall_meter_look. Reads the stack if the holder is blocked or has computed for `least`, and
-// again each time that the stall has grown by a quarter. Returns whether it tried.
+// For the requester, after stall_meter_look. Reads the stack once the stall has lasted for `least`, or under a JIT as
+// soon as the holder is blocked; and again each time that the stall has grown by a quarter. Returns whether it tried.
 bool stack_reader_follow(struct stack_reader *reader, const struct traced_thread *holder, int64_t least);
 
 // For the holder, before stall_meter_finish. Returns how many `parts` the stall has, or 0 if they are not known. They

@@ -73,6 +73,13 @@ void stack_add_top_line(struct captured_stack *stack) {
   if (stack->depth > 0 && !stack->lines[0] && !stack_ends_in_c_method(stack)) stack->lines[0] = rb_sourceline();
 }
 
+int stack_blocking_frame(const struct captured_stack *stack) {
+  int index = 0;
+  while (index + 1 < stack->depth && !FIXNUM_P(stack->frames[index + 1]) && NIL_P(frame_path(stack->frames[index + 1])))
+    index++;
+  return index;
+}
+
 void stack_mark(const struct captured_stack *stack) {
   for (int i = 0; i < stack->depth; i++) rb_gc_mark(stack->frames[i]);
 }

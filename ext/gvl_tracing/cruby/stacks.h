@@ -38,6 +38,11 @@ void stack_take(struct captured_stack *stack);
 // may be stale; but where Ruby checks for interrupts, it is up to date.
 void stack_add_top_line(struct captured_stack *stack);
 
+// For the holder's own stack after it was blocked. A C method that has blocked may call others before the request is
+// noticed, as when it raises. So of the C frames on top, or under one Ruby frame that has only just been entered, only
+// the outermost is certain to contain the blocking. Returns its index.
+int stack_blocking_frame(const struct captured_stack *stack);
+
 void stack_mark(const struct captured_stack *stack);
 
 // Nil for a method written in C. It allocates nothing.

@@ -88,9 +88,9 @@ static void on_timer_signal(uint32_t os_thread_id) {
 }
 
 // The result refers to no frame, so it keeps no class alive.
-static VALUE describe(const struct captured_stack *stack) {
+static VALUE describe(const struct captured_stack *stack, int first) {
   VALUE description = rb_ary_new_capa(stack->depth);
-  for (int i = 0; i < stack->depth; i++) {
+  for (int i = first; i < stack->depth; i++) {
     VALUE frame = stack->frames[i];
     if (FIXNUM_P(frame)) continue;
     VALUE label = rb_profile_frame_full_label(frame);
@@ -118,8 +118,9 @@ static void note_longest(struct stall_watch *watch, const struct stall *stall, i
   watch->longest = stall_length(stall);
   watch->blocked = stall->blocked;
   watch->call = stall->call;
-  watch->late = !parts && stack_readers_check_for_jit();
-  watch->stack = describe(parts ? stack_of_longest_part(parts, stall) : &own);
+  watch->late = !parts && jit_is_enabled();
+  watch->stack = parts ? describe(stack_of_longest_part(parts, stall), 0)
+                       : describe(&own, stall->blocked > stall->computing ? stack_blocking_frame(&own) : 0);
 }
 
 // Any thread may run a job, and long after it was requested.
@@ -207,7 +208,7 @@ int stall_watch_open(struct stall_watch *watch) {
   if (error && !watches.open) stop_timer_thread();
   if (error) return error;
 
-  stack_readers_check_for_jit();
+  jit_is_enabled();
   take_longest_sleep(thread);
   watches.without_cpu_timer += !watch->has_cpu_timer;
   watch->tid = thread->tid;

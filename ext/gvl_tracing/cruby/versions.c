@@ -1,11 +1,23 @@
 #include "cruby/versions.h"
 
+#include <stdatomic.h>
+
 bool description_mentions(const char *word) {
   ID name = rb_intern("RUBY_DESCRIPTION");
   VALUE description = rb_const_defined(rb_cObject, name) ? rb_const_get(rb_cObject, name) : Qnil;
   return RB_TYPE_P(description, T_STRING) &&
          memmem(RSTRING_PTR(description), (size_t)RSTRING_LEN(description), word, strlen(word));
 }
+
+static atomic_bool jit_seen;
+
+// Calling a JIT's `enabled?` would check for interrupts, and a job swallows exceptions.
+bool jit_is_enabled(void) {
+  if (!jit_seen) jit_seen = description_mentions("JIT");
+  return jit_seen;
+}
+
+bool jit_was_enabled(void) { return jit_seen; }
 
 #ifdef HAVE_RB_INTERNAL_THREAD_SPECIFIC_GET
 static VALUE create_key(VALUE unused) { return INT2FIX(rb_internal_thread_specific_key_create()); }

@@ -52,6 +52,10 @@ static inline VALUE pinned(VALUE object) {
 // Whether RUBY_DESCRIPTION has this word now. It needs the GVL, and checks for no interrupts.
 bool description_mentions(const char *word);
 
+// A JIT can be enabled at any time. The first needs the GVL; the second gives its last answer to any thread.
+bool jit_is_enabled(void);
+bool jit_was_enabled(void);
+
 // Whether only a major collection can free this heap object. On 3.2 the flag is two bits of age, both of which
 // must be set, and RB_OBJ_PROMOTED accepts either one.
 static inline bool object_is_old(VALUE object) { return RB_FL_ALL_RAW(object, RUBY_FL_PROMOTED); }

@@ -122,6 +122,7 @@ static enum progress take_events(struct recorder *recorder) {
     if (request) deliver(recorder, request);
     if (!request) timeline_advance(&normalizer->timeline, safe_time);
   }
+  if (normalizer->timeline.holder) throttle_watch_refresh(&normalizer->payloads.throttling, safe_time);
   recorder->can_poll_slowly = recorder->host->poll(&normalizer->timeline, progress == PROGRESS_UNDECIDED);
 
   pthread_mutex_lock(&recorder->lock);
@@ -174,14 +175,16 @@ static int64_t sleep_for(struct recorder *recorder, int64_t duration) {
   int64_t jitter = duration * ((int64_t)(cycles_now() / 64 % 512) - 256) / 1024;
   struct timespec deadline = condition_deadline(duration + jitter);
 
-  int64_t now = monotonic_now();
-  if (recorder->due_at && now - recorder->due_at > HELD_UP_AFTER) recorder->held_up_until = now;
-  recorder->due_at = now + duration + jitter;
+  recorder->due_at = monotonic_now() + duration + jitter;
   recorder->nanoseconds_per_cycle = recorder->normalizer->scale.nanoseconds_per_cycle;
 
   atomic_store(&recorder->in_long_sleep, duration > SLOW_POLL);
   bool woken = pthread_cond_timedwait(&recorder->wake, &recorder->lock, &deadline) == 0;
   atomic_store(&recorder->in_long_sleep, false);
+
+  int64_t now = monotonic_now();
+  if (now - recorder->due_at > HELD_UP_AFTER) recorder->held_up_until = now;
+  recorder->due_at = 0;
   if (woken || duration < USUAL_POLL) return USUAL_POLL;
   return duration * 4 < LONG_SLEEP ? duration * 4 : LONG_SLEEP;
 }
@@ -193,7 +196,6 @@ static void *drain(void *argument) {
 #endif
   int64_t next_sleep = USUAL_POLL;
   uint32_t position_at_wake = 0;
-  throttle_watch_look(&recorder->normalizer->payloads.throttling, monotonic_now());
 
   pthread_mutex_lock(&recorder->lock);
   while (!is_unneeded(recorder)) {
@@ -214,7 +216,6 @@ static void *drain(void *argument) {
   }
 
   recorder->host->disarm();
-  recorder->due_at = 0;
   recorder->phase = RECORDER_ENDED;
   pthread_cond_broadcast(&recorder->served);
   pthread_mutex_unlock(&recorder->lock);

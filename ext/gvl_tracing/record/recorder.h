@@ -51,7 +51,7 @@ struct recorder {
   atomic_uint gaps; // How many gaps in the ring have ended. What is pushed after this has grown comes after the loss.
 
   // The drain thread writes these, for recorder_was_held_up and for hooks that measure a time.
-  _Atomic int64_t due_at, held_up_until;
+  _Atomic int64_t due_at, held_up_until; // `due_at` is 0 while it is awake.
   _Atomic double nanoseconds_per_cycle;
 
   const struct recorder_host *host;

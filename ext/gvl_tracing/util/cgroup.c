@@ -8,6 +8,7 @@
 #include "util/cycles.h"
 
 #define LOOK_SPACING (5 * MILLISECOND)
+#define REFRESH_SPACING SECOND
 #define USUAL_PERIOD (100 * MILLISECOND)
 
 static uint64_t read_periods(const char *mount, const char *group) {
@@ -58,9 +59,13 @@ static uint64_t throttled_periods(void) {
 bool throttle_watch_look(struct throttle_watch *watch, int64_t now) {
   if (now - watch->looked_at >= LOOK_SPACING) {
     uint64_t periods = throttled_periods();
-    if (watch->looked_at && periods > watch->periods) watch->grew_at = now;
+    if (now - watch->looked_at < 2 * REFRESH_SPACING && periods > watch->periods) watch->grew_at = now;
     watch->periods = periods;
     watch->looked_at = now;
   }
   return watch->grew_at && now - watch->grew_at < USUAL_PERIOD / 2;
+}
+
+void throttle_watch_refresh(struct throttle_watch *watch, int64_t now) {
+  if (now - watch->looked_at >= REFRESH_SPACING) throttle_watch_look(watch, now);
 }

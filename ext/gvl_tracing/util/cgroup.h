@@ -10,6 +10,10 @@ struct throttle_watch {
   int64_t looked_at, grew_at;
 };
 
-// Whether the process's cgroup, or one above it, has been throttled since the last call or just before. The first call
-// only takes the count. It reads a few files, at most every few milliseconds; without them it returns false.
+// Call it often while the process is at work. It takes the count once a second, so that old growth is not taken for
+// new.
+void throttle_watch_refresh(struct throttle_watch *watch, int64_t now);
+
+// Whether the process's cgroup, or one above it, has just been throttled. It reads a few files, at most every few
+// milliseconds; without them it returns false.
 bool throttle_watch_look(struct throttle_watch *watch, int64_t now);

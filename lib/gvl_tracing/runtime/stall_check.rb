@@ -57,24 +57,15 @@ module GvlTracing
 
     def length
       longest = Units.time(@stall[:longest])
-      return "#{longest} of CPU time" unless blocked?
+      return "#{longest} of CPU time" if @stall[:blocked] < @stall[:longest] / 10
 
       "#{longest} (#{Units.time(@stall[:blocked])} blocked in #{@stall[:system_call] || "the kernel"})"
     end
 
-    def blocked? = @stall[:blocked] >= @stall[:longest] / 10
-
     def culprit
       return "a C call" if @stall[:stack].empty?
 
-      @stall[:late] ? "code at or before #{place}" : "#{method_name} at #{place}"
-    end
-
-    # A C method that has blocked may call others before it returns, so the outermost of those on top is named.
-    def method_name
-      top, *below = @stall[:stack]
-      outermost = below.take_while { |_, path| path.nil? }.last if blocked?
-      (outermost || top)&.first
+      @stall[:late] ? "code at or before #{place}" : "#{@stall[:stack].dig(0, 0)} at #{place}"
     end
 
     def place

@@ -29,7 +29,7 @@ module Workload
     private
 
     def step(round)
-      ESCAPE.eval unless defined?(Vernier) # Its signal handler crashes on this, with or without the gem.
+      ESCAPE.eval unless defined?(Vernier) || defined?(StackProf) # Their signal handlers crash on this, without the gem too.
       throwaway_method
       Fiber.new { recurse(round % 400) { Fiber.yield } }.resume
       Enumerator.new { |items| 3.times { items << binding } }.then { |items| 2.times { items.next } }
