@@ -29,6 +29,8 @@ require_relative "gvl_tracing/support/warnings"
 require_relative "gvl_tracing/support/clock"
 require_relative "gvl_tracing/support/parse"
 require_relative "gvl_tracing/support/check"
+require_relative "gvl_tracing/support/utf8"
+require_relative "gvl_tracing/runtime/pools"
 require_relative "gvl_tracing/runtime/threads"
 require_relative "gvl_tracing/runtime/own_thread"
 require_relative "gvl_tracing/runtime/lifecycle"
@@ -43,6 +45,8 @@ require_relative "gvl_tracing/runtime/span"
 
 module GvlTracing
   {
+    Contention: "report/contention",
+    ContentionRows: "traces/contention_rows",
     Features: "runtime/features",
     FlightRecorder: "recordings/flight_recorder",
     Listener: "remote/listener",

@@ -16,6 +16,7 @@
 //   10 to 40 ms   C-call sample at a.rb:2   claims 30 * 2     a.rb:2 gets 60 ms, which leaves 40 ms unclaimed
 //   40 to 50 ms   Ruby sample at a.rb:3     weight 10 * 2     a.rb:3 gets 40 * 20/40 = 20 ms, in step 4
 #include "analysis/aggregator_private.h"
+#include "analysis/lock_blame.h"
 #include "model/attributes.h"
 
 // The table of links is small, so a span gets one only if it has a sample, or caused or suffered this much waiting.
@@ -136,8 +137,6 @@ static uint32_t add_link(struct summary *summary, struct span *span, bool open) 
   return link;
 }
 
-static double squared(int64_t time) { return (double)time * (double)time; }
-
 // A span that is cut while paused may have ended unseen, in a gap. It counts for as long as it is known to have lasted.
 static struct span_row row_of(struct span *span, const struct event *closing, struct totals totals, uint32_t thread) {
   int64_t ended = closing->span.end == SPAN_CUT ? span_data(span)->last_open_at : closing->time;
@@ -168,6 +167,7 @@ static void flush_span(struct aggregator *aggregator, struct track *track, struc
   if (data->crosses_seam) row = (struct span_row){.total = row.total, .totals = row.totals};
   row.stall = data->stall;
   row.stall.thread = thread;
+  latency_flush_span(aggregator, track, span, name, closing, &row);
   if (!track_data(track)->hidden) summary_add_span(summary, name, &row);
   if (summary->by) groups_flush_span(aggregator, span, name, thread);
 
@@ -191,8 +191,10 @@ static inline void observe_state(struct aggregator *aggregator, struct track *tr
   if (track->state != STATE_ABSENT) distribution_add(&data->stats.slices[track->state], event->time - track->since);
   if (aggregator->summary->by) groups_observe(aggregator, track, track->span, event, 0);
 
+  latency_observe_state(aggregator, track, event);
   if (!state_holds_gvl(track->state)) data->hold = ++aggregator->holds;
-  data->stats.preemptions += event->state.reason == REASON_PREEMPTED && track->state != STATE_ABSENT;
+  data->stats.preemptions +=
+      event->state.reason == REASON_PREEMPTED && to == STATE_WANTS_GVL && track->state != STATE_ABSENT;
   if (!state_ends_thread(to)) return;
 
   struct thread_row *row = flush_track(aggregator, track);
@@ -204,6 +206,7 @@ static NEVER_INLINE void observe_span(struct aggregator *aggregator, struct trac
   account_elapsed(aggregator, track, before);
   costs_of(track, before)->c_call_limit = (struct cost){0};
   if (aggregator->summary->by) groups_observe(aggregator, track, before, event, 0);
+  latency_observe_span(aggregator, track, event);
 
   struct span_data *data = span_data(span);
   data->crosses_seam |= aggregator->at_seam;
@@ -228,6 +231,7 @@ static NEVER_INLINE void observe_sample(struct aggregator *aggregator, struct tr
   if (aggregator->open_entries >= PENDING_COSTS_MAX_ENTRIES) aggregator->summary->stacks_overflowed = true;
 
   note_stall(track, event, site);
+  latency_observe_sample(aggregator, track, event, site);
   if (aggregator->summary->by) groups_observe(aggregator, track, track->span, event, site);
 }
 
@@ -241,6 +245,7 @@ static void observe(void *context, struct track *track, const struct event *even
     case EVENT_SPAN_OPEN:
     case EVENT_SPAN_CLOSE: observe_span(aggregator, track, event); break;
     case EVENT_SAMPLE: observe_sample(aggregator, track, event); break;
+    case EVENT_LOCK: lock_blame_observe(aggregator, track, &event->lock); break;
     case EVENT_RACTOR:
       account_elapsed(aggregator, track, track->span);
       track_data(track)->other_ractor = track->other_ractor;
@@ -258,7 +263,7 @@ static void observe(void *context, struct track *track, const struct event *even
 void aggregator_init(struct aggregator *aggregator, struct summary *summary, const struct aggregator_options *options) {
   *aggregator = (struct aggregator){.summary = summary,
                                     .options = {options->number, options->pid, .thread_filter = options->thread_filter,
-                                                .filter_number = options->filter_number}};
+                                                .filter_number = options->filter_number, options->span_filter}};
   text_assign(&aggregator->options.name, options->name);
   text_assign(&aggregator->options.metadata, options->metadata);
   aggregator->roots = roots_of(aggregator->options.metadata);
@@ -283,7 +288,8 @@ static void flush_process(struct aggregator *aggregator, uint32_t waiting_now) {
                       &(struct process_row){options->pid, waiting_now, options->name, options->metadata, before.began,
                                             now.began, now.held - before.held, now.waited - before.waited,
                                             now.unattributed - before.unattributed, now.gc - before.gc,
-                                            now.lost - before.lost, options->number});
+                                            now.lost - before.lost, options->number, aggregator->latency.service});
+  aggregator->latency.service = (struct service){0};
 }
 
 // The gvl-tracing gem names threads after their death. On the timeline, such a name would create a track that lasts
@@ -296,6 +302,17 @@ static bool name_trackless_thread(struct aggregator *aggregator, const struct ev
   return thread || aggregator->timeline.tracks.count >= AGGREGATOR_MAX_TRACKS / 2;
 }
 
+static bool is_victim(struct aggregator *aggregator, uint32_t tid) {
+  struct track *track = timeline_track(&aggregator->timeline, tid);
+  return track ? latency_is_victim(aggregator, track) : !is_hidden(aggregator, tid) && !aggregator->options.span_filter;
+}
+
+// The threads end one by one, so what they share is charged while they are all still there.
+static void prepare_for_end(struct aggregator *aggregator, int64_t time) {
+  timeline_advance(&aggregator->timeline, time);
+  latency_cut(aggregator);
+}
+
 static NEVER_INLINE void take_checked(struct aggregator *aggregator, struct event event) {
   struct timeline *timeline = &aggregator->timeline;
   if (aggregator->ended || aggregator->begun == (event.type == EVENT_BEGIN)) return;
@@ -305,9 +322,10 @@ static NEVER_INLINE void take_checked(struct aggregator *aggregator, struct even
     aggregator->refused_events++;
     return;
   }
-  if (event.type == EVENT_STATE && event.state.to == STATE_WANTS_GVL && is_hidden(aggregator, event.tid)) {
-    event.state.to = STATE_WAITING;
+  if (event.type == EVENT_STATE && event.state.to == STATE_WANTS_GVL && !is_victim(aggregator, event.tid)) {
+    event.state = (struct state_change){STATE_WAITING, REASON_PREEMPTED, event.state.ended_gc};
   }
+  if (event.type == EVENT_END) prepare_for_end(aggregator, event.time);
 
   uint32_t waiters = timeline->waiters;
   if (event.type == EVENT_BEGIN) aggregator->flushed.began = event.time;
@@ -320,7 +338,8 @@ static NEVER_INLINE void take_checked(struct aggregator *aggregator, struct even
 void aggregator_take(void *context, const struct event *event) {
   struct aggregator *aggregator = context;
   size_t tracks = aggregator->timeline.tracks.count; // There are none before the beginning or after the end.
-  if (event->type == EVENT_STATE && tracks && tracks < AGGREGATOR_MAX_TRACKS && !aggregator->options.thread_filter) {
+  bool is_filtered = aggregator->options.thread_filter || aggregator->options.span_filter;
+  if (event->type == EVENT_STATE && tracks && tracks < AGGREGATOR_MAX_TRACKS && !is_filtered) {
     timeline_apply(&aggregator->timeline, event);
   } else {
     take_checked(aggregator, *event);
@@ -342,6 +361,7 @@ void aggregator_cut(struct aggregator *aggregator, int64_t time, struct summary 
   struct timeline *timeline = &aggregator->timeline;
   if (aggregator->begun && !aggregator->ended) {
     timeline_advance(timeline, time);
+    latency_cut(aggregator);
     for (struct span *span = timeline->oldest_paused; span; span = span->newer) {
       flush_span(aggregator, timeline_track(timeline, span->tid), span, false, NULL);
     }
@@ -358,4 +378,5 @@ void aggregator_free(struct aggregator *aggregator) {
   text_free(&aggregator->options.name);
   text_free(&aggregator->options.metadata);
   buffer_free(&aggregator->pauses);
+  latency_free(&aggregator->latency);
 }

@@ -2,7 +2,9 @@
 // It belongs to one thread at a time, and must not move.
 #pragma once
 
+#include "analysis/latency.h"
 #include "analysis/sites.h"
+#include "analysis/span_filter.h"
 #include "analysis/thread_filter.h"
 
 // Events of threads beyond this many living ones are counted as lost.
@@ -17,7 +19,10 @@ struct aggregator_options {
   // NULL, or the only threads that count as waiting, and have states, spans and groups. Any thread can be to blame.
   // It is borrowed.
   const struct thread_filter *thread_filter;
-  uint32_t filter_number; // The process's number in `thread_filter`.
+  uint32_t filter_number; // The process's number in the filters.
+
+  // NULL, or the only spans in which threads count as waiting. It is borrowed.
+  const struct span_filter *span_filter;
 };
 
 struct aggregator {
@@ -35,6 +40,7 @@ struct aggregator {
   uint64_t holds, refused_events;
   uint32_t open_entries, open_groups;
   bool begun, ended;
+  struct latency latency;
 
   // GC pauses whose group is not known until their sample comes.
   struct track *paused_track;

@@ -17,6 +17,8 @@ struct track_data {
   // For groups: the part of the slice since the innermost span changed, and the sample that stands for most of it.
   int64_t part_began, leading_interval;
   uint32_t leading_site;
+
+  struct latency_track latency;
 };
 
 struct span_data {
@@ -25,10 +27,13 @@ struct span_data {
   bool crosses_seam;
   int64_t opened_at, last_open_at; // `last_open_at` ignores a paused span that reopens only to end.
   struct map groups;               // To a struct distribution, from what is known of its key.
+  struct latency_span latency;
 };
 
 static inline struct track_data *track_data(struct track *track) { return (struct track_data *)(void *)track->extra; }
 static inline struct span_data *span_data(struct span *span) { return (struct span_data *)(void *)span->extra; }
+static inline struct latency_track *latency_of(struct track *track) { return &track_data(track)->latency; }
+static inline struct latency_span *latency_of_span(struct span *span) { return &span_data(span)->latency; }
 
 // The track's id in the summary's threads. One that found no room at first may find it once it is notable.
 uint32_t aggregator_thread(struct aggregator *aggregator, struct track *track);

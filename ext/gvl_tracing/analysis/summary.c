@@ -9,6 +9,7 @@ const struct summary_limits report_limits = {.threads = 25000,
                                              .spans = 50000,
                                              .sites = 50000,
                                              .profile_rows = 100000,
+                                             .wait_rows = 20000,
                                              .links = 4096,
                                              .groups = 10000,
                                              .text_bytes = 8 * MIB};
@@ -18,6 +19,7 @@ const struct summary_limits monitor_limits = {.threads = 500,
                                               .spans = 1000,
                                               .sites = 2000,
                                               .profile_rows = 5000,
+                                              .wait_rows = 1000,
                                               .links = 256,
                                               .text_bytes = 512 * KIB};
 
@@ -31,6 +33,7 @@ struct summary *summary_new(const struct summary_limits *limits, unsigned by) {
       table_init(&summary->spans, sizeof(struct span_row), limits->spans, limits->text_bytes) &&
       table_init(&summary->sites, 0, limits->sites, SIZE_MAX / 2) &&
       table_init(&summary->profile, sizeof(struct profile_row), limits->profile_rows, SIZE_MAX / 2) &&
+      table_init(&summary->waits, sizeof(struct wait_row), limits->wait_rows, SIZE_MAX / 2) &&
       table_init(&summary->links, 0, limits->links, limits->text_bytes) &&
       table_init(&summary->groups, sizeof(struct distribution), limits->groups, SIZE_MAX / 2)) {
     return summary;
@@ -54,12 +57,22 @@ static void free_thread(void *row) {
 static void free_span(void *row) {
   text_free(&((struct span_row *)row)->longest.attributes);
   text_free(&((struct span_row *)row)->most_caused.attributes);
+  distribution_free(&((struct span_row *)row)->latencies);
 }
 
 static void free_group(void *row) { distribution_free(row); }
 
 static void free_rows(const struct buffer *rows, size_t row_size, void (*free_row)(void *)) {
   for (size_t at = 0; at < rows->size; at += row_size) free_row(rows->bytes + at);
+}
+
+static void free_slowest(struct slowest *slowest) {
+  if (!slowest) return;
+  FOR_EACH(struct slow_instance, instance, &slowest->instances) slow_instance_free(instance);
+  buffer_free(&slowest->instances);
+  text_free(&slowest->id);
+  free(slowest->glob);
+  free(slowest);
 }
 
 void summary_free(struct summary *summary) {
@@ -74,6 +87,8 @@ void summary_free(struct summary *summary) {
   table_free(&summary->spans);
   table_free(&summary->sites);
   table_free(&summary->profile);
+  table_free(&summary->waits);
+  free_slowest(summary->slowest);
   table_free(&summary->links);
   table_free(&summary->groups);
   symbols_clear(&summary->symbols);
@@ -151,8 +166,16 @@ void summary_add_span(struct summary *summary, uint32_t span, const struct span_
   if (from->stall.duration > row->stall.duration) row->stall = from->stall;
   row->total += from->total;
   totals_add_growth(&row->totals, (struct totals){0}, from->totals);
+  parts_add(&row->parts, from->parts);
+  row->chosen |= from->chosen;
   if (!from->count) return;
 
+  if (from->latencies.count) distribution_merge(&row->latencies, &from->latencies);
+  if (!from->latencies.count) distribution_add(&row->latencies, from->queued + from->total);
+  row->queued += from->queued;
+  row->queued_count += from->queued_count;
+  row->queued_squares += from->queued_squares;
+  row->lock_squares += from->lock_squares;
   if (!row->count || from->longest.duration > row->longest.duration)
     keep_instance(summary, &row->longest, &from->longest);
   if (from->most_caused.caused > row->most_caused.caused) keep_instance(summary, &row->most_caused, &from->most_caused);
@@ -209,6 +232,17 @@ void summary_charge(struct summary *summary, struct profile_key key, const struc
   cost_add(&row->sampled, charge->sampled);
   row->caused_weight += charge->caused_weight;
   row->held_weight += charge->held_weight;
+}
+
+// As the table fills, a key loses its site, and then its lock's name and its span.
+void summary_add_wait(struct summary *summary, struct wait_key key, const struct wait_row *row) {
+  uint32_t id = table_add(&summary->waits, TABLE_KEY(key), PRIORITY_ORDINARY);
+  key.site = 0;
+  if (!id) id = table_add(&summary->waits, TABLE_KEY(key), PRIORITY_NOTABLE);
+  key.name = key.span = 0;
+  if (!id) id = table_add(&summary->waits, TABLE_KEY(key), PRIORITY_REQUIRED);
+  if (id) wait_row_add(table_row(&summary->waits, id), row);
+  summary->failed |= !id;
 }
 
 // ---- Merging. Ids are local to a summary, so each row of `from` is looked up in `into` by its key.
@@ -275,6 +309,7 @@ static void merge_process(struct merge merge) {
   row->unattributed += later->unattributed;
   row->gc += later->gc;
   row->lost += later->lost;
+  service_add(&row->service, &later->service);
 }
 
 static void merge_thread(struct merge merge, uint32_t id) {
@@ -309,17 +344,33 @@ static void merge_profile_row(struct merge merge, uint32_t id) {
   summary_charge(merge.into, key, table_row(&merge.from->profile, id));
 }
 
+// What a holder caused before its interval began counts once it joins the waiting of that time.
+static void merge_wait(struct merge merge, uint32_t id) {
+  struct wait_key key = *(const struct wait_key *)table_key(&merge.from->waits, id);
+  struct wait_row row = *(const struct wait_row *)table_row(&merge.from->waits, id);
+  key.name = string_in(merge, key.name);
+  key.span = span_in(merge, key.span);
+  key.site = site_in(merge, key.site);
+  if (merge.into->covers_all_intervals) {
+    row.time += row.earlier;
+    row.earlier = 0;
+  }
+  summary_add_wait(merge.into, key, &row);
+}
+
 void summary_merge(struct summary *into, const struct summary *from) {
   struct merge merge = {into, from};
   merge_process(merge);
   for (uint32_t id = 0; id <= table_last(&from->threads); id++) merge_thread(merge, id);
   for (uint32_t id = 0; id <= table_last(&from->spans); id++) merge_span(merge, id);
   for (uint32_t id = 1; id <= table_last(&from->profile); id++) merge_profile_row(merge, id);
+  for (uint32_t id = 1; id <= table_last(&from->waits); id++) merge_wait(merge, id);
 
   into->threads.overflowed |= from->threads.overflowed;
   into->spans.overflowed |= from->spans.overflowed;
   into->sites.overflowed |= from->sites.overflowed;
   into->profile.overflowed |= from->profile.overflowed;
+  into->waits.overflowed |= from->waits.overflowed;
   into->links.overflowed |= from->links.overflowed;
   into->stacks_overflowed |= from->stacks_overflowed;
   into->failed |= from->failed;

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "analysis/activity_strip.h"
+#include "analysis/waits.h"
 #include "model/symbols.h"
 #include "model/timeline.h"
 #include "util/distribution.h"
@@ -17,7 +18,7 @@
 
 // docs/report-limits.md states both sets.
 struct summary_limits {
-  uint32_t threads, strips, spans, sites, profile_rows, links, groups;
+  uint32_t threads, strips, spans, sites, profile_rows, wait_rows, links, groups;
   size_t text_bytes; // For each of: span names, attributes, frames, stacks and locations.
 };
 extern const struct summary_limits report_limits, monitor_limits;
@@ -33,6 +34,7 @@ struct process_row {
   int64_t began, ended, held, waited, unattributed, gc;
   uint64_t lost;
   uint32_t number; // Its aggregator's. Rows with one number are consecutive parts of one process.
+  struct service service;
 };
 
 struct thread_key {
@@ -75,6 +77,13 @@ struct span_row {
   double total_squares, waited_squares, caused_squares;
   struct instance longest, most_caused;
   struct stall stall;
+
+  bool chosen;        // By the span filter, or for want of one.
+  struct parts parts; // They add up to `total`, so PART_QUEUE is 0.
+  int64_t queued;
+  uint64_t queued_count; // The instances whose queue time is known.
+  double queued_squares, lock_squares;
+  struct distribution latencies; // Each is an instance's queue time and length together.
 };
 
 // A key of `sites`, where 0 is nowhere. `stack` is an id in `symbols`, and the others are ids in `strings`; 0 is none.
@@ -113,9 +122,12 @@ struct summary {
   unsigned by; // Of enum dimension.
   struct buffer processes;
   struct table threads, spans, sites, profile, groups;
-  struct table links; // The key is the trace's id, a NUL and the span's id. 0 is none.
+  struct table waits;      // From a struct wait_key to a struct wait_row.
+  struct slowest *slowest; // NULL unless asked for. It is owned.
+  struct table links;      // The key is the trace's id, a NUL and the span's id. 0 is none.
   struct symbols symbols;
   struct intern strings;
+  bool covers_all_intervals; // Set by the owner of a summary into which every interval is merged.
   uint32_t strips;
   size_t attribute_bytes;
   bool stacks_overflowed, failed; // `failed`: out of memory, so that totals are wrong.
@@ -153,6 +165,9 @@ uint32_t summary_add_site(struct summary *summary, struct site_key site);
 // Adds to the key's row or, if that does not fit, to the nearest coarser one.
 void summary_charge(struct summary *summary, struct profile_key key, const struct profile_row *charge);
 
+// As summary_charge.
+void summary_add_wait(struct summary *summary, struct wait_key key, const struct wait_row *row);
+
 // Adds the next interval of the same single process, under the same limits. Neither may be finished, or have groups.
 void summary_merge(struct summary *into, const struct summary *from);
 
@@ -164,6 +179,8 @@ static inline void cost_add(struct cost *into, struct cost cost) {
   into->caused += cost.caused;
   into->held += cost.held;
 }
+
+static inline double squared(int64_t time) { return (double)time * (double)time; }
 
 static inline enum priority priority_of(int64_t caused, int64_t waited) {
   return caused >= NOTABLE_TIME || waited >= NOTABLE_TIME ? PRIORITY_NOTABLE : PRIORITY_ORDINARY;

@@ -10,6 +10,7 @@ void define_native_tracer(VALUE native);
 void define_native_reader(VALUE native);
 void define_native_support(VALUE native);
 void define_native_merger(VALUE native);
+void define_native_pools(VALUE native);
 void define_native_spans(VALUE module, VALUE native);
 VALUE define_native_sink(VALUE native);
 void define_native_flight_recorder(VALUE native, VALUE sink_class);

@@ -32,13 +32,17 @@ static struct handle *handle_in(VALUE self, enum phase phase) {
 }
 
 // `by` is a sum of DIMENSIONS. `pids` is nil, or a String of packed 32-bit numbers. The others may be nil too.
-static VALUE create(VALUE klass, VALUE by, VALUE pids, VALUE glob, VALUE from, VALUE to) {
+static VALUE create(VALUE klass, VALUE by, VALUE pids, VALUE glob, VALUE from, VALUE to, VALUE span, VALUE slowest,
+                    VALUE id) {
   struct handle *handle;
   VALUE self = TypedData_Make_Struct(klass, struct handle, &handle_type, handle);
   struct summarizer_options options = {.by = NUM2UINT(by),
                                        .thread_glob = NIL_P(glob) ? NULL : StringValueCStr(glob),
                                        .from = NIL_P(from) ? INT64_MIN : NUM2LL(from),
-                                       .to = NIL_P(to) ? INT64_MAX : NUM2LL(to)};
+                                       .to = NIL_P(to) ? INT64_MAX : NUM2LL(to),
+                                       .span_glob = NIL_P(span) ? NULL : StringValueCStr(span),
+                                       .slowest = NIL_P(slowest) ? 0 : NUM2UINT(slowest),
+                                       .id = ruby_text_bytes(NIL_P(id) ? id : StringValue(id))};
   if (!NIL_P(pids)) {
     options.pids = (const uint32_t *)(const void *)StringValuePtr(pids);
     options.pid_count = (size_t)RSTRING_LEN(pids) / sizeof *options.pids;
@@ -47,6 +51,8 @@ static VALUE create(VALUE klass, VALUE by, VALUE pids, VALUE glob, VALUE from, V
   if (!handle->summarizer) rb_memerror();
   RB_GC_GUARD(pids);
   RB_GC_GUARD(glob);
+  RB_GC_GUARD(span);
+  RB_GC_GUARD(id);
   return self;
 }
 
@@ -195,7 +201,7 @@ void define_native_summaries(VALUE native, VALUE sink_class) {
 
   VALUE klass = rb_define_class_under(native, "Summarizer", rb_cObject);
   rb_undef_alloc_func(klass);
-  rb_define_singleton_method(klass, "create", create, 5);
+  rb_define_singleton_method(klass, "create", create, 8);
   rb_define_method(klass, "open_file", open_file, 2);
   rb_define_method(klass, "feed", feed, 1);
   rb_define_method(klass, "finish", close_file, 0);

@@ -52,13 +52,30 @@ static VALUE interned(const struct intern *texts, uint32_t id) {
 
 static VALUE span_id(uint32_t span) { return span == NO_SPAN ? Qnil : UINT2NUM(span); }
 
+static VALUE parts_row(const struct parts *parts) {
+  VALUE row = rb_hash_new();
+  for (int i = 1; i <= PART_COUNT; i++)
+    rb_hash_aset(row, ruby_enum(part_names[i % PART_COUNT]), LL2NUM(parts->time[i % PART_COUNT]));
+  return row;
+}
+
+static VALUE service_row(const struct service *row) {
+  VALUE problems = rb_hash_new();
+  for (int i = 1; i < STAMP_PROBLEM_COUNT; i++) {
+    if (row->stamp_problems[i])
+      rb_hash_aset(problems, ruby_text_string(stamp_problem_names[i]), ULL2NUM(row->stamp_problems[i]));
+  }
+  return HASH(NUMBER(row, served), NUMBER(row, without_queue_time), FIELD(stamp_problems, problems),
+              NUMBER(row, threads), NUMBER(row, all_busy), NUMBER(row, lock_time));
+}
+
 static VALUE process_row(const struct source *source, uint32_t index) {
   size_t count;
   const struct process_row *row = summary_processes(source->summary, &count) + index;
   return HASH(NUMBER(row, number), NUMBER(row, pid), FIELD(name, ruby_text_string(row->name)),
               FIELD(metadata, ruby_attributes(row->metadata)), INSTANT(row, began), INSTANT(row, ended),
               NUMBER(row, held), NUMBER(row, waited), NUMBER(row, unattributed), NUMBER(row, gc),
-              FIELD(lost, ULL2NUM(row->lost)), NUMBER(row, waiting_now));
+              FIELD(lost, ULL2NUM(row->lost)), NUMBER(row, waiting_now), FIELD(service, service_row(&row->service)));
 }
 
 static VALUE distribution_row(const struct distribution *slices, int64_t sum) {
@@ -115,9 +132,12 @@ static VALUE span_row(const struct source *source, uint32_t id) {
 
   const struct totals *totals = &row->totals;
   VALUE squares = HASH(FIELD(total, DBL2NUM(row->total_squares)), FIELD(waited, DBL2NUM(row->waited_squares)),
-                       FIELD(caused, DBL2NUM(row->caused_squares)));
+                       FIELD(caused, DBL2NUM(row->caused_squares)), FIELD(queued, DBL2NUM(row->queued_squares)),
+                       FIELD(lock_waited, DBL2NUM(row->lock_squares)));
   return HASH(NUMBER(row, count), NUMBER(row, raised), NUMBER(row, cut), NUMBER(row, total), NUMBER(totals, running),
               NUMBER(totals, waited), NUMBER(totals, caused), NUMBER(totals, gc), FIELD(squares, squares),
+              FIELD(chosen, boolean(row->chosen)), FIELD(parts, parts_row(&row->parts)), NUMBER(row, queued),
+              NUMBER(row, queued_count), FIELD(latencies, distribution_row(&row->latencies, row->latencies.sum)),
               FIELD(longest, row->count ? instance_row(source, &row->longest) : Qnil),
               FIELD(most_caused, row->most_caused.caused ? instance_row(source, &row->most_caused) : Qnil),
               FIELD(stall, row->stall.duration ? stall_row(source, &row->stall) : Qnil));
@@ -189,11 +209,45 @@ static VALUE group_row(const struct source *source, uint32_t id) {
               FIELD(histogram, histogram_row(slices)));
 }
 
+static VALUE wait_row(const struct source *source, uint32_t id) {
+  const struct wait_key *key = table_key(&source->summary->waits, id + 1);
+  const struct wait_row *row = table_row(&source->summary->waits, id + 1);
+  return HASH(FIELD(kind, ruby_enum(lock_kind_names[key->kind])),
+              FIELD(name, interned(&source->summary->strings, key->name)),
+              FIELD(holder, boolean(key->role == ROLE_HOLDER)), FIELD(span, span_id(key->span)), NUMBER(key, site),
+              NUMBER(row, time), NUMBER(row, count), NUMBER(row, longest), NUMBER(row, held), NUMBER(row, used),
+              NUMBER(row, held_with_known_use), FIELD(doing, parts_row(&row->doing)));
+}
+
+static VALUE cause_row(const struct intern *strings, const struct cause *row) {
+  return HASH(FIELD(part, ruby_enum(part_names[row->part])), FIELD(kind, ruby_enum(lock_kind_names[row->kind])),
+              FIELD(lock, interned(strings, row->lock)), FIELD(location, interned(strings, row->location)),
+              FIELD(span, interned(strings, row->span)), NUMBER(row, tid), NUMBER(row, time));
+}
+
+static VALUE slow_instance_row(const struct source *source, const struct slow_instance *row) {
+  VALUE causes = rb_ary_new();
+  FOR_EACH(const struct cause, cause, &row->causes) rb_ary_push(causes, cause_row(&source->summary->strings, cause));
+  return HASH(FIELD(name, ruby_text_string(row->name)), FIELD(id, row->id.size ? ruby_text_string(row->id) : Qnil),
+              FIELD(preferred, boolean(row->preferred)), FIELD(request, boolean(row->is_request)),
+              FIELD(has_queue_time, boolean(row->has_queue_time)), FIELD(unfinished, boolean(row->unfinished)),
+              FIELD(began_earlier, boolean(row->began_earlier)), FIELD(process_number, UINT2NUM(row->process)),
+              NUMBER(row, pid), NUMBER(row, tid), INSTANT(row, at), FIELD(parts, parts_row(&row->parts)),
+              FIELD(causes, causes));
+}
+
+static VALUE slowest_row(const struct source *source, const struct slowest *slowest) {
+  VALUE instances = rb_ary_new();
+  FOR_EACH(const struct slow_instance, row, &slowest->instances) rb_ary_push(instances, slow_instance_row(source, row));
+  uint64_t matched = slowest->matched[true] ? slowest->matched[true] : slowest->matched[false];
+  return HASH(FIELD(matched, ULL2NUM(matched)), FIELD(instances, instances));
+}
+
 static VALUE overflowed(const struct summary *summary) {
   return HASH(FIELD(threads, boolean(summary->threads.overflowed)), FIELD(spans, boolean(summary->spans.overflowed)),
               FIELD(stacks, boolean(summary->sites.overflowed || summary->stacks_overflowed)),
-              FIELD(profile, boolean(summary->profile.overflowed)), FIELD(links, boolean(summary->links.overflowed)),
-              FIELD(groups, boolean(summary->groups.overflowed)));
+              FIELD(profile, boolean(summary->profile.overflowed)), FIELD(locks, boolean(summary->waits.overflowed)),
+              FIELD(links, boolean(summary->links.overflowed)), FIELD(groups, boolean(summary->groups.overflowed)));
 }
 
 static VALUE rows(const struct source *source, VALUE (*row)(const struct source *, uint32_t), size_t count) {
@@ -218,5 +272,7 @@ VALUE ruby_summary(const struct summary *summary, int64_t origin) {
               FIELD(links, rows(&source, link_row, table_last(&summary->links) + 1)),
               FIELD(profile, rows(&source, profile_row, table_last(&summary->profile) + 1)),
               FIELD(groups, rows(&source, group_row, table_last(&summary->groups) + 1)),
+              FIELD(waits, rows(&source, wait_row, table_last(&summary->waits))),
+              FIELD(slowest, summary->slowest ? slowest_row(&source, summary->slowest) : Qnil),
               FIELD(overflowed, overflowed(summary)));
 }

@@ -42,6 +42,8 @@ void reasons_init(void) {
   add_rule(thread_class("ConditionVariable"), "wait", REASON_CONDITION);
   add_rule(thread_class("Mutex"), "sleep", REASON_CONDITION); // ConditionVariable#wait may wait in this.
   add_rule(thread_class("Mutex"), "lock", REASON_MUTEX);
+  add_function_rule(rb_mKernel, "require", REASON_MUTEX);
+  add_function_rule(rb_mKernel, "require_relative", REASON_MUTEX);
   add_rule(rb_cThread, "join", REASON_JOIN);
   add_rule(rb_cThread, "value", REASON_JOIN);
   add_rule(rb_singleton_class(rb_cThread), "pass", REASON_PASSED);
@@ -91,7 +93,7 @@ enum reason reason_for_suspension(bool in_vm) {
   VALUE owner;
   enum reason reason = REASON_NONE;
   if (stack_is_readable(in_vm) && rb_frame_method_id_and_class(&name, &owner)) reason = reason_for_method(owner, name);
-  return reason == REASON_NONE && !in_vm ? REASON_C_CALL : reason;
+  return (reason == REASON_NONE || reason == REASON_MUTEX) && !in_vm ? REASON_C_CALL : reason;
 }
 
 bool caller_is_creating_ractor(void) {

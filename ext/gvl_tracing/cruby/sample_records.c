@@ -119,6 +119,7 @@ static void push_sample(const struct traced_thread *thread, const struct capture
   }
   size_t size = sizeof payload.head + (size_t)stack->depth * sizeof *payload.entries;
   unsigned detail = sample->kind | (sample->late ? SAMPLE_IS_LATE : 0) | (sample->partial ? SAMPLE_IS_PARTIAL : 0);
+  if (sample->blocks_event_loop) detail |= SAMPLE_BLOCKS_EVENT_LOOP;
   tracer_record_payload(thread, RECORD_SAMPLE, detail, cycles_now(), (struct text){(const char *)&payload, size});
 }
 

@@ -1,6 +1,9 @@
 #include "cruby/sampler.h"
 
+#include <ruby/fiber/scheduler.h>
+
 #include "cruby/descheduling.h"
+#include "cruby/locks.h"
 #include "cruby/sample_records.h"
 #include "cruby/spans.h"
 #include "cruby/stack_reader.h"
@@ -19,6 +22,7 @@
 #define FEWEST_PAUSES_PER_SAMPLE (200 * MICROSECOND)
 
 #define LONG_HOLD (10 * MILLISECOND)
+#define LONG_FOR_A_FIBER (20 * MILLISECOND)
 #define RECENT SECOND
 
 enum { DEEP_STACK = 80, ALL_SAMPLES = 1024, MANY_SAMPLES = ALL_SAMPLES / 5, REMEMBERED_SAMPLES = 16 };
@@ -104,7 +108,7 @@ struct observation {
   const struct captured_stack *stack;
   struct stall stall;
   int64_t before; // The time before the request that it stands for too.
-  bool at_tick, late, was_read, more_follow;
+  bool at_tick, late, was_read, more_follow, blocks_event_loop;
 };
 
 static bool is_noticeable(const struct stall *stall) {
@@ -141,6 +145,7 @@ static NEVER_INLINE void record_blocking(const struct traced_thread *thread, con
   memcpy(in_call.lines + 1, stack->lines + first, (size_t)kept * sizeof *stack->lines);
   int64_t blocked = seen->stall.blocked;
   struct sample sample = {KIND_BLOCKED, seen->late, before + blocked, blocked};
+  sample.blocks_event_loop = seen->blocks_event_loop;
   sample.partial = seen->more_follow || blocked >= LONG_BLOCK;
   sample_record(thread, &in_call, &sample);
 }
@@ -148,7 +153,7 @@ static NEVER_INLINE void record_blocking(const struct traced_thread *thread, con
 // A job runs at the first check after the request, so its delay is the stall. A tick comes in its own time, so
 // its delay is only an upper bound, and the stack must agree before a C call is blamed.
 static void record_computing(const struct traced_thread *thread, const struct observation *seen, int64_t before) {
-  struct sample sample = {KIND_RUBY, seen->late, before, .partial = seen->more_follow};
+  struct sample sample = {KIND_RUBY, seen->late, before, .partial = seen->more_follow, seen->blocks_event_loop};
   int64_t delay = seen->stall.computing;
   bool may_be_c_call = seen->late || stack_ends_in_c_method(seen->stack);
   if (delay > 2 * SCHEDULER_TICK && (may_be_c_call || !seen->at_tick)) {
@@ -185,7 +190,8 @@ static void record_parts(const struct traced_thread *thread, const struct observ
                                i ? 0 : whole->before,
                                whole->at_tick,
                                .was_read = true,
-                               .more_follow = i + 1 < count};
+                               .more_follow = i + 1 < count,
+                               whole->blocks_event_loop};
     record_observation(thread, &part);
   }
 }
@@ -202,6 +208,17 @@ static NEVER_INLINE void record_own_stack(const struct traced_thread *thread, st
   record_observation(thread, &seen);
 }
 
+// Whether a scheduler's other fibers have been kept from running for long. Switches are followed from the first call
+// on.
+static bool blocks_event_loop(struct traced_thread *thread, const struct stall *stall) {
+  if (NIL_P(rb_fiber_scheduler_current())) return false;
+
+  spans_follow_fibers();
+  if (!thread->fiber_since) thread->fiber_since = cycles_now();
+  double running = (double)(int64_t)(cycles_now() - thread->fiber_since) * tracer.recorder.nanoseconds_per_cycle;
+  return running >= LONG_FOR_A_FIBER || stall_length(stall) >= LONG_FOR_A_FIBER;
+}
+
 // A tick finds a request that was lost, so there the holder may have run any code between two readings.
 static void take_sample(struct traced_thread *thread, bool at_tick) {
   struct observation seen = {.stall = {STALL_UNKNOWN, .call = NOT_BLOCKED}, SCHEDULER_TICK, at_tick};
@@ -213,6 +230,7 @@ static void take_sample(struct traced_thread *thread, bool at_tick) {
   if (!thread->has_cpu_clock) seen.stall.computing = STALL_UNKNOWN; // By wall time, descheduling looks like a stall.
   descheduling_account_at_sample(thread, &seen.stall);
 
+  seen.blocks_event_loop = blocks_event_loop(thread, &seen.stall);
   bool may_have_moved_on = at_tick || is_noticeable(&seen.stall);
   seen.late = may_have_moved_on && jit_is_enabled();
   bool was_readable = !at_tick && seen.stall.computing > READABLE_STALL;
@@ -312,6 +330,7 @@ static void on_tick(rb_event_flag_t event, VALUE data, VALUE self, ID method, VA
       !stall_meters_can_send() || tracer.recorder.in_long_sleep || stall_meter_is_pending(&sampler.meter);
   if (tracer_needs(FEATURE_STACKS) && no_job_comes) take_sample(thread, true);
   recorder_wake(&tracer.recorder);
+  locks_test_sleepers(thread);
   tracer_record(thread, RECORD_TICK, 0, cycles_now());
 }
 

@@ -1,6 +1,7 @@
 #include "cruby/spans.h"
 
 #include "cruby/descheduling.h"
+#include "cruby/locks.h"
 #include "cruby/ruby_text.h"
 #include "probes/usdt.h"
 
@@ -31,6 +32,7 @@ static NEVER_INLINE void record_named(struct traced_thread *thread, enum record_
   memcpy(payload, &head, sizeof head);
   if (name.size) memcpy(payload + sizeof head, name.bytes, name.size);
   if (attributes.size) memcpy(payload + sizeof head + name.size, attributes.bytes, attributes.size);
+  locks_test_sleepers(thread);
   uint64_t now = cycles_now();
   descheduling_check(thread, now);
   tracer_record_payload(thread, type, detail, now, (struct text){payload, size});
@@ -160,6 +162,7 @@ static void on_fiber_switch(rb_event_flag_t event, VALUE data, VALUE self, ID me
 
   VALUE left = thread->span ? thread->fiber : running;
   thread->fiber = running;
+  thread->fiber_since = cycles_now();
   if (left != running) {
     leave_fiber(left, was_resuming);
     thread = holder_confirm();
@@ -167,7 +170,8 @@ static void on_fiber_switch(rb_event_flag_t event, VALUE data, VALUE self, ID me
   if (thread) unpark(thread, running);
 }
 
-static void follow_fibers(void) {
+void spans_follow_fibers(void) {
+  if (spans.following_fibers) return;
   rb_add_event_hook(on_fiber_switch, RUBY_EVENT_FIBER_SWITCH, Qnil);
   spans.following_fibers = true;
 }
@@ -181,6 +185,7 @@ void spans_stop_following_fibers(void) {
   for (uint32_t slot = 1; slot < thread_slot_limit(); slot++) {
     struct traced_thread *thread = thread_in_slot(slot);
     if (thread->ractor_kind == RACTOR_MAIN) thread->span = NULL;
+    thread->fiber_since = 0;
   }
 }
 
@@ -188,7 +193,7 @@ void span_open(struct live_span *span, struct text attributes) {
   VALUE fiber = rb_fiber_current();
   struct traced_thread *thread = holder_confirm();
   if (!thread || (thread->span && thread->span->depth >= SPAN_MAX_DEPTH)) return;
-  if (thread->ractor_kind == RACTOR_MAIN && !spans.following_fibers) follow_fibers();
+  if (thread->ractor_kind == RACTOR_MAIN) spans_follow_fibers();
   spans_restate_after_loss(thread);
 
   thread->fiber = fiber;

@@ -5,7 +5,7 @@
 #include "cruby/ruby_text.h"
 #include "model/roots.h"
 
-enum { KEPT_FROM_APPLICATION = 64, RECENT_FRAMES = 61 };
+enum { KEPT_FROM_APPLICATION = 64, RECENT_FRAMES = 61, FIRST_FRAMES = 12 };
 
 // A helper process may read the roots while they change. They point into fixed arrays, so it can only misjudge a frame.
 static struct {
@@ -63,10 +63,41 @@ void stack_shorten(const struct whole_stack *whole, struct captured_stack *stack
   append_frames(stack, whole, would_be_lost ? application - 1 : 0, CAPTURED_DEPTH); // With the method that it called.
 }
 
-void stack_take(struct captured_stack *stack) {
+// Into room that is the main Ractor's holder's.
+static const struct whole_stack *take_own(int depth) {
   static struct whole_stack whole;
-  whole.depth = rb_profile_frames(0, WHOLE_STACK_DEPTH, whole.frames, whole.lines);
-  stack_shorten(&whole, stack);
+  whole.depth = rb_profile_frames(0, depth, whole.frames, whole.lines);
+  return &whole;
+}
+
+void stack_take(struct captured_stack *stack) { stack_shorten(take_own(WHOLE_STACK_DEPTH), stack); }
+
+static int find_frame_that_locks(const struct whole_stack *whole) {
+  const struct text monitor = TEXT("/monitor.rb");
+  for (int i = 0; i < whole->depth; i++) {
+    struct text path = ruby_text_bytes(frame_path(whole->frames[i]));
+    bool is_monitor = path.size >= monitor.size &&
+                      text_equal((struct text){path.bytes + path.size - monitor.size, monitor.size}, monitor);
+    if (!is_built_in_path(path) && !(is_monitor && !is_application_path(&folders.roots, path))) return i;
+  }
+  return whole->depth;
+}
+
+// The line is mostly near the top, and each frame costs time under the scheduler's lock.
+size_t stack_copy_line(char *destination, size_t room, enum stack_line which) {
+  if (which == LINE_NONE) return 0;
+  const struct whole_stack *whole = take_own(FIRST_FRAMES);
+  int index = which == LINE_THAT_LOCKS ? find_frame_that_locks(whole) : find_application_frame(whole);
+  if (index == FIRST_FRAMES && which != LINE_THAT_LOCKS)
+    index = find_application_frame(whole = take_own(STACK_MAX_DEPTH));
+  if (index == whole->depth && which == LINE_TO_SHOW) index = find_frame_that_locks(whole);
+  if (index == whole->depth) return 0;
+
+  char line[16];
+  size_t line_size = whole->lines[index] > 0 ? (size_t)snprintf(line, sizeof line, ":%d", whole->lines[index]) : 0;
+  size_t size = text_copy_valid(destination, room - line_size, ruby_text_bytes(frame_path(whole->frames[index])));
+  memcpy(destination + size, line, line_size);
+  return size + line_size;
 }
 
 void stack_add_top_line(struct captured_stack *stack) {

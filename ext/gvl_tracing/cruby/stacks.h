@@ -43,6 +43,17 @@ void stack_add_top_line(struct captured_stack *stack);
 // the outermost is certain to contain the blocking. Returns its index.
 int stack_blocking_frame(const struct captured_stack *stack);
 
+enum stack_line {
+  LINE_NONE,
+  LINE_OF_APPLICATION, // The innermost of its own.
+  LINE_TO_SHOW,        // That, or else the innermost Ruby line.
+  LINE_THAT_LOCKS,     // The innermost Ruby line outside Ruby's own code for locks.
+};
+
+// Writes "PATH:LINE" from the stack of the caller, which must be the main Ractor's holder inside a method. Returns its
+// size, which is 0 if there is no such line. It allocates nothing.
+size_t stack_copy_line(char *destination, size_t room, enum stack_line which);
+
 void stack_mark(const struct captured_stack *stack);
 
 // Nil for a method written in C. It allocates nothing.

@@ -2,6 +2,7 @@
 
 #include "cruby/descheduling.h"
 #include "cruby/gc_hooks.h"
+#include "cruby/locks.h"
 #include "cruby/reasons.h"
 #include "cruby/spans.h"
 #include "cruby/stall_watch.h"
@@ -38,6 +39,7 @@ static NEVER_INLINE void on_started(struct traced_thread *thread, uint64_t now) 
 static inline void on_ready(struct traced_thread *thread, bool armed, uint64_t now) {
   PROBE(wants_gvl, thread->tid);
   if (!EVENTS_NAME_THEIR_THREAD) learn_ractor_kind(thread);
+  if (atomic_load_explicit(&thread->awaited_lock, memory_order_relaxed)) locks_note_wakeup(thread, now);
   if (PREEMPTION_IS_SILENT) holder_leave(thread, now); // It may have passed the GVL with no taker.
   live_counters_begin_wait(&tracer.live_counters, &thread->counters, thread->ractor_kind != RACTOR_OTHER, now);
   if (armed) record_change(thread, RECORD_READY, 0, now);
@@ -54,17 +56,25 @@ static inline void on_resumed(struct traced_thread *thread, bool armed, uint64_t
 static inline void on_suspended(struct traced_thread *thread, bool armed, uint64_t now) {
   PROBE(waiting, thread->tid);
   learn_ractor_kind(thread);
+  bool was_main_holder = thread->holding && thread->ractor_kind == RACTOR_MAIN;
   if (armed) descheduling_check(thread, now);
+  if (armed) locks_test_sleepers(thread);
   holder_leave(thread, now);
   if (!armed) return;
 
   bool in_vm = ruby_thread_has_gvl_p();
-  record_change(thread, RECORD_SUSPENDED, reason_for_suspension(in_vm) | (in_vm ? SUSPENDED_IN_VM : 0), now);
+  enum reason reason = reason_for_suspension(in_vm);
+  record_change(thread, RECORD_SUSPENDED, reason | (in_vm ? SUSPENDED_IN_VM : 0), now);
+  if (!was_main_holder) return;
+
+  atomic_store_explicit(&thread->awaited_lock, 0, memory_order_relaxed); // A wait that was over at once has no READY.
+  if (reason == REASON_MUTEX || (reason == REASON_CONDITION && thread->pool)) locks_note_sleep(thread, reason, now);
 }
 
 static NEVER_INLINE void on_exited(struct traced_thread *thread, uint64_t now) {
   if (!thread) return;
   PROBE(thread_died, thread->tid);
+  locks_test_sleepers(thread);
   holder_leave(thread, now);
   live_counters_end_wait(&tracer.live_counters, &thread->counters, now);
   tracer_record_lifecycle(thread, RECORD_EXITED, now, (struct text){0});

@@ -39,6 +39,9 @@ struct traced_thread {
   atomic_bool has_cpu_clock;
   struct thread_counters counters;
   struct cpu_account accounted;
+  _Atomic uint64_t awaited_lock; // The id of the lock that it sleeps on, until that is released (cruby/locks.h).
+  VALUE pool;                    // A Fixnum while it gets a connection, and otherwise 0.
+  uint64_t fiber_since;          // In cycles: the last switch of fibers, or 0 if none has been seen.
   struct live_span *span;        // The innermost open one (cruby/spans.h).
   VALUE fiber;                   // The running one. Valid, and marked, only while there is a `span`.
   _Atomic int64_t longest_sleep; // With the GVL, since a stall watch last took it, and in `longest_sleep_call`.

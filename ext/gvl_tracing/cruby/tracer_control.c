@@ -2,6 +2,7 @@
 
 #include "cruby/gc_hooks.h"
 #include "cruby/interrupts.h"
+#include "cruby/locks.h"
 #include "cruby/reasons.h"
 #include "cruby/sample_records.h"
 #include "cruby/sampler.h"
@@ -44,6 +45,7 @@ void tracer_init(void) {
   stall_meters_init();
   gc_hooks_init();
   sample_records_init();
+  locks_init();
   sampler_init();
   spans_init();
   stall_watches_init();
@@ -75,6 +77,7 @@ int tracer_retain(size_t ring_bytes, bool patch, bool *started) {
   tracer.ring_bytes = ring_bytes;
   activate_hooks();
   sample_records_forget_frames();
+  locks_forget();
   for (uint32_t slot = 1; slot < thread_slot_limit(); slot++) thread_in_slot(slot)->recorded_os_thread_id = 0;
   patched_flag_set(&tracer.armed, patch);
   tracer_sync_hooks();
@@ -114,6 +117,7 @@ void tracer_sync_hooks(void) {
   if (recording) return;
 
   sample_records_forget_frames();
+  locks_forget();
   patch_points_set(false);
   if (active) return;
 

@@ -72,6 +72,43 @@
   X(SPAN_PAUSED, "paused") \
   X(SPAN_CUT, "cut")
 
+// What a thread did with a lock or a pool. It RELEASES a lock only as far as that wakes another thread.
+#define LOCK_ACTION_TABLE(X) \
+  X(LOCK_NO_ACTION, "") \
+  X(LOCK_WAITS, "wait") \
+  X(LOCK_RELEASES, "release") \
+  X(LOCK_LEASES, "lease") \
+  X(LOCK_RETURNS, "return")
+
+// What is waited for. Only summaries have the last two: a server's worker threads, and a fiber scheduler's thread.
+#define LOCK_KIND_TABLE(X) \
+  X(LOCK_NONE, "") \
+  X(LOCK_MUTEX, "mutex") \
+  X(LOCK_MONITOR, "monitor") \
+  X(LOCK_REQUIRE, "require") \
+  X(LOCK_POOL, "pool") \
+  X(LOCK_THREADS, "threads") \
+  X(LOCK_EVENT_LOOP, "event_loop")
+
+// Where a span's time went.
+#define PART_TABLE(X) \
+  X(PART_OTHER, "other") \
+  X(PART_QUEUE, "queue") \
+  X(PART_RUNNING, "running") \
+  X(PART_GC, "gc") \
+  X(PART_GVL, "gvl") \
+  X(PART_LOCK, "lock") \
+  X(PART_POOL, "pool") \
+  X(PART_IO, "io") \
+  X(PART_SLEEP, "sleep")
+
+// What was wrong with a request's X-Request-Start header: the attribute `queue_problem` of its span.
+#define STAMP_PROBLEM_TABLE(X) \
+  X(STAMP_FINE, "") \
+  X(STAMP_MALFORMED, "malformed") \
+  X(STAMP_AHEAD, "in the future") \
+  X(STAMP_TOO_OLD, "over an hour old")
+
 #define ENUM_AS_CONSTANT(constant, name) constant,
 enum state { STATE_TABLE(ENUM_AS_CONSTANT) STATE_COUNT };
 enum reason { REASON_TABLE(ENUM_AS_CONSTANT) REASON_COUNT };
@@ -79,6 +116,10 @@ enum gc_trigger { GC_TRIGGER_TABLE(ENUM_AS_CONSTANT) GC_TRIGGER_COUNT };
 enum gc_major { GC_MAJOR_TABLE(ENUM_AS_CONSTANT) GC_MAJOR_COUNT };
 enum kind { KIND_TABLE(ENUM_AS_CONSTANT) KIND_COUNT };
 enum span_end { SPAN_END_TABLE(ENUM_AS_CONSTANT) SPAN_END_COUNT };
+enum lock_action { LOCK_ACTION_TABLE(ENUM_AS_CONSTANT) LOCK_ACTION_COUNT };
+enum lock_kind { LOCK_KIND_TABLE(ENUM_AS_CONSTANT) LOCK_KIND_COUNT };
+enum span_part { PART_TABLE(ENUM_AS_CONSTANT) PART_COUNT };
+enum stamp_problem { STAMP_PROBLEM_TABLE(ENUM_AS_CONSTANT) STAMP_PROBLEM_COUNT };
 
 // clang-format on
 
@@ -88,6 +129,10 @@ extern const struct text gc_trigger_names[GC_TRIGGER_COUNT];
 extern const struct text gc_major_names[GC_MAJOR_COUNT];
 extern const struct text kind_names[KIND_COUNT];
 extern const struct text span_end_names[SPAN_END_COUNT];
+extern const struct text lock_action_names[LOCK_ACTION_COUNT];
+extern const struct text lock_kind_names[LOCK_KIND_COUNT];
+extern const struct text part_names[PART_COUNT];
+extern const struct text stamp_problem_names[STAMP_PROBLEM_COUNT];
 
 // The position of `name` in one of the lists above, or 0.
 int enum_index(const struct text *names, int count, struct text name);

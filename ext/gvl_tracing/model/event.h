@@ -73,6 +73,18 @@ struct sample {
   int64_t stall;    // Nanoseconds of computing, or of being blocked, without a check for interrupts; 0 when unknown.
   struct stack stack;
   bool partial;
+  bool blocks_event_loop; // A fiber under a scheduler had run for long without a switch.
+};
+
+// A wait lasts for the thread's present slice of STATE_WAITING.
+struct lock_change {
+  enum lock_action action;
+  enum lock_kind kind;  // LOCK_NONE in a release.
+  uint64_t id;          // Unique among the locks and pools that are in use at one time.
+  struct text name;     // In a wait or a lease: a pool's name, or the line on which a lock was first waited for.
+  struct text location; // "PATH:LINE", or empty.
+  uint32_t size;        // With `name`: how many connections a pool may have.
+  int64_t used;         // In a return: nanoseconds for which the connection was in use; negative if unknown.
 };
 
 // clang-format off
@@ -90,6 +102,7 @@ struct sample {
   X(EVENT_SPAN_CLOSE, "span_close", SPAN_CLOSE_FIELDS) \
   X(EVENT_MARK, "mark", MARK_FIELDS) \
   X(EVENT_SAMPLE, "sample", SAMPLE_FIELDS) \
+  X(EVENT_LOCK, "lock", LOCK_FIELDS) \
   X(EVENT_LOSS, "loss", LOSS_FIELDS)                /* This many events are missing from here on. No `tid`. */ \
   X(EVENT_CHECKPOINT, "checkpoint", NO_FIELDS)      /* The sink's owner, `tid`, sent REQUEST_CHECKPOINT. */ \
   X(EVENT_END, "end", NO_FIELDS)                    /* `tid` is the thread that ended the recording, or 0. */
@@ -116,9 +129,18 @@ struct sample {
   E("kind", sample.kind, kind, KIND_COUNT) \
   F("late", sample.late, FIELD_BOOL) \
   F("partial", sample.partial, FIELD_BOOL) \
+  F("blocks_event_loop", sample.blocks_event_loop, FIELD_BOOL) \
   F("interval", sample.interval, FIELD_INT64) \
   F("stall", sample.stall, FIELD_INT64) \
   F("stack", sample.stack, FIELD_STACK)
+#define LOCK_FIELDS(F, E) \
+  E("action", lock.action, lock_action, LOCK_ACTION_COUNT) \
+  E("kind", lock.kind, lock_kind, LOCK_KIND_COUNT) \
+  F("id", lock.id, FIELD_UINT64) \
+  F("name", lock.name, FIELD_TEXT) \
+  F("location", lock.location, FIELD_TEXT) \
+  F("size", lock.size, FIELD_UINT32) \
+  F("used", lock.used, FIELD_INT64)
 #define LOSS_FIELDS(F, E) F("lost", lost, FIELD_UINT64)
 
 #define EVENT_AS_CONSTANT(constant, name, fields) constant,
@@ -139,6 +161,7 @@ struct event {
     struct span_change span;
     struct mark mark;
     struct sample sample;
+    struct lock_change lock;
     uint64_t lost;
   };
 };

@@ -172,6 +172,66 @@ static void cut_spans(struct timeline *timeline, struct track *track) {
   }
 }
 
+// ---- Locks and pools
+
+// One allocation, texts included. Returns NULL without memory.
+static struct lock_change *copy_of(const struct lock_change *change) {
+  struct lock_change *copy = malloc(sizeof *copy + change->name.size + change->location.size);
+  if (!copy) return NULL;
+
+  char *name = (char *)(copy + 1), *location = name + change->name.size;
+  if (change->name.size) memcpy(name, change->name.bytes, change->name.size);
+  if (change->location.size) memcpy(location, change->location.bytes, change->location.size);
+  *copy = *change;
+  copy->name.bytes = name;
+  copy->location.bytes = location;
+  return copy;
+}
+
+static int lease_count(const struct track *track) { return (int)(track->leases.size / sizeof(struct lock_change *)); }
+
+int timeline_find_lease(const struct track *track, uint64_t id) {
+  int index = lease_count(track) - 1;
+  while (index >= 0 && timeline_leases(track)[index]->id != id) index--;
+  return index;
+}
+
+static bool add_lease(struct track *track, const struct lock_change *change) {
+  size_t size = sizeof(struct lock_change *);
+  bool has_room = lease_count(track) < TRACK_MAX_LEASES && buffer_reserve(&track->leases, size);
+  struct lock_change *lease = has_room ? copy_of(change) : NULL;
+  if (lease) buffer_append(&track->leases, (void *)&lease, size);
+  return lease;
+}
+
+// A thread that was only preempted in a lock's method is not STATE_WAITING. Observers hear of no event that is skipped.
+static void change_lock(struct timeline *timeline, struct track *track, const struct event *event) {
+  const struct lock_change *change = &event->lock;
+  bool is_valid = change->action == LOCK_RELEASES;
+  int returned = change->action == LOCK_RETURNS ? timeline_find_lease(track, change->id) : -1;
+  if (change->action == LOCK_LEASES && change->kind == LOCK_POOL) is_valid = add_lease(track, change);
+  if (change->action == LOCK_WAITS && track->state == STATE_WAITING && !track->awaited) {
+    is_valid = change->kind && change->kind <= LOCK_POOL && (track->awaited = copy_of(change));
+  }
+  if (is_valid || returned >= 0) notify(timeline, track, event);
+  if (returned < 0) return;
+
+  free(timeline_leases(track)[returned]);
+  buffer_remove(&track->leases, (void *)&timeline_leases(track)[returned], sizeof(struct lock_change *));
+}
+
+static void return_leases(struct timeline *timeline, struct track *track) {
+  while (track->leases.size) {
+    struct lock_change change = {LOCK_RETURNS, LOCK_POOL, timeline_leases(track)[0]->id, .used = -1};
+    change_lock(timeline, track, &(struct event){EVENT_LOCK, track->tid, timeline->now, .lock = change});
+  }
+}
+
+static NEVER_INLINE void end_wait(struct track *track) {
+  free(track->awaited);
+  track->awaited = NULL;
+}
+
 // ---- Threads
 
 static struct track *add_track(struct timeline *timeline, uint32_t tid) {
@@ -194,6 +254,7 @@ static void remove_track(struct timeline *timeline, struct track *track) {
   map_remove(&timeline->tracks, track->tid);
   timeline->recent_track = NULL;
   text_free(&track->name);
+  buffer_free(&track->leases);
   free(track);
 }
 
@@ -211,6 +272,7 @@ static FORCE_INLINE void count_contender(struct timeline *timeline, const struct
 
 static FORCE_INLINE void begin_slice(struct timeline *timeline, struct track *track, const struct event *event) {
   notify(timeline, track, event);
+  if (track->awaited) end_wait(track);
   add_open_slice(&track->closed, timeline, track);
   count_contender(timeline, track, -1);
   track->state = event->state.to;
@@ -223,6 +285,7 @@ static void change_state(struct timeline *timeline, struct track *track, const s
   if (event->state.to == track->state && track->state != STATE_ABSENT) return;
 
   bool ends = state_ends_thread(event->state.to);
+  if (ends) return_leases(timeline, track);
   if (ends) cut_spans(timeline, track);
   begin_slice(timeline, track, event);
   if (ends) remove_track(timeline, track);
@@ -241,6 +304,7 @@ static void apply_to_track(struct timeline *timeline, struct track *track, const
     case EVENT_STATE: change_state(timeline, track, event); return;
     case EVENT_SPAN_OPEN: open_span(timeline, track, &event->span); return;
     case EVENT_SPAN_CLOSE: close_span(timeline, track, &event->span); return;
+    case EVENT_LOCK: change_lock(timeline, track, event); return;
     case EVENT_NAME:
       if (text_equal(track->name, event->name)) return;
       text_assign(&track->name, event->name);
@@ -266,6 +330,7 @@ static void apply_loss(struct timeline *timeline, const struct event *event) {
   notify(timeline, NULL, event);
   for (struct track *track = timeline->first_track, *next; track; track = next) {
     next = track->next;
+    return_leases(timeline, track);
     pause_spans(timeline, track);
     impose_state(timeline, track, STATE_UNKNOWN);
   }
@@ -320,6 +385,9 @@ static void replay_track(const struct track *track, int64_t now, event_handler *
     struct span_change change = {span->id, span->name, buffer_text(&span->attributes)};
     handler(context, &(struct event){EVENT_SPAN_OPEN, tid, now, .span = change});
   }
+  FOR_EACH(struct lock_change *, lease, &track->leases)
+  handler(context, &(struct event){EVENT_LOCK, tid, now, .lock = **lease});
+  if (track->awaited) handler(context, &(struct event){EVENT_LOCK, tid, now, .lock = *track->awaited});
 }
 
 void timeline_replay(struct timeline *timeline, uint32_t first_tid, event_handler *handler, void *context) {

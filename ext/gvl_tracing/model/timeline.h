@@ -22,6 +22,7 @@ enum {
   SPAN_MAX_DEPTH = 128,            // Deeper spans are skipped.
   SPAN_MAX_PAUSED = 16384,         // Beyond this, the span that has been paused longest is cut.
   SPAN_MAX_PAUSED_BYTES = 8 << 20, // It is also cut when paused spans' names and attributes exceed this.
+  TRACK_MAX_LEASES = 64,           // Further leases are skipped.
   SPAN_MAX_ATTRIBUTES = 16 * 1024, // Bytes kept for a span; later attributes are left out.
 };
 
@@ -62,6 +63,8 @@ struct track {
   struct text name;
   struct span *span; // The innermost open one.
   uint32_t span_depth;
+  struct lock_change *awaited;       // What this slice waits for, or NULL.
+  struct buffer leases;              // See timeline_leases.
   struct totals closed;              // Without the open slice, except that `caused` is always current.
   struct track *previous, *next;     // In order of appearance.
   alignas(max_align_t) char extra[]; // The observer's own, zeroed.
@@ -70,7 +73,8 @@ struct track {
 struct timeline_observer {
   // Called for each event once time has advanced to it. `track` is NULL for events that are not about a thread.
   // A change of state is not yet applied, so that `track` describes the slice that ends. Every other event is; and for
-  // both span events `track->span` is the span in question, with its latest name and attributes.
+  // both span events `track->span` is the span in question, with its latest name and attributes. A lease
+  // is still there at its return. Each lease is returned, at the latest as its thread ends or events are lost.
   void (*observe)(void *context, struct track *track, const struct event *event);
   void *context;
   size_t track_extra, span_extra;
@@ -119,8 +123,16 @@ static FORCE_INLINE struct track *timeline_track(struct timeline *timeline, uint
 struct totals timeline_track_totals(const struct timeline *timeline, const struct track *track);
 struct totals timeline_span_totals(const struct timeline *timeline, const struct track *track, const struct span *span);
 
-// Starts a new stream at the present: EVENT_BEGIN, then every track's state, name and open spans. The track of
-// `first_tid` comes first.
+// The events that began the track's leases, oldest first.
+static inline struct lock_change **timeline_leases(const struct track *track) {
+  return (struct lock_change **)(void *)track->leases.bytes;
+}
+
+// The index of the track's latest lease from this pool, or -1.
+int timeline_find_lease(const struct track *track, uint64_t id);
+
+// Starts a new stream at the present: EVENT_BEGIN, then every track's state, name, open spans, leases and wait. The
+// track of `first_tid` comes first.
 void timeline_replay(struct timeline *timeline, uint32_t first_tid, event_handler *handler, void *context);
 
 // Ends what is still open, as EVENT_END does, so that the observer can free what it keeps in `extra`.

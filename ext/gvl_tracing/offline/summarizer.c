@@ -28,6 +28,7 @@ struct summarizer {
   struct map pids;
   bool every_pid;
   struct thread_filter thread_filter;
+  struct span_filter span_filter;
   int64_t from, to;
   struct coverage coverage;
   struct buffer piece_starts; // An int64_t for each process number: when its latest piece began.
@@ -39,6 +40,15 @@ struct summarizer {
   uint32_t processes, processes_before_file; // The thread filter needs both passes to number the streams alike.
 };
 
+static bool ask_for_slowest(struct summary *summary, const struct summarizer_options *options) {
+  summary->slowest = malloc(sizeof *summary->slowest);
+  if (!summary->slowest) return false;
+
+  *summary->slowest = (struct slowest){options->slowest, options->span_glob ? strdup(options->span_glob) : NULL};
+  text_assign(&summary->slowest->id, options->id);
+  return !options->span_glob || summary->slowest->glob;
+}
+
 struct summarizer *summarizer_new(const struct summarizer_options *options) {
   struct summarizer *summarizer = calloc(1, sizeof *summarizer);
   if (!summarizer) return NULL;
@@ -47,6 +57,9 @@ struct summarizer *summarizer_new(const struct summarizer_options *options) {
                                     .from = options->from, .to = options->to};
   bool whole = summarizer->summary &&
                (!options->thread_glob || thread_filter_init(&summarizer->thread_filter, options->thread_glob));
+  if (whole && options->slowest) whole = ask_for_slowest(summarizer->summary, options);
+  if (whole && !options->slowest && options->span_glob)
+    whole = span_filter_init(&summarizer->span_filter, options->span_glob);
   for (size_t i = 0; whole && options->pids && i < options->pid_count; i++)
     whole = map_put(&summarizer->pids, options->pids[i], summarizer);
   if (whole) return summarizer;
@@ -59,10 +72,14 @@ static void ignore(void *context, const struct event *event) {}
 
 static void learn_name(void *context, const struct event *event) {
   struct stream *stream = context;
-  if (event->type != EVENT_NAME) return;
-
-  if (!thread_filter_learn(&stream->summarizer->thread_filter, stream->number, event->tid, event->name))
-    stream->summarizer->summary->failed = true;
+  struct summarizer *summarizer = stream->summarizer;
+  bool learned = true;
+  if (event->type == EVENT_NAME && summarizer->thread_filter.glob) {
+    learned = thread_filter_learn(&summarizer->thread_filter, stream->number, event->tid, event->name);
+  } else if ((event->type == EVENT_SPAN_OPEN || event->type == EVENT_SPAN_CLOSE) && summarizer->span_filter.glob) {
+    learned = span_filter_learn(&summarizer->span_filter, stream->number, event->span.id, event->span.name);
+  }
+  summarizer->summary->failed |= !learned;
 }
 
 // A piece that continues another shares its number, and so its threads' rows. It must not begin before that one, as it
@@ -88,7 +105,8 @@ static void begin_piece(struct stream *stream, int64_t start) {
                                        .metadata = buffer_text(&stream->metadata),
                                        .thread_filter =
                                            summarizer->thread_filter.glob ? &summarizer->thread_filter : NULL,
-                                       .filter_number = stream->number};
+                                       .filter_number = stream->number,
+                                       .span_filter = summarizer->span_filter.glob ? &summarizer->span_filter : NULL};
   overlap_filter_label(&stream->filter, options.number);
   aggregator_init(&stream->aggregator, summarizer->summary, &options);
   time_range_filter_init(&stream->range_filter, summarizer->from, summarizer->to, aggregator_take, &stream->aggregator);
@@ -202,6 +220,7 @@ void summarizer_free(struct summarizer *summarizer) {
   free_file(summarizer);
   summary_free(summarizer->summary);
   thread_filter_free(&summarizer->thread_filter);
+  span_filter_free(&summarizer->span_filter);
   map_free(&summarizer->pids);
   coverage_free(&summarizer->coverage);
   buffer_free(&summarizer->piece_starts);

@@ -35,9 +35,13 @@ static bool decode_sample(struct payloads *payloads, uint8_t detail, struct text
     struct named frame = unpack_named(definition);
     payloads->stack[i] = (struct frame){frame.name, frame.rest, entry.line};
   }
-  *sample = (struct sample){
-      (enum kind)(detail & DETAIL_ENUM),      (detail & SAMPLE_IS_LATE) != 0,   head.interval, head.stall,
-      (struct stack){payloads->stack, depth}, (detail & SAMPLE_IS_PARTIAL) != 0};
+  *sample = (struct sample){(enum kind)(detail & DETAIL_ENUM),
+                            (detail & SAMPLE_IS_LATE) != 0,
+                            head.interval,
+                            head.stall,
+                            (struct stack){payloads->stack, depth},
+                            (detail & SAMPLE_IS_PARTIAL) != 0,
+                            (detail & SAMPLE_BLOCKS_EVENT_LOOP) != 0};
   return true;
 }
 
@@ -47,6 +51,20 @@ static struct sample decode_descheduling(struct payloads *payloads, struct text 
   struct sample sample = {KIND_DESCHEDULED, .stack = {payloads->stack, 1}, .partial = true};
   memcpy(&sample.interval, payload.bytes, sizeof sample.interval);
   return sample;
+}
+
+static struct lock_change decode_lock(uint8_t detail, struct text payload) {
+  struct lock_payload head;
+  memcpy(&head, payload.bytes, sizeof head);
+  struct text name = {payload.bytes + sizeof head, head.name_size};
+  struct text location = {name.bytes + name.size, payload.size - sizeof head - name.size};
+  return (struct lock_change){(enum lock_action)(detail & DETAIL_ENUM),
+                              (enum lock_kind)(detail >> 4),
+                              head.id,
+                              name,
+                              location,
+                              head.size,
+                              head.used};
 }
 
 bool payloads_decode(struct payloads *payloads, const struct ring *ring, const struct ring_entry *entry,
@@ -67,6 +85,10 @@ bool payloads_decode(struct payloads *payloads, const struct ring *ring, const s
     case RECORD_SAMPLE:
       event->type = EVENT_SAMPLE;
       return decode_sample(payloads, record.detail, payload, &event->sample);
+    case RECORD_LOCK:
+      event->type = EVENT_LOCK;
+      event->lock = decode_lock(record.detail, payload);
+      return true;
     case RECORD_DESCHEDULED:
       event->type = EVENT_SAMPLE;
       event->sample = decode_descheduling(payloads, payload);

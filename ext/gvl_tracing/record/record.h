@@ -25,6 +25,7 @@ enum record_type {
   RECORD_SPAN_OPEN,   // Payload: a struct named_payload; the rest is attributes.
   RECORD_SPAN_CLOSE,  // Payload as for RECORD_SPAN_OPEN. Detail: an enum span_end.
   RECORD_MARK,        // Payload as for RECORD_SPAN_OPEN.
+  RECORD_LOCK,        // Detail: see lock_detail. Payload: a struct lock_payload.
   RECORD_DESCHEDULED, // Payload: the int64_t nanoseconds for which the holder has had no CPU.
 
   // From here on, the thread itself makes the record while it holds the GVL, which is proof that it does.
@@ -32,7 +33,7 @@ enum record_type {
   RECORD_TICK, // It has handled a tick of the scheduler's timer, and may be preempted next.
   RECORD_GC_ENTER,
   RECORD_GC_EXIT, // Detail: see gc_label_detail.
-  RECORD_SAMPLE,  // Detail: an enum kind, SAMPLE_IS_LATE and SAMPLE_IS_PARTIAL. Payload: a struct sample_payload.
+  RECORD_SAMPLE,  // Detail: an enum kind, and the SAMPLE_ flags. Payload: a struct sample_payload.
 };
 
 enum {
@@ -40,6 +41,7 @@ enum {
   SUSPENDED_IN_VM = 0x10, // Not for a native call: the VM may yet keep the thread running, or be preempting it.
   SAMPLE_IS_LATE = 0x10,
   SAMPLE_IS_PARTIAL = 0x20,
+  SAMPLE_BLOCKS_EVENT_LOOP = 0x40,
 };
 
 // Which GVL a thread uses. A hook can tell only when it runs on that thread, or on its creator.
@@ -62,6 +64,17 @@ struct named_payload {
 struct sample_payload {
   int64_t interval, stall;
 };
+
+// Followed by the name, and then the location.
+struct lock_payload {
+  uint64_t id;
+  int64_t used;
+  uint32_t size, name_size;
+};
+
+static inline uint8_t lock_detail(enum lock_action action, enum lock_kind kind) {
+  return (uint8_t)(action | kind << 4);
+}
 
 static inline uint64_t record_header(struct record record) {
   return record.tid | (uint64_t)record.slot << 32 | (uint64_t)record.detail << 48 | (uint64_t)record.type << 56 |

@@ -115,6 +115,17 @@ static void append_worst_culprit(struct buffer *line, const struct summary *summ
   append_quoted(line, "top_span", span_name(summary, worst.span));
 }
 
+static void append_waiting_for(struct buffer *line, const char *key, const struct summary *summary,
+                               enum lock_kind first, enum lock_kind last) {
+  int64_t waited = 0;
+  for (uint32_t id = 1; id <= table_last(&summary->waits); id++) {
+    const struct wait_key *wait = table_key(&summary->waits, id);
+    if (wait->role != ROLE_WAITER || wait->kind < first || wait->kind > last) continue;
+    waited += ((const struct wait_row *)table_row(&summary->waits, id))->time;
+  }
+  if (waited) append_time(line, key, waited);
+}
+
 static void print_interval(const struct summary *summary) {
   size_t count;
   const struct process_row *process = summary_processes(summary, &count);
@@ -131,6 +142,9 @@ static void print_interval(const struct summary *summary) {
   append_count(&line, "waiting_now", process->waiting_now);
   append_count(&line, "lost_events", process->lost);
   append_worst_culprit(&line, summary);
+  append_waiting_for(&line, "lock_waited_ms", summary, LOCK_MUTEX, LOCK_REQUIRE);
+  append_waiting_for(&line, "pool_waited_ms", summary, LOCK_POOL, LOCK_POOL);
+  append_waiting_for(&line, "queued_ms", summary, LOCK_THREADS, LOCK_THREADS);
   standard_error_write_line(&line);
   buffer_free(&line);
 }

@@ -27,6 +27,7 @@ struct monitor_sink {
 static struct summary *new_summary(void) { return summary_new(&monitor_limits, 0); }
 
 static void add_recent(struct monitor_sink *self) {
+  self->total->covers_all_intervals = true;
   summary_merge(self->total, self->recent);
   if (self->period) summary_merge(self->interval, self->recent);
 }

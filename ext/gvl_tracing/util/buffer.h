@@ -32,6 +32,19 @@ static inline void buffer_append_text(struct buffer *buffer, struct text text) {
   buffer_append(buffer, text.bytes, text.size);
 }
 
+// Takes out the `size` bytes at `at`.
+static inline void buffer_remove(struct buffer *buffer, void *at, size_t size) {
+  buffer->size -= size;
+  memmove(at, (char *)at + size, buffer->size - (size_t)((char *)at - buffer->bytes));
+}
+
+// For a buffer that holds an array of `type`. `item` points to each in turn, and the buffer must not grow meanwhile.
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define FOR_EACH(type, item, buffer)                                                                                   \
+  for (type *item = (type *)(void *)(buffer)->bytes; item && (const char *)item < (buffer)->bytes + (buffer)->size;    \
+       item++)
+// NOLINTEND(bugprone-macro-parentheses)
+
 // Valid until the buffer next changes.
 static inline struct text buffer_text(const struct buffer *buffer) {
   return (struct text){buffer->bytes, buffer->size};

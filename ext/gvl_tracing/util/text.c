@@ -1,5 +1,6 @@
 #include "util/text.h"
 
+#include <fnmatch.h>
 #include <stdint.h>
 #include <stdlib.h>
 
@@ -36,6 +37,13 @@ size_t text_copy_valid(char *destination, size_t room, struct text source) {
     read += length ? length : 1;
   }
   return written;
+}
+
+bool text_matches_glob(struct text text, const char *glob) {
+  char *string = strndup(text.size ? text.bytes : "", text.size);
+  bool matches = string && (strcmp(glob, string) == 0 || fnmatch(glob, string, 0) == 0);
+  free(string);
+  return matches;
 }
 
 void text_assign(struct text *owned, struct text source) {

@@ -22,6 +22,9 @@ static inline bool text_equal(struct text a, struct text b) {
 // Copies as many whole characters as fit in `room` bytes, with U+FFFD for each invalid byte. Returns the size written.
 size_t text_copy_valid(char *destination, size_t room, struct text source);
 
+// As fnmatch, except that a text such as "worker [1]" also matches itself. Without memory it returns false.
+bool text_matches_glob(struct text text, const char *glob);
+
 // Replaces `*owned` with a heap copy of `source`. Without memory it becomes empty.
 void text_assign(struct text *owned, struct text source);
 

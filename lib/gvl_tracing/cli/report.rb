@@ -20,6 +20,7 @@ module GvlTracing
         parser.on("--by KEYS", "Group by any of #{DIMENSIONS.join(",")}") { |keys| @by |= dimensions(keys) }
         parser.on("--histogram", "Show each group's distribution (default: --by state)") { @histogram = true }
         parser.on("--top N", "Show N rows of each table") { |text| @top = Values.count(text) }
+        parser.on("--span GLOB", "Only the waiting in spans whose name matches") { |glob| @span = glob }
         @input.define_options(parser)
       end
 
@@ -32,7 +33,7 @@ module GvlTracing
         raise UsageError, "name a trace, or - for standard input" if paths.empty?
 
         %w[groups_text report_hash report_text].each { |file| require_relative "../output/#{file}" }
-        $stdout.write(render(@input.read(paths, by: (@histogram && @by.empty?) ? [:state] : @by)))
+        $stdout.write(render(@input.read(paths, by: (@histogram && @by.empty?) ? [:state] : @by, span: @span)))
       end
 
       def render(data)

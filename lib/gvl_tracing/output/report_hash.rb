@@ -1,13 +1,14 @@
 # frozen_string_literal: true
 
 require_relative "../report/findings"
+require_relative "../report/notes"
 require_relative "../support/terminal"
 
 module GvlTracing
   # A report's data in the shape of `report --json`, where times are in milliseconds.
   module ReportHash
     class << self
-      # `top` limits the blame, the spans and the groups.
+      # `top` limits the blame, the spans, the locks and the groups.
       def of(data, top: nil)
         hash = {
           duration_ms: ms(data.duration), complete: data.complete, lost_events: data.lost, waited_ms: ms(data.waited),
@@ -15,11 +16,12 @@ module GvlTracing
           preemptions: data.preemptions, waiting_now: data.waiting_now, folded: data.folded.map(&:name),
           runs: data.runs.map { |row| run(row) },
           processes: data.processes.map { |row| process(row) }, threads: data.threads.map { |row| thread(row) },
-          spans: data.spans.map { |row| span(row) }, blame: data.blame.map { |row| blame(row) }
+          spans: data.spans.map { |row| span(row) }, blame: data.blame.map { |row| blame(row) },
+          locks: (data.locks.map { |row| lock(row) } if data.locks_recorded? || data.locks.any?), queue: queue(data)
         } #: row
         hash[:groups] = data.groups.map { |row| group(row) } if data.by.any?
-        hash.merge!(hash.slice(:blame, :spans, :groups).transform_values { |rows| rows.first(top) }) if top
-        hash.merge(findings: Findings.new(data).to_a.map { |row| finding(row) })
+        hash.merge!(hash.slice(:blame, :spans, :locks, :groups).compact.transform_values { |rows| rows.first(top) }) if top
+        hash.merge(findings: Findings.new(data).to_a.map { |row| finding(row) }, notes: Notes.new(data).to_a)
       end
 
       private
@@ -55,7 +57,39 @@ module GvlTracing
         {
           name: row.name, count: row.count, total_ms: ms(row.total), running_ms: ms(row.running),
           waited_ms: ms(row.waited), caused_ms: ms(row.caused), gc_ms: ms(row.gc),
-          max_ms: ms(row.longest&.duration || 0), stall_ms: ms(row.stall&.duration || 0)
+          max_ms: ms(row.longest&.duration || 0), stall_ms: ms(row.stall&.duration || 0),
+          p50_ms: ms(row.latencies.p50), p99_ms: ms(row.latencies.p99), parts: parts(row.parts),
+          queue_ms: (ms(row.queued) if row.queued_count.positive?)
+        }
+      end
+
+      def parts(times) = times.transform_values { |time| ms(time) }
+
+      def lock(row)
+        {
+          kind: row.kind.name, name: row.name, count: row.count, waited_ms: ms(row.waited),
+          unattributed_ms: ms(row.unattributed), holders: row.holders.map { holder(_1) }, waiters: row.waiters.map { waiter(_1) }
+        }
+      end
+
+      def holder(row)
+        {
+          span: row.span, location: row.site.location, caused_ms: ms(row.caused), count: row.count, held_ms: ms(row.held),
+          used_ms: (ms(row.used) if row.share_used), parts: parts(row.doing)
+        }
+      end
+
+      def waiter(row) = {span: row.span, location: row.site.location, waited_ms: ms(row.waited), count: row.count}
+
+      def queue(data)
+        return if data.processes.all? { |process| process.service.served.zero? }
+
+        bottlenecks, row = Bottlenecks.new(data), data.queue
+        {
+          threads: bottlenecks.server_threads, all_busy: bottlenecks.all_busy_share,
+          waited_ms: row && ms(row.waited), unattributed_ms: row && ms(row.unattributed),
+          holders: Array(row&.holders).map { {span: _1.span, caused_ms: ms(_1.caused)} },
+          waiters: Array(row&.waiters).map { {span: _1.span, waited_ms: ms(_1.waited), count: _1.count} }
         }
       end
 

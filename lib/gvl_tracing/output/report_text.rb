@@ -11,12 +11,16 @@ module GvlTracing
     WIDTH = Terminal::COLUMNS - INDENT.size
     GAUGE_COLUMNS = 20
     LONGEST_NAME = 60 # In a finding.
-    COLOURS = {contended: :red, stalls: :yellow, fine: :green, unclear: :yellow}.freeze
+    COLOURS = {stalls: :yellow, fine: :green, unclear: :yellow}.freeze # Any other verdict is red.
 
     COST_COLUMNS = {"caused" => :number, "share" => :number, "kind" => :word}.freeze
     CODE_COLUMNS = COST_COLUMNS.merge("where" => :path, "method" => :path).freeze
     BLAME_COLUMNS = CODE_COLUMNS.merge("span" => :name, "thread" => :name).freeze
-    SPAN_TIMES = %w[average total running gc waited caused].freeze
+    CONTENTION_COLUMNS = {"time" => :number, "share" => :number, "" => :word, "span" => :name, "where" => :path,
+                          "meanwhile" => :name}.freeze
+    SPAN_TIMES = %w[p50 p99 total running waited caused].freeze
+    PART_LABELS = {gvl: "GVL wait", lock: "lock wait", pool: "pool wait", gc: "GC", io: "I/O"}.freeze
+    PARTS_SHOWN = 4
     THREAD_TIMES = %w[held waited caused].freeze
 
     # `io` is where the text will go.
@@ -26,7 +30,8 @@ module GvlTracing
     end
 
     def to_s
-      sections = [overview, blame(@view.blame), spans(@view.spans), threads(@view.threads), findings(@view.findings)]
+      resources = @view.resources.map { |one| one.is_a?(Symbol) ? blame(@view.blame) : contention(one) }
+      sections = [overview, *resources, spans(@view.spans), threads(@view.threads), findings(@view.findings), notes]
       sections.compact.map { |lines| indented(lines) }.join("\n")
     end
 
@@ -39,7 +44,7 @@ module GvlTracing
       verdict, facts = @view.verdict, @view.overview
       gauge = Terminal.bar(facts.held, facts.traced, GAUGE_COLUMNS).ljust(GAUGE_COLUMNS, "·")
       lines = ["Traced    #{facts.scope}", "GVL busy  #{gauge} #{facts.busy}", "Waiting   #{facts.waiting}"]
-      [@palette.paint(verdict.text, :bold, COLOURS.fetch(verdict.kind)), *lines.map { Terminal.fit(_1, WIDTH) }]
+      [@palette.paint(verdict.text, :bold, COLOURS.fetch(verdict.kind, :red)), *lines.map { Terminal.fit(_1, WIDTH) }]
     end
 
     def blame(section)
@@ -47,8 +52,7 @@ module GvlTracing
 
       rows = section.rows.map { |row| blame_cells(row) }
       whole = blame_table(BLAME_COLUMNS, rows)
-      notes = Terminal.wrap(@view.blame_notes.join(" "), WIDTH).map { |line| @palette.paint(line, :dim) }
-      [title(section), *((whole.width <= WIDTH) ? whole.lines : blame_on_two_lines(rows)), *notes]
+      [title(section), *((whole.width <= WIDTH) ? whole.lines : blame_on_two_lines(rows)), *dimmed(@view.blame_notes)]
     end
 
     def blame_cells(row)
@@ -79,8 +83,31 @@ module GvlTracing
       return if section.rows.empty?
 
       rows = section.rows.map { |span| [span.name, Units.count(span.count), *times(span, SPAN_TIMES)] }
-      [title(section), *name_and_numbers(["count", *SPAN_TIMES], rows).lines(within: WIDTH)]
+      labels, *first_lines = name_and_numbers(["count", *SPAN_TIMES], rows).lines(within: WIDTH)
+      [title(section), labels.to_s, *first_lines.zip(section.rows.map { |span| parts(span) }).flatten.compact]
     end
+
+    def parts(span)
+      return if span.parts.empty?
+
+      shown = span.parts.first(PARTS_SHOWN).take_while { |_, time| time * 100 >= span.average }
+      terms = shown.map { |part, time| "#{Units.percent(time, span.average)} #{PART_LABELS.fetch(part, part)}" }
+      rest = span.average - shown.sum(&:last)
+      terms << "#{Units.percent(rest, span.average)} all else" if rest * 200 >= span.average
+      @palette.paint("#{INDENT}on average #{Units.time(span.average)}: #{terms.join(", ")}", :dim)
+    end
+
+    def contention(view)
+      rows = view.rows.map { |row| [Units.time(row.time), row.share, row.role, row.span.to_s, row.location.to_s, row.detail.to_s] }
+      return if rows.empty?
+
+      heading = @palette.paint(Terminal.printable(view.title), :bold)
+      [heading, *blame_table(CONTENTION_COLUMNS, rows).lines(within: WIDTH), *dimmed(view.notes)]
+    end
+
+    def notes = (["Notes", *dimmed(@view.notes)] if @view.notes.any?)
+
+    def dimmed(sentences) = Terminal.wrap(sentences.join(" "), WIDTH).map { |line| @palette.paint(line, :dim) }
 
     def threads(section)
       return if section.rows.empty?

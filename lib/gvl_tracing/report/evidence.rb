@@ -14,6 +14,7 @@ module GvlTracing
     LONG_WAIT = 50 * MILLISECOND
 
     # Shares of the time for which the GVL is held.
+    IDLE = 0.01
     BUSY = 0.25
     SATURATED = 0.75
 
@@ -47,8 +48,21 @@ module GvlTracing
 
     def problem? = %i[contended stalls].include?(verdict)
 
-    # Summed over processes, as `held` and `waited` are.
-    def traced = @traced ||= @data.processes.sum { |process| process.ended - process.began }
+    # Leaves out a server's master, and other processes that did next to nothing while some worked.
+    def working_processes
+      @working_processes ||= begin
+        serves = @data.processes.any? { |process| process.service.served.positive? }
+        working = @data.processes.select { |process| works?(process, serves ? SATURATED : IDLE) }
+        working.empty? ? @data.processes : working
+      end
+    end
+
+    # These two are summed over the working processes.
+    def traced = @traced ||= working_processes.sum(&:duration)
+
+    def held = working_processes.sum(&:held)
+
+    def matters?(waiting) = waiting >= [SHARE_THAT_MATTERS * traced, FLOOR].max
 
     def caused = @data.waited - @data.unattributed
 
@@ -88,9 +102,11 @@ module GvlTracing
 
     private
 
-    def matters?(waiting) = waiting >= [SHARE_THAT_MATTERS * traced, FLOOR].max
+    def works?(process, share)
+      process.service.served.positive? || process.held >= share * process.duration || process.waited >= SHARE_THAT_MATTERS * process.duration
+    end
 
-    def held_over?(share) = @data.processes.any? { |process| process.held > share * (process.ended - process.began) }
+    def held_over?(share) = @data.processes.any? { |process| process.held > share * process.duration }
 
     def contended?
       return false unless matters?(caused)

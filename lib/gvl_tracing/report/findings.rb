@@ -2,8 +2,8 @@
 
 require_relative "../support/ruby_version"
 require_relative "../support/units"
-require_relative "evidence"
-require_relative "naming"
+require_relative "bottlenecks"
+require_relative "contention_findings"
 
 module GvlTracing
   # What follows from a report's evidence, and what to do about it. Advice is for the Ruby that was traced.
@@ -33,10 +33,11 @@ module GvlTracing
 
     def initialize(data, evidence = Evidence.new(data))
       @data, @evidence = data, evidence
+      @bottlenecks = Bottlenecks.new(data, evidence)
     end
 
     # The verdict or its causes, worst first, and then what limits the report.
-    def to_a = [not_the_gvl, *causes, starved, ractors, separate_runs, *caveats].compact
+    def to_a = [*problems, not_the_gvl, starved, ractors, separate_runs, *caveats].compact
 
     # The ways in which the data is incomplete.
     def caveats = [lost_events, cut_short, folded].compact
@@ -48,18 +49,27 @@ module GvlTracing
 
     def finding(kind, *parts, advice:) = Finding.new(kind:, parts:, advice:)
 
+    def problems
+      words = ContentionFindings.new(@data, @evidence, @bottlenecks)
+      @bottlenecks.to_a.flat_map do |bottleneck|
+        contention = bottleneck.contention or next causes
+        kind, parts, advice = words.for(contention)
+        [Finding.new(kind:, parts:, advice:)]
+      end
+    end
+
     def not_the_gvl
       return unless @evidence.verdict == :fine
 
       busy = "It is busy, but hardly shared: profile the code that runs. More threads would only queue."
-      idle = "If the program is slow, look at its I/O and its own locks; `--by state,reason` shows what it waits for."
-      finding :not_the_gvl, "Threads waited #{Units.time(@evidence.caused)} for one another in ",
+      idle = "If the program is slow, `gvl-tracing explain` and `--by state,reason` show what it waits for."
+      idle = "Look to the findings above." if @bottlenecks.to_a.any?
+      awaited = @bottlenecks.to_a.any? ? "the GVL" : "one another"
+      finding :not_the_gvl, "Threads waited #{Units.time(@evidence.caused)} for #{awaited} in ",
         "#{Units.time(@data.recorded)}, so the GVL is not your problem.", advice: @evidence.saturated? ? busy : idle
     end
 
     def causes
-      return [] unless @evidence.problem?
-
       kinds = @data.blame.flat_map { |row| row.kinds.keys }.uniq.sort_by { |kind| -@evidence.caused_by(kind) }
       notable = kinds.select { |kind| @evidence.caused_by(kind) >= NOTABLE_SHARE * @evidence.caused }
       notable.map { |kind| (kind == :descheduled) ? descheduled : cause(@data.blame_of(kind).fetch(0)) }

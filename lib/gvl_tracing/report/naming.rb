@@ -7,6 +7,11 @@ module GvlTracing
     # a method or a location, whose end says the most, and otherwise :name.
     Name = Data.define(:text, :type)
 
+    WAITS = {
+      queue: "waiting for a free thread", gvl: "waiting for the GVL", lock: "waiting for a lock", pool: "waiting for a connection"
+    }.freeze
+    PARTS = WAITS.merge(running: "running", gc: "collecting garbage", io: "in I/O", sleep: "asleep", other: "waiting for something else").freeze
+
     def initialize(data)
       @with_pid = data.processes.size > 1
       @threads_by_name = data.threads.map { |thread| [thread.pid, thread.name] }.tally
@@ -20,19 +25,21 @@ module GvlTracing
       (@with_pid && row.pid.positive?) ? "#{row.pid}/#{name}" : name
     end
 
-    # Strings and Names that read as `Array#sort at app/x.rb:12 in span "import"`, or as a thread if no more is known.
+    # A row's place, or its thread if no more is known.
+    def culprit(row) = place(row.site, row.span).then { |phrase| phrase.empty? ? quoted(thread(row.threads.fetch(0))) : phrase }
+
+    # Strings and Names that read as `Array#sort at app/x.rb:12 in span "import"`, as far as that is known.
     # A method deep in a library is followed by the one that the line called: `String#gsub under Array#to_json at …`.
-    def culprit(row)
-      site = row.site
+    def place(site, span)
       callee = site.callee unless site.callee == site.method_name
       code = {"" => site.method_name, " under " => callee, " at " => site.location}
       phrase = code.flat_map { |joint, text| text ? [joint, Name.new(text, :path)] : [] }.drop(1)
-      span = row.span or return phrase.empty? ? quoted(thread(row.threads.fetch(0))) : phrase
-
-      [*phrase, phrase.empty? ? "span " : " in span ", *quoted(span)]
+      if span
+        [*phrase, phrase.empty? ? "span " : " in span ", *quoted(span)]
+      else
+        phrase
+      end
     end
-
-    private
 
     def quoted(name) = ['"', Name.new(name, :name), '"']
   end

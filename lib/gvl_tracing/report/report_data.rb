@@ -1,6 +1,7 @@
 # frozen_string_literal: true
 
 require_relative "blame"
+require_relative "contention"
 
 module GvlTracing
   # All that a report knows, as plain values. Its signature in sig/ gives each field's type and meaning.
@@ -10,7 +11,9 @@ module GvlTracing
     # Stands for all the spans, threads or keys that came past a limit.
     OTHER = "(other)"
 
-    ProcessRow = Data.define(:pid, :name, :metadata, :began, :ended, :held, :waited, :unattributed, :number)
+    ProcessRow = Data.define(:pid, :name, :metadata, :began, :ended, :held, :waited, :unattributed, :gc, :number,
+      :service)
+    Service = Data.define(:served, :without_queue_time, :stamp_problems, :threads, :all_busy, :lock_time)
     Run = Data.define(:began, :ended, :pids)
     ThreadRow = Data.define(:process_number, :pid, :tid, :name, :other_ractor, :waited, :caused, :preemptions,
       :open_wait, :states, :activity_strip)
@@ -18,8 +21,8 @@ module GvlTracing
     ActivityStrip = Data.define(:running, :gc, :wants_gvl, :idle, :unknown)
 
     SpanRow = Data.define(:name, :count, :raised, :cut, :total, :running, :waited, :caused, :gc, :squares, :longest,
-      :most_caused, :stall)
-    Squares = Data.define(:total, :waited, :caused)
+      :most_caused, :stall, :parts, :queued, :queued_count, :latencies)
+    Squares = Data.define(:total, :waited, :caused, :queued, :lock_waited)
     Instance = Data.define(:thread, :at, :duration, :caused, :attributes)
     Stall = Data.define(:thread, :at, :duration, :site)
 
@@ -30,6 +33,19 @@ module GvlTracing
     WaitRow = Data.define(:span, :thread, :link, :at, :waited)
     BlameRow = Data.define(:span, :kind, :kinds, :site, :caused, :estimated, :threads)
     Group = Data.define(:key, :slices, :rate)
+
+    Slowest = Data.define(:matched, :instances)
+    SlowInstance = Data.define(:name, :id, :request, :has_queue_time, :unfinished, :began_earlier, :process_number, :pid,
+      :tid, :at, :parts, :causes)
+    Cause = Data.define(:part, :lock, :span, :location, :tid, :time)
+
+    class ProcessRow
+      def duration = ended - began
+    end
+
+    class SpanRow
+      def lock_waited = parts.fetch(:lock) + parts.fetch(:pool)
+    end
 
     class Site
       # That a blocked holder slept in, if it is known.
@@ -45,18 +61,29 @@ module GvlTracing
 
     NOWHERE = Site.new(method_name: nil, location: nil, callee: nil, noticed_at: nil, stack: [])
     NO_HISTOGRAM = [].freeze
+    NO_SLOWEST = Slowest.new(matched: 0, instances: [])
 
     attr_reader :duration, :complete, :lost, :waited, :unattributed, :held, :gc, :preemptions, :waiting_now, :folded,
-      :processes, :threads, :spans, :profile, :waits, :by, :groups
+      :processes, :threads, :spans, :profile, :waits, :by, :groups, :span_names, :slowest
 
     def initialize(duration: 0, complete: true, lost: 0, waited: 0, unattributed: 0, held: 0, gc: 0, preemptions: 0,
-      waiting_now: 0, folded: [], processes: [], threads: [], spans: [], profile: [], waits: [], by: [], groups: [])
+      waiting_now: 0, folded: [], processes: [], threads: [], spans: [], profile: [], waits: [], by: [], groups: [],
+      span_names: [], contentions: [], slowest: NO_SLOWEST)
       @duration, @complete, @lost = duration, complete, lost
       @waited, @unattributed, @held, @gc, @preemptions = waited, unattributed, held, gc, preemptions
       @waiting_now, @folded = waiting_now, folded
       @processes, @threads, @spans = processes, threads, spans
       @profile, @waits, @by, @groups = profile, waits, by, groups
+      @span_names, @contentions, @slowest = span_names, contentions, slowest
     end
+
+    def locks = @contentions.reject { |contention| %i[threads event_loop].include?(contention.kind) }
+
+    def queue = @contentions.find { |contention| contention.kind == :threads }
+
+    def event_loop = @contentions.find { |contention| contention.kind == :event_loop }
+
+    def locks_recorded? = processes.all? { |process| process.metadata[:locks] == true }
 
     def blame = @blame ||= Blame.rank(profile)
 

@@ -1,6 +1,8 @@
 # frozen_string_literal: true
 
+require_relative "contention_view"
 require_relative "findings"
+require_relative "notes"
 
 module GvlTracing
   # What a report shows, chosen and ordered for a reader. Every text is whole and unescaped, and durations are in
@@ -12,10 +14,11 @@ module GvlTracing
     # `total` counts the rows that were left out too.
     Section = Data.define(:title, :rows, :total)
     BlameRow = Data.define(:caused, :estimated, :share, :kinds, :location, :method_name, :span, :threads)
-    SpanRow = Data.define(:name, :count, :average, :total, :running, :gc, :waited, :caused)
+    # `parts` are an average instance's, largest first, and add up to `average`. All three latencies include queue time.
+    SpanRow = Data.define(:name, :count, :average, :p50, :p99, :total, :running, :gc, :waited, :caused, :parts)
     ThreadRow = Data.define(:name, :held, :waited, :caused, :activity_strip)
 
-    DEFAULT_ROWS = {blame: 4, spans: 3, threads: 6}.freeze
+    DEFAULT_ROWS = {blame: 4, spans: 4, threads: 6}.freeze
     NEGLIGIBLE_SHARE = 1/100r
     NOTABLE_KIND = 1/10r # Of its row.
     NEGLIGIBLE_START = 1/20r # Of the duration. Every trace begins a moment after its origin.
@@ -23,22 +26,37 @@ module GvlTracing
       contended: "threads are held up waiting for the GVL",
       stalls: "the GVL is mostly free, but now and then it stalls threads",
       fine: "the GVL is not your problem",
-      unclear: "this trace cannot tell whether the GVL is a problem"
+      unclear: "this trace cannot tell whether the GVL is a problem",
+      queue: "requests or jobs are held up waiting for a free thread",
+      lock: "threads are held up waiting for a lock",
+      pool: "threads are held up waiting for a connection",
+      event_loop: "code blocks the event loop"
     }.freeze
 
     # `top` is the number of rows in each section.
     def initialize(data, top: nil)
       @data, @top = data, top
       @evidence = Evidence.new(data)
+      @bottlenecks = Bottlenecks.new(data, @evidence)
       @naming = Naming.new(data)
     end
 
     def verdict
-      kind = @evidence.verdict
+      worst = @bottlenecks.to_a.first&.part
+      kind = (worst.nil? || worst == :gvl) ? @evidence.verdict : worst
       Verdict.new(kind:, text: "Verdict#{", up to the cut" unless @data.complete}: #{VERDICTS.fetch(kind)}.")
     end
 
-    def overview = Overview.new(scope:, busy:, waiting:, held: @data.held, traced: @evidence.traced)
+    def overview = Overview.new(scope:, busy:, waiting:, held: @evidence.held, traced: @evidence.traced)
+
+    # A ContentionView for each lock, pool, queue or event loop to show, and :gvl where #blame belongs; worst first.
+    def resources
+      ranked = @bottlenecks.to_a.map { |bottleneck| bottleneck.contention || :gvl }
+      ranked |= [:gvl, *(@data.locks.first(@top) if @top)]
+      ranked.map { |one| one.is_a?(Symbol) ? one : ContentionView.new(one, top: @top) }
+    end
+
+    def notes = Notes.new(@data).to_a
 
     def blame
       rows = culprits.first(limit(:blame)).map do |row|
@@ -66,9 +84,12 @@ module GvlTracing
     end
 
     def spans
-      rows = @data.spans.first(limit(:spans)).map do |span|
-        SpanRow.new(name: span.name, count: span.count, average: span.total / [span.count, 1].max, total: span.total,
-          running: span.running, gc: span.gc, waited: span.waited, caused: span.caused)
+      rows = notable_spans.map do |span|
+        count = [span.count, 1].max
+        parts = {queue: span.queued, **span.parts}.transform_values { |time| time / count }.select { |_, time| time.positive? }
+        SpanRow.new(name: span.name, count: span.count, average: (span.queued + span.total) / count, p50: span.latencies.p50,
+          p99: span.latencies.p99, total: span.total, running: span.running, gc: span.gc, waited: span.waited,
+          caused: span.caused, parts: parts.sort_by { |_, time| -time }.to_h)
       end
       Section.new(title: "Spans", rows:, total: @data.spans.size)
     end
@@ -113,8 +134,10 @@ module GvlTracing
     end
 
     def busy
-      gc = ", including #{Units.percent(@data.gc, @evidence.traced)} in GC" if @data.gc.positive?
-      "#{Units.percent(@data.held, @evidence.traced)} of the time#{gc}"
+      gc_time = @evidence.working_processes.sum(&:gc)
+      gc = ", including #{Units.percent(gc_time, @evidence.traced)} in GC" if gc_time.positive?
+      idle = @data.processes.size - @evidence.working_processes.size
+      "#{Units.percent(@evidence.held, @evidence.traced)} of the time#{gc}#{", leaving out #{idle} idle" if idle.positive?}"
     end
 
     def waiting
@@ -123,7 +146,7 @@ module GvlTracing
 
       longest = Units.time(@evidence.longest_wait)
       longest += " so far" if waiter.open_wait > @evidence.longest_ended_wait(waiter)
-      "#{Units.time(@data.waited)} over all threads; the longest wait was #{longest} (#{@naming.thread(waiter)})"
+      "#{Units.time(@data.waited)} #{@bottlenecks.to_a.any?(&:contention) ? "for the GVL" : "over all threads"}; the longest wait was #{longest} (#{@naming.thread(waiter)})"
     end
 
     def culprits
@@ -135,6 +158,15 @@ module GvlTracing
     end
 
     def notable_kinds(row) = row.kinds.select { |_, caused| caused >= NOTABLE_KIND * row.caused }.keys
+
+    # Takes by turns from the hogs and from the victims, and keeps the report's order.
+    def notable_spans
+      holders = [*@data.locks, @data.queue].compact.flat_map(&:holders).group_by(&:span)
+      hogs = @data.spans.max_by(limit(:spans)) { |span| [span.caused + holders.fetch(span.name, []).sum(&:caused), span.total] }
+      victims = @data.spans.max_by(limit(:spans)) { |span| [span.waited + span.lock_waited + span.queued, span.total] }
+      chosen = [hogs, victims].transpose.flatten.map(&:name).uniq.first(limit(:spans)).to_set
+      @data.spans.select { |span| chosen.include?(span.name) }
+    end
 
     # Takes by turns from the threads that caused the most waiting and from those that waited the most.
     def notable_threads

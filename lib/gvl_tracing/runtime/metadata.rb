@@ -9,7 +9,7 @@ module GvlTracing
       # `origin` is the moment that the trace's times count from, on the monotonic clock.
       def of_process(origin)
         {
-          gem_version: VERSION, ruby_version: RUBY_VERSION, timeslice_ms:, backend: Backend.in_use,
+          gem_version: VERSION, ruby_version: RUBY_VERSION, timeslice_ms:, backend: Backend.in_use, locks: true,
           origin_monotonic_ns: origin,
           origin_unix_ns: Clock.unix_nanoseconds - (Clock.nanoseconds - origin),
           host: Native.host_name, boot_id: Native.boot_id, pid_namespace: Native.pid_namespace,
@@ -19,6 +19,12 @@ module GvlTracing
 
       # What every sink is opened with. A sink that begins traces by itself gives each an origin of its own.
       def trace_header(origin = Clock.nanoseconds) = {origin:, process_name:, metadata: of_process(origin)}
+
+      def root
+        Dir.pwd
+      rescue Own[SystemCallError]
+        nil
+      end
 
       private
 
@@ -30,12 +36,6 @@ module GvlTracing
       def timeslice_ms
         configured = RubyVersion.new(RUBY_VERSION).honours_timeslice_variable? ? ENV["RUBY_THREAD_TIMESLICE"].to_i : 0
         configured.positive? ? configured : RubyVersion::DEFAULT_TIMESLICE_MS
-      end
-
-      def root
-        Dir.pwd
-      rescue Own[SystemCallError]
-        nil
       end
     end
   end

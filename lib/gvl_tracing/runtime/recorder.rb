@@ -49,6 +49,7 @@ module GvlTracing
       def attach(settings)
         settings.resolve
         ThreadNames.follow_renaming
+        Pools.watch
         forks = Native.forks
         Native.with_recorder(settings.buffer_size.to_i, settings.backend == :jmp) do |started|
           ThreadSnapshot.take if started

@@ -35,7 +35,10 @@ module GvlTracing
   # For the integrations, whose spans outlast a block. Any thread may close one, and more than once.
   module Spans
     # False while nothing records. Ask this before `open`.
-    def self.wanted?(name) = Native.spans_wanted?(name, nil)
+    def self.wanted?(name)
+      Pools.watch if Native.recording?
+      Native.spans_wanted?(name, nil)
+    end
 
     # The caller must defer interrupts until it has stored the span.
     def self.open(name, attributes) = Native.open_span(name, attributes)

@@ -24,9 +24,10 @@ module GvlTracing
     class << self
       def follow_renaming = PATCHES.install
 
-      # A new thread calls this before its block. One that was killed at birth still gets its name.
+      # A new thread calls this before its block, which is also a time to look for pools. One that was killed at birth still gets its name.
       def record_name(thread)
         Interrupts.deferred do
+          Pools.watch
           label = label_of(thread)
           Native.name_thread(thread, label) if label
         end

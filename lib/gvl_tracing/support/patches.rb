@@ -17,20 +17,26 @@ module GvlTracing
     # It may be repeated, and then replaces a wrapper that went when a test's stub was undone.
     def install = Interrupts.deferred { @at_load.each_key { |name| wrap(name) } }
 
+    # For a class that other Patches may have wrapped with the same methods, even as these were made.
+    def install_once = (install if @at_load.keys.none? { |name| wrapped?(name) })
+
     private
 
     # Threads may race here. Each finds the current method before it looks for a saved one, so none saves a wrapper.
     def wrap(name)
       current = own_method(name) or return
       saved_name = :"gvl_tracing_#{name}"
-      was_wrapped = @owner.method_defined?(saved_name, false) || @owner.private_method_defined?(saved_name, false)
-      return if was_wrapped && current != @at_load[name]
+      return if wrapped?(name) && current != @at_load[name]
 
       was_private = @owner.private_method_defined?(name)
       @owner.define_method(saved_name, current)
       @owner.__send__(:private, saved_name)
       @owner.define_method(name, @wrappers.instance_method(name))
       @owner.__send__(:private, name) if was_private
+    end
+
+    def wrapped?(name)
+      @owner.method_defined?(:"gvl_tracing_#{name}", false) || @owner.private_method_defined?(:"gvl_tracing_#{name}", false)
     end
 
     # Passes over the modules that others have prepended, which stay outside the wrapper.

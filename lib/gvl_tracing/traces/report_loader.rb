@@ -9,10 +9,10 @@ module GvlTracing
     PIDS = (0...2**32)
     LATEST_SECOND = 9_000_000_000
 
-    def initialize(by: [], pids: nil, thread: nil, from: nil, to: nil)
+    def initialize(by: [], pids: nil, thread: nil, from: nil, to: nil, span: nil, slowest: nil, id: nil)
       @by = by.uniq.each { |dimension| Check.one_of(:by, dimension, SummaryRows::DIMENSIONS) }
       @pids = pids&.select { |pid| PIDS.cover?(pid) }&.pack("L*")
-      @glob = thread
+      @glob, @span, @slowest, @id = thread, span, slowest, id
       @from = from && nanoseconds(:from, from)
       @to = to && nanoseconds(:to, to)
       raise ArgumentError, "from (#{from}) must be before to (#{to})" if from && to && from >= to
@@ -22,8 +22,8 @@ module GvlTracing
       raise ArgumentError, "no trace was given" if paths.empty?
 
       by = Native::DIMENSIONS.fetch_values(*@by).sum
-      summarizer = Native::Summarizer.create(by, @pids, @glob, @from, @to)
-      complete = TraceSource.open(paths, repeatedly: paths.size > 1 || !@glob.nil?) do |sources|
+      summarizer = Native::Summarizer.create(by, @pids, @glob, @from, @to, @span, @slowest, @id)
+      complete = TraceSource.open(paths, repeatedly: paths.size > 1 || needs_names?) do |sources|
         in_time_order(sources).map { |source, offset| read_file(summarizer, source, offset, progress) }.all?
       end
       tables = summarizer.rows
@@ -34,6 +34,9 @@ module GvlTracing
     end
 
     private
+
+    # A filter needs the last names of threads or spans first, in a pass of their own.
+    def needs_names? = !@glob.nil? || (!@span.nil? && @slowest.nil?)
 
     def nanoseconds(name, seconds)
       valid = seconds.is_a?(Numeric) && seconds.real? && seconds.finite?
@@ -51,9 +54,9 @@ module GvlTracing
       order.map { |index| [sources.fetch(index), offsets.fetch(index)] }
     end
 
-    # Returns whether the trace was complete. A thread filter needs the threads' names first, in a pass of their own.
+    # Returns whether the trace was complete.
     def read_file(summarizer, source, offset, progress)
-      pass(summarizer, source, offset, progress, only_names: true) if @glob
+      pass(summarizer, source, offset, progress, only_names: true) if needs_names?
       outcome = pass(summarizer, source, offset, progress)
       outcome[:warnings].each { |warning| Warnings.say "#{source.name}: #{warning}" }
       outcome[:complete]

@@ -21,7 +21,9 @@ module GvlTracing
       processes = parts.map { |same| process(same) }.sort_by { |process| [process.pid, process.number] }
       duration = (processes.map(&:ended).max || 0) - (processes.map(&:began).min || 0)
       recorded = Runs.of(processes).sum { |run| run.ended - run.began }
+      contentions = ContentionRows.new(@tables[:waits], span_names: @span_names, sites: @sites, spans: all_spans).to_a
       ReportData.new(
+        span_names: all_spans.map(&:name), contentions:, slowest:,
         duration:, complete:, processes:, threads:, spans:, profile:, waits:, by:, groups: groups(by, recorded),
         held: processes.sum(&:held), waited: processes.sum(&:waited), unattributed: processes.sum(&:unattributed),
         lost: rows.sum { |row| row[:lost] }, gc: rows.sum { |row| row[:gc] }, preemptions: @threads.sum(&:preemptions),
@@ -38,7 +40,16 @@ module GvlTracing
       ReportData::ProcessRow.new(
         pid: first[:pid], name: first[:name], metadata: first[:metadata], number: first[:number], began: first[:began],
         ended: parts.map { |part| part[:ended] }.max.to_i, held: parts.sum { |part| part[:held] },
-        waited: parts.sum { |part| part[:waited] }, unattributed: parts.sum { |part| part[:unattributed] }
+        waited: parts.sum { |part| part[:waited] }, unattributed: parts.sum { |part| part[:unattributed] },
+        gc: parts.sum { |part| part[:gc] }, service: service(parts.map { |part| part[:service] })
+      )
+    end
+
+    def service(parts)
+      ReportData::Service.new(
+        served: parts.sum { _1[:served] }, without_queue_time: parts.sum { _1[:without_queue_time] },
+        stamp_problems: parts.map { _1[:stamp_problems] }.reduce({}) { |sum, more| sum.merge(more) { |_, a, b| a + b } },
+        threads: parts.map { _1[:threads] }.max.to_i, all_busy: parts.sum { _1[:all_busy] }, lock_time: parts.sum { _1[:lock_time] }
       )
     end
 
@@ -84,16 +95,24 @@ module GvlTracing
       seen.sort_by.with_index { |row, index| [row.equal?(@threads.first) ? 1 : 0, row.pid, row.tid, index] }
     end
 
+    def all_spans
+      @all_spans ||= @span_names.zip(@tables[:spans]).filter_map { |name, row| span(name, row) if row }
+        .sort_by { |row| [-row.caused, -row.total, row.name] }
+    end
+
+    # A span that has not ended has only its stall, and no filter has judged it.
     def spans
-      rows = @span_names.zip(@tables[:spans]).filter_map { |name, row| span(name, row) if row }
-      rows.sort_by { |row| [-row.caused, -row.total, row.name] }
+      left_out = @span_names.zip(@tables[:spans]).filter_map { |name, row| name if row && row[:count].positive? && !row[:chosen] }.to_set
+      all_spans.reject { |span| left_out.include?(span.name) }
     end
 
     def span(name, row)
       ReportData::SpanRow.new(
         name:, count: row[:count], raised: row[:raised], cut: row[:cut], total: row[:total], running: row[:running],
         waited: row[:waited], caused: row[:caused], gc: row[:gc], squares: ReportData::Squares.new(**row[:squares]),
-        longest: instance(row[:longest]), most_caused: instance(row[:most_caused]), stall: stall(row[:stall])
+        longest: instance(row[:longest]), most_caused: instance(row[:most_caused]), stall: stall(row[:stall]),
+        parts: row[:parts].except(:queue), queued: row[:queued], queued_count: row[:queued_count],
+        latencies: distribution(row[:latencies], ReportData::NO_HISTOGRAM)
       )
     end
 
@@ -105,6 +124,25 @@ module GvlTracing
     def stall(row)
       row && ReportData::Stall.new(thread: thread_of(row), at: row[:at], duration: row[:duration],
         site: @sites.fetch(row[:site]))
+    end
+
+    # Other spans count only where there is no request or job.
+    def slowest
+      table = @tables[:slowest] or return ReportData::NO_SLOWEST
+      rows = table[:instances].select { |row| row[:preferred] }
+      rows = table[:instances] if rows.empty?
+      instances = rows.sort_by { |row| [-row[:parts].values.sum, row[:at]] }.map { |row| slow_instance(row) }
+      ReportData::Slowest.new(matched: table[:matched], instances:)
+    end
+
+    def slow_instance(row)
+      causes = row[:causes].map do |cause|
+        lock = cause[:kind]&.then { |kind| ContentionRows.title(kind, cause[:lock]) unless kind == :threads }
+        ReportData::Cause.new(part: cause[:part], lock:, span: cause[:span], location: cause[:location], tid: cause[:tid], time: cause[:time])
+      end
+      ReportData::SlowInstance.new(name: row[:name], id: row[:id], request: row[:request], has_queue_time: row[:has_queue_time],
+        unfinished: row[:unfinished], began_earlier: row[:began_earlier], process_number: row[:process_number], pid: row[:pid],
+        tid: row[:tid], at: row[:at], parts: row[:parts], causes:)
     end
 
     def profile

@@ -178,6 +178,10 @@ static const char *scan_args(const char *at, struct fields *fields) {
   MEMBER("stall_ns", WHOLE(ARG_STALL));
   MEMBER("late", scan_scalar(at, fields, fields_add(fields, ARG_LATE)));
   MEMBER("partial", scan_scalar(at, fields, fields_add(fields, ARG_PARTIAL)));
+  MEMBER("blocks_event_loop", scan_scalar(at, fields, fields_add(fields, ARG_BLOCKS_EVENT_LOOP)));
+  MEMBER("location", STRING(ARG_LOCATION));
+  MEMBER("size", WHOLE(ARG_SIZE));
+  MEMBER("used_ns", WHOLE(ARG_USED));
   MEMBER("method", STRING(ARG_METHOD));
   MEMBER("path", STRING(ARG_PATH));
   MEMBER("frames", scan_frames(at, fields));
@@ -204,6 +208,11 @@ const char *fields_scan(struct fields *fields, const char *text) {
   MEMBER("id2", scan_lane(at));
   MEMBER("name", STRING(FIELD_NAME));
   MEMBER("args", scan_args(at, fields));
+  if (at && *at == '}') return at + 1;
+
+  struct attribute unused;
+  MEMBER("id", scan_whole(at, &unused));
+  MEMBER("bp", scan_unused_string(at));
   return scan_literal(at, TEXT("}"));
 }
 

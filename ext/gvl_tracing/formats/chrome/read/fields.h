@@ -13,7 +13,8 @@
   X(ARG_REASON, "reason") X(ARG_GC_BY, "gc_by") X(ARG_MAJOR_BY, "major_by") X(ARG_TID, "tid") X(ARG_ID, "id") \
   X(ARG_END, "end") X(ARG_NAME, "name") X(ARG_STACK, "stack") X(ARG_KIND, "kind") X(ARG_INTERVAL, "interval_ns") \
   X(ARG_STALL, "stall_ns") X(ARG_LATE, "late") X(ARG_COUNT, "count") X(ARG_MAIN, "main") X(ARG_METHOD, "method") \
-  X(ARG_PATH, "path") X(ARG_FORMAT, "format") X(ARG_PARTIAL, "partial")
+  X(ARG_PATH, "path") X(ARG_FORMAT, "format") X(ARG_PARTIAL, "partial") \
+  X(ARG_BLOCKS_EVENT_LOOP, "blocks_event_loop") X(ARG_LOCATION, "location") X(ARG_SIZE, "size") X(ARG_USED, "used_ns")
 
 enum field { EVENT_FIELD_TABLE(ENUM_AS_CONSTANT) ARG_FIELD_TABLE(ENUM_AS_CONSTANT) FIELD_COUNT };
 // clang-format on

@@ -171,7 +171,21 @@ static void decode_sample(struct decoder *decoder) {
   details.stall = amount(decoder, ARG_STALL);
   details.late = is_true(decoder->fields, ARG_LATE);
   details.partial = is_true(decoder->fields, ARG_PARTIAL);
+  details.blocks_event_loop = is_true(decoder->fields, ARG_BLOCKS_EVENT_LOOP);
   describe(decoder, JSON_EVENT_SAMPLE, details);
+}
+
+static void decode_lock(struct decoder *decoder) {
+  const struct fields *fields = decoder->fields;
+  take_time(decoder);
+  decoder->json->tid = id(decoder, ARG_TID);
+  decoder->json->value = enum_value(fields, FIELD_NAME, lock_action_names, LOCK_ACTION_COUNT, LOCK_NO_ACTION);
+  decoder->json->qualifier = enum_value(fields, ARG_KIND, lock_kind_names, LOCK_KIND_COUNT, LOCK_NONE);
+  struct json_event_details details = {.id = amount(decoder, ARG_ID), .name = fields_text(fields, ARG_NAME)};
+  details.data = shortened(fields_text(fields, ARG_LOCATION));
+  details.pool_size = fields_have(fields, ARG_SIZE) ? id(decoder, ARG_SIZE) : 0;
+  details.used = fields_have(fields, ARG_USED) ? amount(decoder, ARG_USED) : -1;
+  describe(decoder, JSON_EVENT_LOCK, details);
 }
 
 static void decode_instant(struct decoder *decoder, struct text category) {
@@ -183,6 +197,8 @@ static void decode_instant(struct decoder *decoder, struct text category) {
       decoder->diagnostics->warning_counts[WARNING_DISK_FULL]++;
     describe(decoder, JSON_EVENT_MARK,
              (struct json_event_details){.name = string(decoder, FIELD_NAME), .data = attributes});
+  } else if (text_equal(category, TEXT("lock"))) {
+    decode_lock(decoder);
   } else if (text_equal(category, TEXT("loss"))) {
     take_time(decoder);
     describe(decoder, JSON_EVENT_LOSS, (struct json_event_details){.id = amount(decoder, ARG_COUNT)});
@@ -246,7 +262,9 @@ static inline void decode_phase(struct decoder *decoder, char phase) {
   switch (phase) {
     case 'B': decode_slice(decoder); break;
     case 'E': decode_slice_end(decoder); break;
-    case 'X': decode_whole_slice(decoder); break;
+    case 'X':
+      if (!text_equal(category, TEXT("wait"))) decode_whole_slice(decoder);
+      break;
     case 'M': decode_metadata(decoder); break;
     case 'i': decode_instant(decoder, category); break;
     case 'b':

@@ -26,8 +26,9 @@ enum json_event_type {
   JSON_EVENT_SPAN_OPEN,  // `details`: `id`, `name`, and attributes in `data`.
   JSON_EVENT_SPAN_CLOSE, // `details`: as for opening. `value` is how it ended.
   JSON_EVENT_MARK,       // `details`: `name` and attributes.
-  JSON_EVENT_SAMPLE,     // `details`: the stack's `id`, `interval`, `stall`, `late`, `partial`. `value`: kind.
-  JSON_EVENT_LOSS,       // `details->id` is the count.
+  JSON_EVENT_SAMPLE,     // `details`: the stack's `id`, `interval`, `stall` and the flags. `value`: kind.
+  JSON_EVENT_LOCK, // `value`: action. `qualifier`: kind. `details`: `id`, `name`, the location in `data`, and the rest.
+  JSON_EVENT_LOSS, // `details->id` is the count.
   JSON_EVENT_TRACE_END,
 
   // Of the OS threads view. `tid` is the OS thread. With `details`, a slice of that `name` begins; else one ends.
@@ -41,7 +42,9 @@ struct json_event_details {
   size_t size;
   int64_t id, interval, stall;
   struct text name, data;
-  bool late, partial;
+  bool late, partial, blocks_event_loop;
+  uint32_t pool_size;
+  int64_t used;
 };
 
 struct json_event {

@@ -214,11 +214,19 @@ static bool take_sample(struct process *process, const struct json_event *json) 
                           details->interval,
                           details->stall,
                           definitions_stack(&process->definitions, (uint32_t)details->id, frames),
-                          details->partial};
+                          details->partial,
+                          details->blocks_event_loop};
   if (sample.stack.depth) return emit_for_thread(process, json, (struct event){EVENT_SAMPLE, .sample = sample});
 
   diagnostics_of(process)->warning_counts[WARNING_UNDEFINED_STACK]++;
   return thread_of(process, json);
+}
+
+static bool take_lock(struct process *process, const struct json_event *json) {
+  const struct json_event_details *details = json->details;
+  struct lock_change change = {json->value,   json->qualifier,    (uint64_t)details->id, details->name,
+                               details->data, details->pool_size, details->used};
+  return emit_for_thread(process, json, (struct event){EVENT_LOCK, .lock = change});
 }
 
 static inline bool take_timed(struct process *process, const struct json_event *json) {
@@ -251,6 +259,7 @@ static inline bool take_timed(struct process *process, const struct json_event *
       return emit_for_thread(process, json,
                              (struct event){EVENT_MARK, .mark = {json->details->name, json->details->data}});
     case JSON_EVENT_SAMPLE: return take_sample(process, json);
+    case JSON_EVENT_LOCK: return take_lock(process, json);
     case JSON_EVENT_SKIPPED:
     case JSON_EVENT_PROCESS_NAME:
     case JSON_EVENT_METADATA:

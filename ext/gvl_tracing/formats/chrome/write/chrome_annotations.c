@@ -112,6 +112,7 @@ void samples_write(struct chrome_samples *samples, struct json_output *json, con
   JSON_PUT(json, ",\"stall_ns\":", number, sample->stall);
   if (sample->late) json_put_literal(json, ",\"late\":true");
   if (sample->partial) json_put_literal(json, ",\"partial\":true");
+  if (sample->blocks_event_loop) json_put_literal(json, ",\"blocks_event_loop\":true");
   json_put_literal(json, "}" JSON_EVENT_END);
 }
 

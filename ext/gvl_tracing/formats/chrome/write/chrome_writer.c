@@ -3,11 +3,12 @@
 #include <stdlib.h>
 
 #include "formats/chrome/write/chrome_annotations.h"
+#include "formats/chrome/write/chrome_locks.h"
 #include "model/attributes.h"
 
 #define CATEGORY_HOLDER TEXT("holder")
 
-// A wait of this length gets a note that leads to the holder.
+// A wait of this length gets a note that leads to the holder, or a slice that says what it is for.
 #define LONG_WAIT MILLISECOND
 
 // Only holds of this length are remembered for those notes. Shorter ones would crowd them out.
@@ -34,6 +35,7 @@ struct chrome_writer {
   struct writer base;
   struct json_output json;
   struct chrome_samples samples;
+  struct chrome_locks locks;
   bool os_threads_view, is_part, holder_lane_titled;
   uint32_t stopper_tid, shown_waiters;
   struct contended_hold hold, last_hold;              // The `tid` of `hold` is 0 when there is none.
@@ -210,16 +212,18 @@ static void write_gc_label(struct json_output *json, struct gc_label label) {
 }
 
 static inline bool is_long_wait(const struct track *track, const struct event *event) {
-  return track->state == STATE_WANTS_GVL && event->time - track->since >= LONG_WAIT;
+  return event->time - track->since >= LONG_WAIT && (track->state == STATE_WANTS_GVL || track->state == STATE_WAITING);
 }
 
 // An E event, with what was learned during the slice.
 static void end_slice(struct chrome_writer *writer, struct track *track, const struct event *event) {
   struct track_output *own = output_of(track);
+  bool was_long = is_long_wait(track, event);
+  if (was_long && track->state == STATE_WAITING) locks_draw_wait(&writer->locks, &writer->json, track, event->time);
   open_state_event(writer, &own->event_start, 'E');
   if (event->state.ended_gc.trigger) {
     write_gc_label(&writer->json, event->state.ended_gc);
-  } else if (is_long_wait(track, event)) {
+  } else if (was_long && track->state == STATE_WANTS_GVL) {
     write_wait_note(writer, track);
   } else if (own->leading.stack_id) {
     samples_write_details(&writer->samples, &writer->json, &own->leading);
@@ -308,6 +312,7 @@ static NEVER_INLINE void write_other(struct chrome_writer *writer, struct track 
     case EVENT_SPAN_CLOSE: spans_write_close(json, track, event); break;
     case EVENT_MARK: spans_write_mark(json, track, event); break;
     case EVENT_SAMPLE: samples_write(&writer->samples, json, track, event, &output_of(track)->leading); break;
+    case EVENT_LOCK: locks_write(&writer->locks, json, track, event); break;
     case EVENT_LOSS: write_loss(json, event); break;
     case EVENT_BEGIN:
       if (event->tid) write_moment(writer, event->tid, TEXT("started_tracing"));

@@ -1,0 +1,53 @@
+# frozen_string_literal: true
+
+require_relative "../support/units"
+
+module GvlTracing
+  # Sentences on what a trace cannot say about queues, locks and pools, and on how to find out.
+  class Notes
+    NOTABLE_QUEUE = 5_000_000 # Nanoseconds for each request or job.
+
+    def initialize(data)
+      @data = data
+      @services = data.processes.map(&:service)
+    end
+
+    # For a report, which mentions an older trace's lack of locks only if its threads waited for one.
+    def to_a = [*stamps, unknown_queue, queue_of_nobody, (no_locks if @services.any? { _1.lock_time.positive? })].compact
+
+    def for_instances = [*stamps, unknown_queue, queue_of_nobody, no_locks].compact
+
+    private
+
+    def stamps
+      counts = @services.map(&:stamp_problems).reduce({}) { |sum, more| sum.merge(more) { |_, a, b| a + b } }
+      counts.map do |problem, count|
+        "X-Request-Start was #{problem} in #{Units.counted(count, "request")}, and was not used as their queue time. " \
+          "Check the proxy's clock and the header's form."
+      end
+    end
+
+    def unknown_queue
+      count = @services.sum(&:without_queue_time)
+      return if count.zero?
+
+      "The queue time of #{Units.counted(count, "request")} is unknown. To see it, have the proxy send X-Request-Start; " \
+        'in nginx: proxy_set_header X-Request-Start "t=${msec}";'
+    end
+
+    def queue_of_nobody
+      queue = @data.queue
+      return unless queue && queue.unattributed > queue.caused && queue.unattributed > NOTABLE_QUEUE * queue.count
+
+      "#{Units.percent(queue.unattributed, queue.waited)} of the queue time is nobody's: a thread was free, or it was too long " \
+        "ago. It was spent before reaching this process's threads, or the sender's clock is behind."
+    end
+
+    def no_locks
+      unless @data.locks_recorded?
+        "Locks and pools were not recorded in this trace, so their holders are unknown and a pool's waits count as other. " \
+          "Record again with this version."
+      end
+    end
+  end
+end
