@@ -45,8 +45,6 @@ require_relative "gvl_tracing/runtime/span"
 
 module GvlTracing
   {
-    Contention: "report/contention",
-    ContentionRows: "traces/contention_rows",
     Features: "runtime/features",
     FlightRecorder: "recordings/flight_recorder",
     Listener: "remote/listener",

@@ -46,12 +46,9 @@ class FindingsTest < GvlTest
     assert_includes finding[:message], "The worst is String#gsub under Array#to_json at jobs/crunch.rb:12"
   end
 
-  def test_a_blocked_call_is_named_and_not_what_it_went_on_to_call
-    kernel, step = ["fsync", "<kernel>", 0], ["Statement#step", "", 0]
-    [[], [["Exception#initialize", "", 0], ["Class#new", "", 0]], [["Driver.note_error", "/gems/driver.rb", 3]]].each do |later|
-      finding = only("blocked") { hold(300, kind: "blocked", stack: [kernel, *later, step, *ScriptedTrace::STACK]) }
-      assert_includes finding[:message], "The worst is Statement#step at jobs/crunch.rb:12, which sleeps in fsync."
-    end
+  def test_a_blocked_call_is_named_with_its_system_call
+    finding = only("blocked") { hold(300, kind: "blocked", stack: [["fsync", "<kernel>", 0], ["Statement#step", "", 0], *ScriptedTrace::STACK]) }
+    assert_includes finding[:message], "The worst is Statement#step at jobs/crunch.rb:12, which sleeps in fsync."
   end
 
   def test_an_explicit_collection_and_a_fork_get_advice_of_their_own

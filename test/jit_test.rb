@@ -95,7 +95,7 @@ class JitTest < GvlTest
       assert_includes run[:report][:findings].map { _1[:message] }.join, 'The worst is span "hog".'
       assert_match(/The JIT hid the line of a call, which returned at or before scenario.rb:\d/, run[:text].gsub(/\s+/, " "))
       refute_includes run[:text], "present"
-      assert_match(/at or before this point/, run[:folded].lines.max_by { _1[/\d+$/].to_i }.split(";").last)
+      assert_match(/at or before this point/, run[:folded].lines.grep_v(/descheduled|throttled/).max_by { _1[/\d+$/].to_i }.split(";").last)
     end
   end
 
@@ -140,6 +140,12 @@ class JitTest < GvlTest
     warm("beside_a_victim { Hog.public_send(:block, 0.2) }", flags: [])
 
     assert_equal "Hog.block", @rows.first[:method]
+  end
+
+  def test_a_blocking_call_that_was_not_read_is_named_and_not_what_it_went_on_to_call
+    warm("beside_a_victim(signals: false) { Hog.block_then_call(0.2) }", flags: [])
+
+    assert_equal "Hog.block_then_call", @rows.first[:method]
   end
 
   private

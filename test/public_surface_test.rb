@@ -34,7 +34,8 @@ class PublicSurfaceTest < GvlTest
   FILTERS = %w[--thread --from --to].freeze
   FLAGS = {
     "run" => %w[-o --output --no-signals],
-    "report" => %w[--json --by --histogram --top --pid] + FILTERS,
+    "report" => %w[--json --by --histogram --top --span --pid] + FILTERS,
+    "explain" => %w[--span --id --slowest --json --pid] + FILTERS,
     "view" => %w[--ui --port --timeout --no-browser],
     "merge" => %w[-o --output --from --to],
     "diff" => %w[--json --fail-over --min-change --top] + FILTERS,

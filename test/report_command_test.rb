@@ -23,9 +23,9 @@ class ReportCommandTest < GvlTest
         200 ms    33%  ruby    jobs/crunch.rb:12  Object#crunch  GET /   culprit
 
       Spans
-        name    count  average   total  running  gc  waited  caused
-        import      1   400 ms  400 ms   400 ms   0       0  400 ms
-        GET /       2   100 ms  200 ms   200 ms   0       0  200 ms
+        name    count     p50     p99   total  running  waited  caused
+        import      1  400 ms  400 ms  400 ms   400 ms       0  400 ms
+        GET /       2  100 ms  100 ms  200 ms   200 ms       0  200 ms
 
       Threads   █ holds the GVL   ░ waits for it   · I/O, lock or sleep
         name        held  waited  caused  0                                         800 ms

@@ -18,7 +18,7 @@ class TraceSourceTest < GvlTest
     events = read(path, :events).group_by { |event| event[:type] }
     frames = ScriptedTrace::STACK.map { |method_name, path, line| {method_name:, path:, line:} }
 
-    assert_equal [{type: :sample, pid: 7, tid: 1, time: 5 * MS, kind: :c_call, late: false, partial: false, interval: 5 * MS,
+    assert_equal [{type: :sample, pid: 7, tid: 1, time: 5 * MS, kind: :c_call, late: false, partial: false, blocks_event_loop: false, interval: 5 * MS,
                    stall: 5 * MS, stack: frames}], events[:sample]
     assert_equal [{type: :span_open, pid: 7, tid: 1, time: 0, id: 1, name: "job", attributes: {size: 3}}], events[:span_open]
     assert_equal [[4], %w[culprit victim]], [events[:loss].map { _1[:lost] }, events[:name].map { _1[:name] }]

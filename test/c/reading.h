@@ -47,11 +47,20 @@ static inline void say_attributes(struct buffer *log, struct text packed) {
 static inline void say_sample(struct buffer *log, const struct sample *sample) {
   say(log, "sample %s %" PRId64 " %" PRId64 "%s%s", kind_names[sample->kind].bytes, sample->interval, sample->stall,
       sample->late ? " late" : "", sample->partial ? " partial" : "");
+  if (sample->blocks_event_loop) say(log, " blocks_event_loop");
   for (uint32_t i = 0; i < sample->stack.depth; i++) {
     say_text(log, " < ", sample->stack.frames[i].method);
     say_text(log, " ", sample->stack.frames[i].path);
     say(log, ":%" PRIu32, sample->stack.frames[i].line);
   }
+}
+
+static inline void say_lock(struct buffer *log, const struct lock_change *change) {
+  say(log, "%s %s %" PRIu64 " of %" PRIu32, lock_action_names[change->action].bytes,
+      lock_kind_names[change->kind].bytes, change->id, change->size);
+  say_text(log, " ", change->name);
+  say_text(log, " at ", change->location);
+  if (change->action == LOCK_RETURNS) say(log, " used %" PRId64, change->used);
 }
 
 // What happened, without when and to whom.
@@ -80,6 +89,7 @@ static inline void say_event(struct buffer *log, const struct event *event) {
       say_text(log, "mark ", event->mark.name);
       say_attributes(log, event->mark.attributes);
       break;
+    case EVENT_LOCK: say_lock(log, &event->lock); break;
     default: say(log, "unexpected"); break;
   }
 }

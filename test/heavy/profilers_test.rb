@@ -16,7 +16,7 @@ class ProfilersTest < GvlTest
   }.each do |profiler, samples|
     {around: "profile { trace { work } }", inside: "trace { profile { work } }"}.each do |place, code|
       define_method("test_#{profiler}_#{place}_a_trace") do
-        run = scenario(<<~RUBY, flags: OtherGems.flags("profilers", "vernier", "stackprof"))
+        run = scenario(<<~RUBY, flags: OtherGems.flags("profilers"))
           require "#{profiler}"
           #{WORK}
           def profile(&) = note(samples: #{samples})

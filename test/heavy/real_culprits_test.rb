@@ -12,7 +12,7 @@ class RealCulpritsTest < GvlTest
   RealCulprits::ALL.to_a.product(MODES.to_a) do |(name, culprit), (mode, flags)|
     define_method(:"test_#{name}_#{mode}") do
       run = scenario("require #{File.expand_path("../support/real_culprits", __dir__).dump}\nRealCulprits.run(:#{name})",
-        flags: flags + OtherGems.flags("culprits", "ffi", "sqlite3"))
+        flags: flags + OtherGems.flags("culprits"))
       rows = run[:blame].reject { |row| row[:kind] == "descheduled" }
       right, wrong = shares(rows, run[:folded], culprit.method_name)
       print format(" [%.0f ms: %.1f%% right, %.1f%% wrong] ", run[:shortest] * 1000, right * 100, wrong * 100) if ENV["TESTOPTS"]

@@ -32,7 +32,7 @@ class StackFloodTest < GvlTest
     define_method(:"test_#{name}") do
       skip "Ruby 3.2 cannot take another thread's stack" if RUBY_VERSION < "3.3"
 
-      flags = ["--yjit", "-I#{self.class.library}", *OtherGems.flags("profilers", "vernier", "stackprof")]
+      flags = ["--yjit", "-I#{self.class.library}", *OtherGems.flags("profilers")]
       run = scenario(<<~RUBY, env:, flags:, timeout: 90 + READINGS / 200)
         #{Stalling.require_hog}
         require #{"#{FLOOD}/workload".dump}

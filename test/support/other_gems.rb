@@ -7,11 +7,11 @@ module OtherGems
   WITH_GEMS = File.expand_path("../../bin/with-gems", __dir__)
 
   # Ruby's -I flags. It installs the gems if need be.
-  def self.flags(gemfile, *names)
+  def self.flags(gemfile)
     (@flags ||= {})[gemfile] ||= begin
-      script = "puts Gem.loaded_specs.values_at(*ARGV).flat_map(&:full_require_paths)"
-      paths, status = Open3.capture2(WITH_GEMS, gemfile, RbConfig.ruby, "-e", script, *names)
-      status.success? ? paths.lines(chomp: true).map { |path| "-I#{path}" } : raise("could not install #{names.join(" and ")}")
+      script = "puts Gem.loaded_specs.except('bundler').values.flat_map(&:full_require_paths)"
+      paths, status = Open3.capture2(WITH_GEMS, gemfile, RbConfig.ruby, "-e", script)
+      status.success? ? paths.lines(chomp: true).map { |path| "-I#{path}" } : raise("could not install the gems of #{gemfile}")
     end
   end
 end

@@ -52,11 +52,21 @@ class ScriptedTrace
     enter(2, "waiting", "io")
   end
 
-  def span(name, tid: 1, **attributes)
+  # `renamed` is the name that it gets as it ends.
+  def span(name, tid: 1, renamed: nil, **attributes)
     id = @last_id += 1
     row("b", ts:, cat: "span", id2: {local: tid.to_s}, name:, args: {tid:, id:, attributes:})
     yield
-    row("e", ts:, cat: "span", id2: {local: tid.to_s}, args: {tid:, id:})
+    row("e", ts:, cat: "span", id2: {local: tid.to_s}, args: {tid:, id:, name: renamed}.compact)
+  end
+
+  def lock(action, tid, id: 1, **args) = row("i", ts:, s: "p", cat: "lock", name: action, args: {tid:, id:, **args})
+
+  # The thread runs for no time, does what the block says, and goes back to waiting.
+  def briefly(tid, reason = "io")
+    enter(tid, "running")
+    yield
+    enter(tid, "waiting", reason)
   end
 
   def lose(count) = row("i", ts:, s: "p", cat: "loss", name: "lost_events", args: {count:})

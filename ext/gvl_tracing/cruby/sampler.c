@@ -49,7 +49,8 @@ static struct {
   hold_id last_sampled_hold;
   int64_t unsampled_brief_holds, unsampled_pauses;
   struct kept_stack at_pause, at_fork;
-  int64_t fork_began, fork_time; // On the holder's CPU clock.
+  int64_t fork_began, fork_began_by_wall; // The first is on the holder's CPU clock.
+  struct stall fork;
 } sampler;
 
 // ---- Requesting samples, on the drain thread.
@@ -284,7 +285,9 @@ static const struct traced_thread *forking_holder(void) {
 
 // While the kernel copies the page tables, any thread that writes to memory may stop, the drain thread too.
 static void before_fork(void) {
-  if (forking_holder()) sampler.fork_began = nanoseconds_on(CLOCK_THREAD_CPUTIME_ID);
+  if (!forking_holder()) return;
+  sampler.fork_began = nanoseconds_on(CLOCK_THREAD_CPUTIME_ID);
+  sampler.fork_began_by_wall = monotonic_now();
 }
 
 static void after_fork_in_parent(void) {
@@ -293,15 +296,15 @@ static void after_fork_in_parent(void) {
   sampler.fork_began = 0;
   if (time < STALL_WORTH_A_STACK) return;
 
-  sampler.fork_time = time;
+  sampler.fork = (struct stall){time, .off_cpu = monotonic_now() - sampler.fork_began_by_wall - time, NOT_BLOCKED};
   sampler.meter.hold = 0; // A pending request would measure the same time again.
   keep_stack(&sampler.at_fork);
   postponed_job_request(&sampler.meter.job);
 }
 
 static void record_fork(struct traced_thread *thread) {
-  descheduling_account_at_sample(thread, &(struct stall){.call = NOT_BLOCKED});
-  struct sample sample = {KIND_C_CALL, .interval = sampler.fork_time, sampler.fork_time, .partial = true};
+  descheduling_account_at_sample(thread, &sampler.fork);
+  struct sample sample = {KIND_C_CALL, .interval = sampler.fork.computing, sampler.fork.computing};
   record_kept(thread, &sampler.at_fork, sample);
 }
 

@@ -66,7 +66,7 @@ module GvlTracing
       causes = instance.causes.select { |cause| cause.part == part }
       shown = causes.first(CAUSES_SHOWN).select { |cause| notable?(cause.time, instance) }
       others = causes.drop(shown.size)
-      rows = shown.map { |cause| [cause.time, describe(cause)] }
+      rows = shown.map { |cause| [cause.time, describe(cause)] } #: Array[[Integer, String?]]
       rows << [others.sum(&:time), "from #{Units.counted(others.size, "smaller cause")}"]
       rows << [instance.unexplained.fetch(part, 0), NOBODY[part]]
       rows.filter_map { |time, words| "#{MARGIN}#{Units.time(time).rjust(TIME_COLUMNS)}  #{words}" if notable?(time, instance) }

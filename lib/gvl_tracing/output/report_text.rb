@@ -88,7 +88,7 @@ module GvlTracing
     end
 
     def parts(span)
-      return if span.parts.empty?
+      return if span.parts.fetch(:running, 0) * 100 >= span.average * 99
 
       shown = span.parts.first(PARTS_SHOWN).take_while { |_, time| time * 100 >= span.average }
       terms = shown.map { |part, time| "#{Units.percent(time, span.average)} #{PART_LABELS.fetch(part, part)}" }

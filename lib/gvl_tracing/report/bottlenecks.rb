@@ -77,8 +77,8 @@ module GvlTracing
     def busy_unseen? = !server_threads.nil? && all_busy_share >= OFTEN_BUSY
 
     def event_loop
-      loop = @data.event_loop
-      loop if loop && loop.caused >= [Evidence::LONG_WAIT, BLOCKED_LOOP_SHARE * @evidence.traced].max
+      blocked = @data.event_loop
+      blocked if blocked && blocked.caused >= [Evidence::LONG_WAIT, BLOCKED_LOOP_SHARE * @evidence.traced].max
     end
   end
 end

@@ -35,8 +35,8 @@ module GvlTracing
 
     def waited(contention, what)
       victim = contention.waiters.first&.span
-      ["Threads waited #{Units.time(contention.waited)} for #{what}", Naming::Name.new(contention.name, :path),
-        *([", most of all in span ", *@naming.quoted(victim)] if victim), ". "]
+      opening = ["Threads waited #{Units.time(contention.waited)} for #{what}", Naming::Name.new(contention.name, :path)]
+      victim ? [*opening, ", most of all in span ", *@naming.quoted(victim), ". "] : [*opening, ". "]
     end
 
     def worst_holder(contention, holder)
@@ -103,8 +103,8 @@ module GvlTracing
 
     def event_loop(contention)
       culprit = contention.holders.fetch(0).then { |holder| @naming.place(holder.site, holder.span) }
-      ["Code blocked the event loop for #{Units.time(contention.caused)}, in which no other fiber could run.",
-        *([" The worst is ", *culprit, "."] if culprit.any?)]
+      opening = "Code blocked the event loop for #{Units.time(contention.caused)}, in which no other fiber could run."
+      culprit.empty? ? [opening] : [opening, " The worst is ", *culprit, "."]
     end
 
     def loop_advice = "Move that work to another process, or divide it and let other fibers run in between, as with `sleep 0`."

@@ -49,7 +49,7 @@ module GvlTracing
 
     class Site
       # That a blocked holder slept in, if it is known.
-      def system_call = (kernel_word unless %w[blocked descheduled throttled].include?(kernel_word))
+      def system_call = (kernel_word unless %w[blocked descheduled throttled].include?(kernel_word.to_s))
 
       # Whether a cgroup's quota kept the holder from a CPU.
       def throttled? = kernel_word == "throttled"

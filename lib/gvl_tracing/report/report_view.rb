@@ -18,7 +18,7 @@ module GvlTracing
     SpanRow = Data.define(:name, :count, :average, :p50, :p99, :total, :running, :gc, :waited, :caused, :parts)
     ThreadRow = Data.define(:name, :held, :waited, :caused, :activity_strip)
 
-    DEFAULT_ROWS = {blame: 4, spans: 4, threads: 6}.freeze
+    DEFAULT_ROWS = {blame: 4, spans: 3, threads: 6}.freeze
     NEGLIGIBLE_SHARE = 1/100r
     NOTABLE_KIND = 1/10r # Of its row.
     NEGLIGIBLE_START = 1/20r # Of the duration. Every trace begins a moment after its origin.
@@ -52,7 +52,7 @@ module GvlTracing
     # A ContentionView for each lock, pool, queue or event loop to show, and :gvl where #blame belongs; worst first.
     def resources
       ranked = @bottlenecks.to_a.map { |bottleneck| bottleneck.contention || :gvl }
-      ranked |= [:gvl, *(@data.locks.first(@top) if @top)]
+      ranked = ranked | [:gvl] | @data.locks.first(@top || 0)
       ranked.map { |one| one.is_a?(Symbol) ? one : ContentionView.new(one, top: @top) }
     end
 
@@ -162,11 +162,13 @@ module GvlTracing
     # Takes by turns from the hogs and from the victims, and keeps the report's order.
     def notable_spans
       holders = [*@data.locks, @data.queue].compact.flat_map(&:holders).group_by(&:span)
-      hogs = @data.spans.max_by(limit(:spans)) { |span| [span.caused + holders.fetch(span.name, []).sum(&:caused), span.total] }
-      victims = @data.spans.max_by(limit(:spans)) { |span| [span.waited + span.lock_waited + span.queued, span.total] }
+      hogs = worst_spans { |span| span.caused + holders.fetch(span.name, []).sum(&:caused) }
+      victims = worst_spans { |span| span.waited + span.lock_waited + span.queued }
       chosen = [hogs, victims].transpose.flatten.map(&:name).uniq.first(limit(:spans)).to_set
       @data.spans.select { |span| chosen.include?(span.name) }
     end
+
+    def worst_spans = @data.spans.sort_by.with_index { |span, index| [-yield(span), index] }.first(limit(:spans))
 
     # Takes by turns from the threads that caused the most waiting and from those that waited the most.
     def notable_threads

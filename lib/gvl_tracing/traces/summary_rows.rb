@@ -1,5 +1,7 @@
 # frozen_string_literal: true
 
+require_relative "contention_rows"
+
 module GvlTracing
   # Makes a ReportData of the native summary's tables (binding/ruby_values.c), whose rows name each other by index.
   # Row 0 of a table stands for none or, among threads, spans and groups, for all that came past the limit.

@@ -3,6 +3,7 @@
 //   Hog.keep_gvl(seconds)               computes, and never checks for interrupts
 //   Hog.keep_gvl_then_collect(seconds)  does that, and collects garbage before it returns
 //   Hog.block(seconds)                  sleeps with the GVL, in seconds of wall time, less than one
+//   Hog.block_then_call(seconds)        does that, and then calls another C method
 //   Hog.interruptions                   how often a signal has interrupted such a sleep
 //   Hog.release_gvl(seconds)            computes without the GVL
 //   Hog.slow_down_gc(seconds, asleep)   makes the next collection compute for this long, and then sleep
@@ -46,6 +47,10 @@ static VALUE block(VALUE self, VALUE seconds) {
   return self;
 }
 
+static VALUE block_then_call(VALUE self, VALUE seconds) {
+  return rb_funcall(block(self, seconds), rb_intern("interruptions"), 0);
+}
+
 static VALUE interruptions(VALUE self) { return LONG2NUM(interrupted_naps); }
 
 static VALUE release_gvl(VALUE self, VALUE seconds) {
@@ -75,6 +80,7 @@ void Init_hog(void) {
   rb_define_singleton_method(hog, "keep_gvl", keep_gvl, 1);
   rb_define_singleton_method(hog, "keep_gvl_then_collect", keep_gvl_then_collect, 1);
   rb_define_singleton_method(hog, "block", block, 1);
+  rb_define_singleton_method(hog, "block_then_call", block_then_call, 1);
   rb_define_singleton_method(hog, "interruptions", interruptions, 0);
   rb_define_singleton_method(hog, "release_gvl", release_gvl, 1);
   rb_define_singleton_method(hog, "slow_down_gc", slow_down_gc, 2);

@@ -140,6 +140,7 @@ static struct sample random_sample(struct frame frames[3]) {
   sample.kind = (enum kind)check_random(KIND_COUNT);
   sample.late = check_random(2);
   sample.partial = check_random(2);
+  sample.blocks_event_loop = check_random(2);
   sample.interval = (int64_t)check_random(SECOND);
   sample.stall = (int64_t)check_random(SECOND);
   for (int i = 0; i < 3; i++) {
@@ -168,6 +169,15 @@ static void act_randomly(struct run *run, struct track *track, struct buffer *ro
     if (check_random(2)) event.span.name = random_text();
     event.span.attributes = random_attributes(room);
     if (event.type == EVENT_SPAN_CLOSE) event.span.end = (enum span_end)check_random(SPAN_END_COUNT);
+  } else if (thread_filter < 86) {
+    event =
+        (struct event){EVENT_LOCK, track->tid, .lock = {(enum lock_action)(1 + check_random(LOCK_ACTION_COUNT - 1))}};
+    event.lock.kind = check_random(2) ? LOCK_POOL : (enum lock_kind)check_random(LOCK_POOL);
+    event.lock.id = 1 + check_random(2);
+    event.lock.name = random_text();
+    event.lock.location = random_text();
+    event.lock.size = (uint32_t)check_random(3);
+    event.lock.used = (int64_t)check_random(3) - 1;
   } else if (thread_filter < 90) {
     event = (struct event){EVENT_SAMPLE, track->tid, .sample = random_sample(frames)};
   } else if (thread_filter < 94) {

@@ -262,9 +262,7 @@ static inline void decode_phase(struct decoder *decoder, char phase) {
   switch (phase) {
     case 'B': decode_slice(decoder); break;
     case 'E': decode_slice_end(decoder); break;
-    case 'X':
-      if (!text_equal(category, TEXT("wait"))) decode_whole_slice(decoder);
-      break;
+    case 'X': decode_whole_slice(decoder); break;
     case 'M': decode_metadata(decoder); break;
     case 'i': decode_instant(decoder, category); break;
     case 'b':

@@ -1,13 +1,11 @@
 #include "formats/chrome/write/chrome_locks.h"
 
+#define CATEGORY_WAIT TEXT("wait")
+
 enum { ARROW_BITS = 28 }; // With a pid above them, an arrow's id is unique in a merged file, and exact as a double.
 
-void locks_write(struct chrome_locks *locks, struct json_output *json, const struct track *track,
-                 const struct event *event) {
+static void write_change(struct json_output *json, const struct track *track, const struct event *event) {
   const struct lock_change *change = &event->lock;
-  if (change->action == LOCK_RELEASES || change->action == LOCK_RETURNS) {
-    locks->releases[change->id % REMEMBERED_RELEASES] = (struct release){change->id, track->tid, event->time};
-  }
   json_open_timed(json, 'i', event->time);
   JSON_PUT(json, ",\"s\":\"p\",\"cat\":\"lock\",\"name\":", quoted, lock_action_names[change->action]);
   JSON_PUT(json, ",\"args\":{\"tid\":", number, track->tid);
@@ -20,45 +18,56 @@ void locks_write(struct chrome_locks *locks, struct json_output *json, const str
   json_put_literal(json, "}" JSON_EVENT_END);
 }
 
-static void open_on_thread(struct json_output *json, char phase, uint32_t tid, int64_t time) {
+// Perfetto colours a slice by its name. It merges lanes that have the same title, so the title includes the tid.
+static void begin_wait(struct json_output *json, const struct track *track, int64_t time, bool *lane_titled) {
+  if (!*lane_titled) {
+    struct buffer title = {0};
+    buffer_append_text(&title, TEXT("Lock waits of "));
+    append_label_and_tid(&title, track, " ", "");
+    json_title_lane(json, time, CATEGORY_WAIT, track->tid, buffer_text(&title));
+    buffer_free(&title);
+  }
+  *lane_titled = true;
+
+  json_open_in_lane(json, 'b', time, CATEGORY_WAIT, track->tid);
+  JSON_PUT(json, ",\"name\":", quoted, lock_kind_names[track->awaited->kind]);
+  JSON_PUT(json, ",\"args\":{\"tid\":", number, track->tid);
+  JSON_PUT(json, ",\"name\":", name, track->awaited->name);
+  JSON_PUT(json, ",\"location\":", name, track->awaited->location);
+  json_put_literal(json, "}" JSON_EVENT_END);
+}
+
+// Each end attaches to the state that its thread is in.
+static void write_arrow_end(struct json_output *json, char phase, uint32_t tid, int64_t time, int64_t id) {
   json_open(json, phase);
   JSON_PUT(json, ",\"tid\":", number, tid);
   JSON_PUT(json, ",\"ts\":", time, time);
+  JSON_PUT(json, ",\"cat\":\"wait\",\"name\":\"wakes\",\"id\":", number, id);
+  if (phase == 'f') json_put_literal(json, ",\"bp\":\"e\"");
+  json_put_literal(json, JSON_EVENT_END);
 }
 
-static void draw_arrow(struct chrome_locks *locks, struct json_output *json, const struct release *from, uint32_t to,
-                       int64_t arrival) {
-  int64_t id = (int64_t)json->pid << ARROW_BITS | ++locks->arrows % (1U << ARROW_BITS);
-  open_on_thread(json, 's', from->tid, from->time < arrival ? from->time : arrival);
-  JSON_PUT(json, ",\"cat\":\"wait\",\"name\":\"wakes\",\"id\":", number, id);
-  json_put_literal(json, JSON_EVENT_END);
-  open_on_thread(json, 'f', to, arrival);
-  JSON_PUT(json, ",\"cat\":\"wait\",\"name\":\"wakes\",\"id\":", number, id);
-  json_put_literal(json, ",\"bp\":\"e\"" JSON_EVENT_END);
+void locks_write(struct chrome_locks *locks, struct json_output *json, const struct track *track,
+                 const struct event *event, bool *lane_titled) {
+  const struct lock_change *change = &event->lock;
+  write_change(json, track, event);
+  if (change->action == LOCK_WAITS) {
+    locks->waiters++;
+    begin_wait(json, track, event->time, lane_titled);
+  } else if (change->action != LOCK_LEASES && locks->waiters && state_holds_gvl(track->state)) {
+    int64_t id = (int64_t)json->pid << ARROW_BITS | ++locks->arrow_count % (1U << ARROW_BITS);
+    locks->arrows[change->id % OPEN_ARROWS] = (struct arrow){change->id, id, event->time};
+    write_arrow_end(json, 's', track->tid, event->time, id);
+  }
 }
 
-// Perfetto colours a slice by its name. It is a little shorter than its state, so that the two nest in any order.
-void locks_draw_wait(struct chrome_locks *locks, struct json_output *json, const struct track *track, int64_t now) {
-  const struct lock_change *awaited = track->awaited;
-  if (!awaited && track->reason != REASON_IO && track->reason != REASON_C_CALL) return;
-
-  int64_t began = track->since + MICROSECOND, length = (now - began) / MICROSECOND - 1;
-  open_on_thread(json, 'X', track->tid, began);
-  JSON_PUT(json, ",\"dur\":", number, length);
-  JSON_PUT(json, ",\"cat\":\"wait\",\"name\":", quoted,
-           !awaited                     ? TEXT("I/O")
-           : awaited->kind == LOCK_POOL ? TEXT("pool")
-                                        : TEXT("lock"));
-  if (awaited) {
-    JSON_PUT(json, ",\"args\":{\"name\":", name, awaited->name);
-    JSON_PUT(json, ",\"kind\":", quoted, lock_kind_names[awaited->kind]);
-    JSON_PUT(json, ",\"location\":", name, awaited->location);
-    json_put_literal(json, "}");
+void locks_end_wait(struct chrome_locks *locks, struct json_output *json, const struct track *track, int64_t now) {
+  struct arrow *arrow = &locks->arrows[track->awaited->id % OPEN_ARROWS];
+  if (arrow->id && arrow->lock == track->awaited->id && arrow->time >= track->since) {
+    write_arrow_end(json, 'f', track->tid, now, arrow->id);
+    arrow->id = 0;
   }
+  locks->waiters--;
+  json_open_in_lane(json, 'e', now, CATEGORY_WAIT, track->tid);
   json_put_literal(json, JSON_EVENT_END);
-
-  const struct release *last = awaited ? &locks->releases[awaited->id % REMEMBERED_RELEASES] : NULL;
-  if (last && last->id == awaited->id && last->time > track->since) {
-    draw_arrow(locks, json, last, track->tid, began + (length - 1) * MICROSECOND);
-  }
 }

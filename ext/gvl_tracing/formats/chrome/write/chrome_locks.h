@@ -1,23 +1,23 @@
-// Writes the events of locks and pools, and draws long waits for them and for I/O.
+// Writes the events of locks and pools. For the eye, it also draws each wait in a lane of its thread's, with an arrow
+// from the thread that ended it; a reader needs neither.
 #pragma once
 
 #include "formats/chrome/write/json_output.h"
 
-enum { REMEMBERED_RELEASES = 16 };
+enum { OPEN_ARROWS = 16 };
 
 // All zeroes is a fresh one.
 struct chrome_locks {
-  struct release {
-    uint64_t id;
-    uint32_t tid;
-    int64_t time;
-  } releases[REMEMBERED_RELEASES]; // The latest of each lock or pool, by its id.
-  uint32_t arrows;
+  struct arrow {
+    uint64_t lock;
+    int64_t id, time;
+  } arrows[OPEN_ARROWS]; // The latest that has begun and not arrived, by its lock's id.
+  uint32_t arrow_count, waiters;
 };
 
+// `lane_titled` is the track's own, and starts as false.
 void locks_write(struct chrome_locks *locks, struct json_output *json, const struct track *track,
-                 const struct event *event);
+                 const struct event *event, bool *lane_titled);
 
-// For a slice of STATE_WAITING that ends now. If it is a wait for a lock, a pool or I/O, this draws a slice inside it
-// that says so, and an arrow from the thread that ended the wait. They are for the eye; a reader needs neither.
-void locks_draw_wait(struct chrome_locks *locks, struct json_output *json, const struct track *track, int64_t now);
+// For a track with an `awaited`, before its slice ends.
+void locks_end_wait(struct chrome_locks *locks, struct json_output *json, const struct track *track, int64_t now);

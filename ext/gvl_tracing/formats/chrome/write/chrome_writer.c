@@ -8,7 +8,7 @@
 
 #define CATEGORY_HOLDER TEXT("holder")
 
-// A wait of this length gets a note that leads to the holder, or a slice that says what it is for.
+// A wait of this length gets a note that leads to the holder.
 #define LONG_WAIT MILLISECOND
 
 // Only holds of this length are remembered for those notes. Shorter ones would crowd them out.
@@ -23,7 +23,7 @@ struct track_output {
   struct fixed_string event_start; // {"ph":"E","pid":PID,"tid":TID,"ts":
   struct leading_sample leading;
   uint32_t shown_on_os_thread;
-  bool spans_titled;
+  bool spans_titled, waits_titled;
 };
 
 struct contended_hold {
@@ -212,18 +212,17 @@ static void write_gc_label(struct json_output *json, struct gc_label label) {
 }
 
 static inline bool is_long_wait(const struct track *track, const struct event *event) {
-  return event->time - track->since >= LONG_WAIT && (track->state == STATE_WANTS_GVL || track->state == STATE_WAITING);
+  return track->state == STATE_WANTS_GVL && event->time - track->since >= LONG_WAIT;
 }
 
 // An E event, with what was learned during the slice.
 static void end_slice(struct chrome_writer *writer, struct track *track, const struct event *event) {
   struct track_output *own = output_of(track);
-  bool was_long = is_long_wait(track, event);
-  if (was_long && track->state == STATE_WAITING) locks_draw_wait(&writer->locks, &writer->json, track, event->time);
+  if (track->awaited) locks_end_wait(&writer->locks, &writer->json, track, event->time);
   open_state_event(writer, &own->event_start, 'E');
   if (event->state.ended_gc.trigger) {
     write_gc_label(&writer->json, event->state.ended_gc);
-  } else if (was_long && track->state == STATE_WANTS_GVL) {
+  } else if (is_long_wait(track, event)) {
     write_wait_note(writer, track);
   } else if (own->leading.stack_id) {
     samples_write_details(&writer->samples, &writer->json, &own->leading);
@@ -275,7 +274,7 @@ static inline void write_change(struct chrome_writer *writer, struct track *trac
   struct track_output *own = output_of(track);
   bool between_slices = track->state != STATE_ABSENT && !state_ends_thread(event->state.to);
   bool nothing_learned = !event->state.ended_gc.trigger && !own->leading.stack_id && !is_long_wait(track, event);
-  if (between_slices && nothing_learned) {
+  if (between_slices && nothing_learned && !track->awaited) {
     write_plain_change(writer, own, event);
   } else {
     write_any_change(writer, track, event);
@@ -312,7 +311,7 @@ static NEVER_INLINE void write_other(struct chrome_writer *writer, struct track 
     case EVENT_SPAN_CLOSE: spans_write_close(json, track, event); break;
     case EVENT_MARK: spans_write_mark(json, track, event); break;
     case EVENT_SAMPLE: samples_write(&writer->samples, json, track, event, &output_of(track)->leading); break;
-    case EVENT_LOCK: locks_write(&writer->locks, json, track, event); break;
+    case EVENT_LOCK: locks_write(&writer->locks, json, track, event, &output_of(track)->waits_titled); break;
     case EVENT_LOSS: write_loss(json, event); break;
     case EVENT_BEGIN:
       if (event->tid) write_moment(writer, event->tid, TEXT("started_tracing"));
