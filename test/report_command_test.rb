@@ -55,7 +55,7 @@ class ReportCommandTest < GvlTest
     path = scripted(names: Array.new(40) { |number| "#{long} #{number}" }) do
       30.times { |number| span("#{number} #{long}") { hold(100, kind: %w[ruby c_call][number % 2], stack: [[long, "/app/#{long}.rb", number + 1]]) } }
     end
-    lines = gvl_tracing("report", path).out.lines(chomp: true)
+    lines = on_terminal("report", path, env: {"NO_COLOR" => "1"}).lines(chomp: true)
     assert_operator lines.map { |line| line.size + line.count("名前") }.max, :<=, 100
     assert_operator lines.size, :<=, 45, lines.join("\n")
   end
@@ -101,6 +101,16 @@ class ReportCommandTest < GvlTest
 
       2 smaller groups not shown; --top N shows more.
     TEXT
+  end
+
+  def test_the_reason_for_a_wait_in_c_does_not_read_like_the_kind_of_hold
+    path = scripted { hold(1) && enter(1, "running") && pass(1) && enter(1, "waiting", "c_call") && pass(5) }
+    [[], ["--histogram"]].each do |options|
+      out = gvl_tracing("report", path, "--by", "reason", *options).out
+      assert_includes out, "C code without GVL"
+      refute_includes out, "c_call"
+    end
+    assert_includes gvl_tracing("report", path, "--by", "reason", "--json").out, '"c_call"'
   end
 
   def test_groups_by_stack

@@ -11,6 +11,8 @@ module GvlTracing
     TIMES = %w[sum avg min max p50 p99].freeze
     STATISTICS = ["count", *TIMES, "per s"].to_h { |label| [label, :number] }.freeze
     HISTOGRAM_COLUMNS = {"from" => :number, "below" => :number, "count" => :number, "" => :word}.freeze
+    # As a kind of hold, `c_call` means the opposite: a call that kept the GVL.
+    REASON_WORDS = {"c_call" => "C code without GVL"}.freeze
 
     # The table is made to fit `io` if that is a terminal.
     def initialize(data, io:, top:)
@@ -48,6 +50,7 @@ module GvlTracing
 
     def part(group, dimension)
       value = group.key[dimension]
+      value = REASON_WORDS.fetch(value, value) if dimension == :reason
       value.is_a?(ReportData::ThreadRow) ? @naming.thread(value) : (value || "-").to_s
     end
 

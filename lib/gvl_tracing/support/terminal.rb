@@ -13,19 +13,25 @@ module GvlTracing
     WIDE = /\p{Han}|\p{Hangul}|\p{Emoji_Presentation}|[\u3000-\u30FF\uFE0F\uFF01-\uFF60]/
     EIGHTHS = ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"].freeze
 
-    # Colours text, or leaves it alone. Colour only repeats what the text says, so nothing is lost without it.
+    # How text may be shown where it is going. Colour only repeats what the text says, so nothing is lost without it.
     class Palette
       CODES = {bold: 1, dim: 2, red: 31, green: 32, yellow: 33, blue: 34}.freeze
 
       # Follows https://no-color.org.
-      def self.for(io) = new(io&.tty? && ENV["NO_COLOR"].to_s.empty? && ENV["TERM"] != "dumb")
-
-      def initialize(enabled)
-        @enabled = enabled
+      def self.for(io)
+        terminal = io&.tty? || false
+        new(terminal:, coloured: terminal && ENV["NO_COLOR"].to_s.empty? && ENV["TERM"] != "dumb")
       end
 
+      def initialize(terminal:, coloured:)
+        @terminal, @coloured = terminal, coloured
+      end
+
+      # Only a terminal has an edge. A pipe or a file gets every text whole, so that it can be searched.
+      def terminal? = @terminal
+
       def paint(text, *styles)
-        return text if !@enabled || styles.empty? || text.empty?
+        return text if !@coloured || styles.empty? || text.empty?
 
         "\e[#{CODES.fetch_values(*styles).join(";")}m#{text}\e[0m"
       end
@@ -65,11 +71,14 @@ module GvlTracing
         text = printable(text)
         return text if width(text) <= columns
 
-        clusters = (type == :path) ? text.grapheme_clusters.reverse : text.grapheme_clusters
-        used = 1
-        kept = clusters.take_while { |cluster| (used += width(cluster)) <= columns }
-        (type == :path) ? "…#{kept.reverse.join}" : "#{kept.join}…"
+        (type == :path) ? "…#{tail(text, columns - 1)}" : "#{head(text, columns - 1)}…"
       end
+
+      # The start of `text` that fits.
+      def head(text, columns) = take(text.grapheme_clusters, columns).join
+
+      # The end of `text` that fits.
+      def tail(text, columns) = take(text.grapheme_clusters.reverse, columns).reverse.join
 
       # A bar of up to `columns`, which is never empty for a positive `part`.
       def bar(part, whole, columns)
@@ -79,14 +88,22 @@ module GvlTracing
         "█" * full + EIGHTHS.fetch(rest)
       end
 
-      # Printable lines of at most `columns`, broken between words.
+      # Printable lines, broken between words. A word that is wider than `columns` has a line to itself and stays whole,
+      # since it is most likely a path.
       def wrap(text, columns)
         lines = []
         printable(text).split.each do |word|
           longer = "#{lines.last} #{word}"
-          (lines.any? && width(longer) <= columns) ? lines[-1] = longer : lines << fit(word, columns, :path)
+          (lines.any? && width(longer) <= columns) ? lines[-1] = longer : lines << word
         end
         lines
+      end
+
+      private
+
+      def take(clusters, columns)
+        used = 0
+        clusters.take_while { |cluster| (used += width(cluster)) <= columns }
       end
     end
   end
