@@ -85,6 +85,13 @@ class DiffCommandTest < GvlTest
     refute_includes out, "\e"
   end
 
+  def test_a_location_is_whole_in_a_pipe_and_on_a_narrow_terminal
+    location = "#{"deep/" * 20}crunch.rb:12"
+    paths = [10, 20].map { |length| requests(length, stack: [["Object#crunch", "/app/#{location.delete_suffix(":12")}", 12]]) }
+    assert_includes gvl_tracing("diff", *paths).out, "ruby  #{location}  Object#crunch\n"
+    assert_includes on_terminal("diff", *paths, columns: 80), "ruby  Object#crunch\r\n    at #{location}\r\n"
+  end
+
   def test_warns_of_lost_events
     assert_match(/trace\.json: The buffer overflowed and lost 9 events/, gvl_tracing("diff", requests(10), scripted { hold(5) && lose(9) && pass(5) }).err)
   end
@@ -94,6 +101,8 @@ class DiffCommandTest < GvlTest
     assert_refuses(/only once/, "diff", "-", "-", status: 2)
     assert_refuses(/expected a percentage/, "diff", "a.json", "b.json", "--fail-over", "much", status: 2)
     assert_refuses(/diff_command_test\.rb/, "diff", requests(10), __FILE__)
+    ["", "speed", "lock,\xff"].each { assert_refuses(/expected all, or any of waited,/, "diff", "a.json", "b.json", "--fail-on", _1, status: 2) }
+    [%w[--fail-on all], %w[--allow-partial]].each { assert_refuses(/need --fail-over/, "diff", "a.json", "b.json", *_1, status: 2) }
     assert_refuses(/is empty/, "diff", requests(10), scripted { nil })
   end
 

@@ -38,7 +38,7 @@ class PublicSurfaceTest < GvlTest
     "explain" => %w[--span --id --slowest --json --pid] + FILTERS,
     "view" => %w[--ui --port --timeout --no-browser],
     "merge" => %w[-o --output --from --to],
-    "diff" => %w[--json --fail-over --min-change --top] + FILTERS,
+    "diff" => %w[--json --fail-over --fail-on --allow-partial --min-change --top] + FILTERS,
     "export" => %w[-f --format -o --output --endpoint --send --pid] + FILTERS,
     "attach" => %w[--seconds -o --output --timeout],
     "top" => %w[--interval --count --timeout],

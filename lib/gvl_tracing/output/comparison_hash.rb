@@ -1,15 +1,20 @@
 # frozen_string_literal: true
 
+require_relative "../report/comparison/verdict"
+
 module GvlTracing
   # A comparison in the shape of `diff --json`, where times are in milliseconds.
   module ComparisonHash
     class << self
-      def of(comparison, top:)
+      def of(comparison, gate:, top:)
+        verdict = Comparison::Verdict.new(comparison)
         {
+          verdict: verdict.kind.name, message: Terminal.printable(verdict.text),
+          gaps: comparison.gaps.map { |gap| {kind: gap.kind.name, message: Terminal.printable(gap.message)} },
           before: trace(comparison.before), after: trace(comparison.after),
           spans: comparison.spans.first(top || comparison.spans.size).map { |row| span(row) },
           lines: comparison.lines.first(top || comparison.lines.size).map { |row| line(row) },
-          regressions: comparison.regressions.map { {span: _1.span, figure: _1.metric.name, **change(_1.change)} }
+          regressions: (gate&.regressions || []).map { |row| regression(row) }
         }
       end
 
@@ -26,6 +31,8 @@ module GvlTracing
         changes = Comparison::METRICS.to_h { |metric| [metric, row.changes[metric]&.then { |found| change(found) }] }
         {name: row.name, before_count: row.before&.count || 0, after_count: row.after&.count || 0, **changes}
       end
+
+      def regression(row) = {span: row.span, figure: row.metric.name, new: !row.baseline.nil?, **change(row.change)}
 
       def change(found)
         {before_ms: ms(found.before.mean), after_ms: ms(found.after.mean), change: found.ratio,

@@ -1,5 +1,6 @@
 # frozen_string_literal: true
 
+require_relative "../report/comparison/verdict"
 require_relative "../report/evidence"
 require_relative "terminal/table"
 
@@ -7,19 +8,20 @@ module GvlTracing
   # What `diff` prints.
   class ComparisonText
     INDENT = "  "
-    WIDTH = Terminal::COLUMNS - INDENT.size
     DEFAULT_TOP = 5
-    LABELS = {waited: "waited", caused: "caused", total: "took"}.freeze
+    LABELS = {waited: "waited", caused: "caused", total: "took", queued: "queued", lock_waited: "locks"}.freeze
+    COLOURS = {worse: :red, unclear: :yellow, better: :green, same: :green}.freeze
 
     TRACE_COLUMNS = {"" => :word, "traced" => :number, "GVL busy" => :number, "waiting per s" => :number,
                      "spans per s" => :number}.freeze
     CHANGE_COLUMNS = {"before" => :number, "after" => :number, "change" => :number}.freeze
     SPAN_COLUMNS = {"span" => :name, "count" => :number, "" => :word}.merge(CHANGE_COLUMNS, "evidence" => :word).freeze
-    LINE_COLUMNS = CHANGE_COLUMNS.merge("kind" => :word, "where" => :path, "method" => :path).freeze
+    LINE_COLUMNS = CHANGE_COLUMNS.merge("kind" => :word, "where" => :location, "method" => :path).freeze
 
     def initialize(comparison, io:, top:)
       @comparison = comparison
       @palette = Terminal::Palette.for(io)
+      @width = (Terminal.columns(io) || Terminal::COLUMNS) - INDENT.size
       @top = top || DEFAULT_TOP
     end
 
@@ -32,38 +34,32 @@ module GvlTracing
         [side, Units.time(data.duration), Units.percent(data.held, Evidence.new(data).traced),
           Units.time(data.waited * 1e9 / data.recorded), Units.number(data.spans.sum(&:count) * 1e9 / data.recorded)]
       end
-      words, colour = verdict
-      [@palette.paint("Verdict: #{words}.", :bold, colour), *table(TRACE_COLUMNS, rows)]
-    end
-
-    def verdict
-      untestable = "no span ran #{Comparison::FEWEST_INSTANCES} times in both traces, so nothing can be tested"
-      return [untestable, :yellow] unless @comparison.testable?
-
-      significant = @comparison.spans.map { |span| span.waiting.values.select(&:significant?) }.reject(&:empty?)
-      return ["no significant change in waiting", :green] if significant.empty?
-
-      worse = significant.count { |changes| changes.any? { |change| change.difference.positive? } }
-      counts = {"worse" => worse, "better" => significant.size - worse}.select { |_, count| count.positive? }
-      phrases = counts.map { |word, count| "#{word} in #{Units.counted(count, "span")}" }
-      ["waiting is significantly #{phrases.join(", and ")}", worse.positive? ? :red : :green]
+      verdict = Comparison::Verdict.new(@comparison)
+      headline = @palette.paint("Verdict: #{Terminal.printable(verdict.text)}.", :bold, COLOURS.fetch(verdict.kind))
+      [headline, verdict.note&.then { |note| INDENT + note }, *table(TRACE_COLUMNS, rows).flatten].compact
     end
 
     def spans
       return if @comparison.spans.empty?
 
       rows = @comparison.spans.first(@top).flat_map { |span| span_rows(span) }
-      [@palette.title("Spans, per instance", @top, @comparison.spans.size), *table(SPAN_COLUMNS, rows)]
+      [@palette.title("Spans, per instance", @top, @comparison.spans.size), *table(SPAN_COLUMNS, rows).flatten]
     end
 
     def span_rows(span)
       counts = [span.before, span.after].map { |row| Units.count(row&.count || 0) }.join(" → ")
-      return [[span.name, counts, "", "", "", "", span.after ? "new" : "gone"]] if span.changes.empty?
+      return [[span.name, counts, *unmatched_cells(span)]] if span.changes.empty?
 
       span.changes.each_with_index.map do |(metric, change), index|
         lead = index.zero? ? [span.name, counts] : ["", ""]
         [*lead, LABELS.fetch(metric), *change_cells(change.before.mean, change.after.mean), evidence(change)]
       end
+    end
+
+    def unmatched_cells(span)
+      hog = @comparison.new_hog(span.name) or return ["", "", "", "", span.after ? "new" : "gone"]
+
+      [LABELS.fetch(hog.metric), "", Units.time(hog.change.after.mean), "", "new: worse"]
     end
 
     def evidence(change)
@@ -78,9 +74,9 @@ module GvlTracing
 
       groups = @comparison.lines.first(@top).group_by { |line| scale(line) }
       labels, *rows = table(LINE_COLUMNS, groups.values.flatten.map { |line| line_cells(line) })
-      body = groups.flat_map { |scale, group| [INDENT + Terminal.fit(scale, WIDTH), *rows.shift(group.size)] }
+      body = groups.flat_map { |scale, group| [INDENT + Terminal.printable(scale), *rows.shift(group.size).flatten] }
       title = @palette.title("Waiting caused, by line", @top, @comparison.lines.size)
-      ["#{title}; sampled, and not tested", labels.to_s, *body]
+      ["#{title}; sampled, and not tested", *labels, *body]
     end
 
     def scale(line)
@@ -98,6 +94,8 @@ module GvlTracing
       [Units.time(before), Units.time(after), (before == after) ? "0%" : growth]
     end
 
-    def table(columns, rows) = Terminal::Table.new(columns, rows, @palette).lines(within: WIDTH).map { INDENT + _1 }
+    def table(columns, rows)
+      Terminal::Table.new(columns, rows, @palette).blocks(within: @width).map { |lines| lines.map { INDENT + _1 } }
+    end
   end
 end
