@@ -41,7 +41,7 @@ class DiffRailsTest < GvlTest
     app.run("ruby", "runs.rb", env: {"RAILS_ENV" => "production"})
 
     (0..10).each_cons(2) do |before, after|
-      result = gvl_tracing("diff", "#{before}.json", "#{after}.json", "--fail-over", "40%", status: nil)
+      result = gvl_tracing("diff", "#{before}.json", "#{after}.json", "--fail-over", "40%", "--fail-on", "all", status: nil)
       assert_equal 0, result.status, result.out + result.err
     end
     result = gvl_tracing("diff", "single.json", "doubled.json", "--fail-over", "40%", "--json", status: nil)
