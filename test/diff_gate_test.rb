@@ -87,6 +87,31 @@ class DiffGateTest < GvlTest
     %w[duration all waited,duration].each { |figures| gate(before, after, "--fail-on", figures, status: 1) }
   end
 
+  def test_queue_time_is_compared_over_the_instances_that_have_one
+    before, after = [0.002, 0.2].map do |queue_time|
+      scripted("#{queue_time}.json") { 10.times { span("home", span_kind: "request", queue_time:) { hold(5) } && span("home") { hold(5) } } }
+    end
+    assert_equal "queue time is significantly longer in 1 span", verdict(before, after)
+    assert_match(/queued +2.00 ms +200 ms +\+9900% +significant: worse/, gate(before, after, status: 0).out)
+    assert_match(/"home" queued 200 ms per instance, up from 2.00 ms/, gate(before, after, "--fail-on", "queue", status: 1).err)
+  end
+
+  def test_a_rise_in_lock_waits_is_in_the_verdict_and_fails_when_asked_to
+    before, after = [1, 30].map { |length| lock_waits(length, locks: true) }
+    assert_equal "lock waits are significantly longer in 1 span", verdict(before, after)
+    gate(before, after, status: 0)
+    result = gate(before, after, "--fail-on", "lock", "--json", status: 1)
+    assert_equal [["lock_waited", 1, 30]], result.json[:regressions].map { _1.values_at(:figure, :before_ms, :after_ms) }
+  end
+
+  def test_a_figure_that_was_not_recorded_is_not_taken_for_zero
+    before, after = lock_waits(1, locks: false), lock_waits(1, locks: true)
+    assert_match(/lock was not tested: it needs two traces that record locks/, gate(before, after, "--fail-on", "lock", status: 1).err)
+    result = gate(before, after, "--fail-on", "waited,queue", "--json", status: 0)
+    assert_match(/queue was not tested: it needs a span with a queue_time/, result.err)
+    assert_equal [nil, nil], result.json[:spans][0].fetch_values(:queued, :lock_waited)
+  end
+
   def test_fail_on_replaces_the_default_figures
     gate(mix("home" => 5), mix("home" => 50, "search" => 500), "--fail-on", "waited", status: 0)
   end
@@ -100,6 +125,13 @@ class DiffGateTest < GvlTest
         20.times { |number| span(name) { hold(milliseconds * (number.even? ? 0.8 : 1.2)) } && pass(30) }
       end
       instance_exec(&rest) if rest
+    end
+  end
+
+  def lock_waits(milliseconds, locks:)
+    scripted("#{milliseconds}-#{locks}.json", locks:) do
+      enter(1, "running")
+      20.times { span("home") { pass(1) && enter(1, "waiting", "mutex") && pass(milliseconds) && enter(1, "running") } }
     end
   end
 

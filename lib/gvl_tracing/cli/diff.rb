@@ -72,7 +72,7 @@ module GvlTracing
         failure = gate.failure
         raise Error, failure if failure
 
-        gate.unheeded&.then { |message| Warnings.say(Terminal.printable(message)) }
+        gate.warnings.each { |message| Warnings.say(Terminal.printable(message)) }
       end
     end
   end

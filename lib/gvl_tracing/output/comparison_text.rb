@@ -50,7 +50,8 @@ module GvlTracing
       counts = [span.before, span.after].map { |row| Units.count(row&.count || 0) }.join(" → ")
       return [[span.name, counts, *unmatched_cells(span)]] if span.changes.empty?
 
-      span.changes.each_with_index.map do |(metric, change), index|
+      shown = span.changes.reject { |metric, change| metric == :lock_waited && change.always_zero? }
+      shown.each_with_index.map do |(metric, change), index|
         lead = index.zero? ? [span.name, counts] : ["", ""]
         [*lead, LABELS.fetch(metric), *change_cells(change.before.mean, change.after.mean), evidence(change)]
       end

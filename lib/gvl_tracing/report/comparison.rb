@@ -9,7 +9,7 @@ module GvlTracing
   # How spans and blame differ between two traces, which may differ in length and in load.
   class Comparison
     # A span's metrics that are compared.
-    METRICS = %i[waited caused total].freeze
+    METRICS = %i[waited caused total queued lock_waited].freeze
     GVL_METRICS = %i[waited caused].freeze
     # The chance of any false alarm in a comparison, were instances independent. It is shared among all its tests.
     FALSE_ALARMS = 0.01
@@ -49,6 +49,8 @@ module GvlTracing
 
     def testable? = spans.any?(&:testable?)
 
+    def tests?(metric) = spans.any? { |span| span.changes[metric]&.testable? }
+
     # What got worse in one of `metrics` by more than `limit`, which is 0.2 for 20%.
     def regressions(metrics, limit)
       worse = spans.flat_map do |span|
@@ -72,11 +74,14 @@ module GvlTracing
       old, new = @olds[name], @news[name]
       return {} unless old && new
 
-      METRICS.filter_map do |metric|
+      recorded_metrics.filter_map do |metric|
         first, second = Estimate.over([old], metric), Estimate.over([new], metric)
         [metric, [first, second]] if first && second
       end.to_h
     end
+
+    # A trace without lock events does not show that there was no waiting for pools.
+    def recorded_metrics = (before.locks_recorded? && after.locks_recorded?) ? METRICS : METRICS - [:lock_waited]
 
     def compare_span(name)
       changes = estimates(name).transform_values { |old, new| Change.new(old, new, alpha:, floor: @floor) }

@@ -16,7 +16,7 @@ module GvlTracing
 
       # Of several spans' instances together. nil if `metric` is known for none of them.
       def self.over(spans, metric)
-        count = spans.sum(&:count)
+        count = spans.sum { |span| (metric == :queued) ? span.queued_count : span.count }
         return if count.zero?
 
         of(count, spans.sum { _1.public_send(metric) }, spans.sum(0.0) { _1.squares.public_send(metric) })
@@ -45,6 +45,8 @@ module GvlTracing
 
         0.0 if difference.zero?
       end
+
+      def always_zero? = before.mean.zero? && after.mean.zero?
 
       def testable? = [before.count, after.count].min >= FEWEST_INSTANCES
 

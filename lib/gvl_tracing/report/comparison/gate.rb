@@ -13,6 +13,10 @@ module GvlTracing
       VERBS = {
         waited: "waited", caused: "caused", total: "took", queued: "queued", lock_waited: "waited on locks"
       }.freeze
+      NEEDS = {
+        queued: "a span with a queue_time #{FEWEST_INSTANCES} times in both traces",
+        lock_waited: "two traces that record locks"
+      }.freeze
 
       # `limit` is the growth that is allowed: 0.2 for 20%. With `partial`, gaps are allowed too.
       def initialize(comparison, limit:, metrics:, partial:)
@@ -25,9 +29,20 @@ module GvlTracing
       def failure
         return "regression: #{describe(regressions)}" if regressions.any?
         return "--fail-over needs a span that ran #{FEWEST_INSTANCES} times in both traces" unless @comparison.testable?
+        return untested.first if untested.size == @metrics.size
 
         gap = @comparison.gaps.first
         "#{gap.message}; if that is expected, add --allow-partial" if gap && !@partial
+      end
+
+      # What a pass does not cover.
+      def warnings = [*untested, unheeded].compact
+
+      private
+
+      def untested
+        metrics = @metrics.reject { |metric| @comparison.tests?(metric) }
+        metrics.map { |metric| "#{FIGURES.key(metric)} was not tested: it needs #{NEEDS.fetch(metric)}" }
       end
 
       # What would have failed, were every figure gated.
@@ -38,8 +53,6 @@ module GvlTracing
         words = FIGURES.select { |_, metric| @metrics.include?(metric) || others.any? { _1.metric == metric } }.keys
         "#{describe(others)}; to fail on that, add --fail-on #{words.join(",")}"
       end
-
-      private
 
       def describe(found)
         worst = found.fetch(0)
