@@ -50,14 +50,16 @@ class ReportCommandTest < GvlTest
     assert_equal report.to_h, gvl_tracing("report", trace, "--json").json
   end
 
-  def test_fits_one_screen_whatever_the_names
+  def test_fits_one_screen_whatever_the_names_and_keeps_locations_whole
     long = "Very::Long::名前" * 20
     path = scripted(names: Array.new(40) { |number| "#{long} #{number}" }) do
       30.times { |number| span("#{number} #{long}") { hold(100, kind: %w[ruby c_call][number % 2], stack: [[long, "/app/#{long}.rb", number + 1]]) } }
     end
     lines = on_terminal("report", path, env: {"NO_COLOR" => "1"}).lines(chomp: true)
-    assert_operator lines.map { |line| line.size + line.count("名前") }.max, :<=, 100
-    assert_operator lines.size, :<=, 45, lines.join("\n")
+    locations, others = lines.partition { |line| line.include?(".rb:") }
+    assert_empty locations.grep_v(/ #{long}\.rb:\d+\z/)
+    assert_operator others.map { |line| line.size + line.count("名前") }.max, :<=, 100
+    assert_operator others.size, :<=, 48, lines.join("\n")
   end
 
   def test_only_the_terminal_cuts_the_names_in_a_finding
@@ -66,8 +68,16 @@ class ReportCommandTest < GvlTest
     whole = %(The worst is #{method} at #{path}:7 in span "#{name}".)
     assert_includes gvl_tracing("report", file, "--json").json[:findings].first[:message], whole
     assert_includes GvlTracing::Report.load(file).to_h[:findings].first[:message], whole
-    assert_includes gvl_tracing("report", file).out.split.join(" "),
-      %(The worst is …#{"m" * 59} at …#{"p" * 54}.rb:7 in span "S#{"s" * 58}…".)
+    piped = gvl_tracing("report", file).out
+    assert_includes piped.split.join(" "), whole
+    refute_includes piped, "…"
+    assert_includes on_terminal("report", file).split.join(" "), %(The worst is …#{"m" * 59} at #{path}:7 in span "S#{"s" * 29}…#{"s" * 29}".)
+  end
+
+  def test_workers_with_one_long_name_stay_distinct_on_a_terminal
+    path = scripted(names: ["sidekiq.default/processor"] * 5) { hold(100) }
+    names = on_terminal("report", path).scan(/^  (sidekiq\S* #\d) /).flatten
+    assert_equal [5, true], [names.uniq.size, names.all?(/…/)]
   end
 
   def test_a_findings_message_spells_out_control_characters

@@ -14,9 +14,9 @@ module GvlTracing
     COLOURS = {stalls: :yellow, fine: :green, unclear: :yellow}.freeze # Any other verdict is red.
 
     COST_COLUMNS = {"caused" => :number, "share" => :number, "kind" => :word}.freeze
-    CODE_COLUMNS = COST_COLUMNS.merge("where" => :path, "method" => :path).freeze
+    CODE_COLUMNS = COST_COLUMNS.merge("where" => :location, "method" => :path).freeze
     BLAME_COLUMNS = CODE_COLUMNS.merge("span" => :name, "thread" => :name).freeze
-    CONTENTION_COLUMNS = {"time" => :number, "share" => :number, "" => :word, "span" => :name, "where" => :path,
+    CONTENTION_COLUMNS = {"time" => :number, "share" => :number, "" => :word, "span" => :name, "where" => :location,
                           "meanwhile" => :name}.freeze
     SPAN_TIMES = %w[p50 p99 total running waited caused].freeze
     PART_LABELS = {gvl: "GVL wait", lock: "lock wait", pool: "pool wait", gc: "GC", io: "I/O"}.freeze
@@ -44,8 +44,10 @@ module GvlTracing
       verdict, facts = @view.verdict, @view.overview
       gauge = Terminal.bar(facts.held, facts.traced, GAUGE_COLUMNS).ljust(GAUGE_COLUMNS, "·")
       lines = ["Traced    #{facts.scope}", "GVL busy  #{gauge} #{facts.busy}", "Waiting   #{facts.waiting}"]
-      [@palette.paint(verdict.text, :bold, COLOURS.fetch(verdict.kind, :red)), *lines.map { Terminal.fit(_1, WIDTH) }]
+      [@palette.paint(verdict.text, :bold, COLOURS.fetch(verdict.kind, :red)), *lines.map { |line| sentence(line) }]
     end
+
+    def sentence(text) = @palette.terminal? ? Terminal.fit(text, WIDTH) : Terminal.printable(text)
 
     def blame(section)
       return if section.rows.empty?
@@ -63,14 +65,13 @@ module GvlTracing
 
     # Puts each row's span and thread below its code.
     def blame_on_two_lines(rows)
-      labels, *first_lines = blame_table(CODE_COLUMNS, rows).lines(within: WIDTH)
+      labels, *code = blame_table(CODE_COLUMNS, rows).blocks(within: WIDTH)
       margin = blame_table(COST_COLUMNS, rows).width + Terminal::Table::GAP.size
-      second_lines = rows.map do |cells|
+      contexts = rows.map do |cells|
         span, thread = cells.last(2)
-        context = {"span" => span, "thread" => thread}.filter_map { |label, name| "#{label} #{name}" unless name == "" }
-        " " * margin + Terminal.fit(context.join(", "), WIDTH - margin)
+        {"span" => span, "thread" => thread}.filter_map { |label, name| "#{label} #{name}" unless name == "" }.join(", ")
       end
-      [labels.to_s, *first_lines.zip(second_lines).flatten]
+      [*labels, *code.zip(fit_all(contexts, WIDTH - margin, :name).map { " " * margin + _1 }).flatten]
     end
 
     # Takes as many cells of each row as there are `columns`, and leaves out the columns that are empty.
@@ -127,7 +128,14 @@ module GvlTracing
     end
 
     def shortened(finding)
-      finding.parts.map { |part| part.is_a?(String) ? part : Terminal.fit(part.text, LONGEST_NAME, part.type) }.join
+      finding.parts.map { |part| part.is_a?(String) ? part : fit_all([part.text], LONGEST_NAME, part.type) }.join
+    end
+
+    def fit_all(texts, columns, type)
+      whole = texts.map { |text| Terminal.printable(text) }
+      return whole if type == :location || !@palette.terminal?
+
+      Terminal::ShortNames.of(whole, columns, type).fetch_values(*whole)
     end
 
     def hanging(mark, text)

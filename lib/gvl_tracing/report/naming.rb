@@ -4,7 +4,7 @@ module GvlTracing
   # What to call a report's threads and culprits, for a reader.
   class Naming
     # A text from the traced program, inside a sentence. A renderer may shorten it or set it apart. `type` is :path for
-    # a method or a location, whose end says the most, and otherwise :name.
+    # a method, whose end says the most; :location for a "file:line", which is of use only whole; and otherwise :name.
     Name = Data.define(:text, :type)
 
     WAITS = {
@@ -33,7 +33,7 @@ module GvlTracing
     def place(site, span)
       callee = site.callee unless site.callee == site.method_name
       code = {"" => site.method_name, " under " => callee, " at " => site.location}
-      phrase = code.flat_map { |joint, text| text ? [joint, Name.new(text, :path)] : [] }.drop(1)
+      phrase = code.flat_map { |joint, text| text ? [joint, Name.new(text, (joint == " at ") ? :location : :path)] : [] }.drop(1)
       if span
         [*phrase, phrase.empty? ? "span " : " in span ", *quoted(span)]
       else
