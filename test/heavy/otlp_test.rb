@@ -2,6 +2,7 @@
 
 require "test_helper"
 require_relative "../support/command_line"
+require_relative "../support/lock_convoy"
 require_relative "../support/otlp_server"
 
 # OpenTelemetry's own definitions decode what `export` writes and sends, and its own SDK supplies the ids.
@@ -35,6 +36,27 @@ class OTLPTest < GvlTest
   def test_a_trace_without_stacks_or_a_clock_is_valid_too
     samples = decode(gvl_tracing("export", scripted(ruby: nil) { hold(50, kind: nil) }, "-f", "otlp", "-o", "-").out).dig(0, "profiles", 0, "samples")
     assert_equal [[[["[thread culprit]", "", 0]], [50_000_000], []]], samples.map { |sample| sample.values_at("stack", "values", "timestamps") }
+  end
+
+  def test_locks_follow_the_gvls_profiles_with_the_reports_totals
+    trace = traced(LockConvoy::PROGRAM).path("out.json")
+    report = gvl_tracing("report", trace, "--json").json
+    resource, *others = decode(gvl_tracing("export", trace, "-f", "otlp", "-o", "-").out)
+    profiles = resource["profiles"].last(2)
+
+    assert_empty others
+    assert_equal %w[gvl_lock_caused gvl_lock_waited].zip(LockConvoy.totals(report)), totals(profiles)
+    waiter = profiles.dig(1, "samples", 0)
+    assert_equal({"gvl.span" => "waiter", "gvl.lock" => report.dig(:locks, 0, :name), "gvl.lock.kind" => "mutex"}, waiter["attributes"])
+    assert_equal report.dig(:locks, 0, :waiters, 0, :location), waiter.dig("stack", 0).drop(1).join(":")
+  end
+
+  def test_the_locks_of_several_processes_have_a_resource_without_a_pid
+    traces = [traced(LockConvoy::PROGRAM).path("out.json"), scripted("other.json", pid: 8) { hold(5) }]
+    resources = decode(gvl_tracing("export", *traces, "-f", "otlp", "-o", "-").out)
+
+    assert_equal [true, true, false], resources.map { |resource| resource["attributes"].key?("process.pid") }
+    assert_equal LockConvoy.totals(gvl_tracing("report", *traces, "--json").json), totals(resources.last["profiles"]).map(&:last)
   end
 
   def test_a_server_receives_the_reports_totals_linked_to_the_sdks_span
@@ -112,6 +134,8 @@ class OTLPTest < GvlTest
   end
 
   private
+
+  def totals(profiles) = profiles.map { |profile| [profile["type"], profile["samples"].sum { |sample| sample["values"].sum }] }
 
   def with_sdk(code)
     load_path, status = Open3.capture2("#{ROOT}/bin/with-gems", "opentelemetry", "ruby", "-e", "print $LOAD_PATH.grep(%r{/gems/}).join(':')")

@@ -2,6 +2,7 @@
 
 require "test_helper"
 require_relative "../support/command_line"
+require_relative "../support/lock_convoy"
 
 # Go's own pprof reads what `export` writes. Its first run compiles it.
 class PprofTest < GvlTest
@@ -29,6 +30,26 @@ class PprofTest < GvlTest
       assert_match(/accounting for #{milliseconds}ms/, pprof("-top", "-tagfocus=#{tag}"))
     end
     assert_match(/Type: caused\nTime: 2023-11-14 22:13:20 UTC\nDuration: 500/, pprof("-top"))
+  end
+
+  def test_has_a_locks_holder_and_waiter_with_the_reports_totals
+    trace = traced(LockConvoy::PROGRAM).path("out.json")
+    report = gvl_tracing("report", trace, "--json").json
+    lock = report[:locks].first
+    export(trace)
+
+    assert_match(%r{^caused/nanoseconds\[dflt\] waited/\S+ held/\S+ lock_caused/\S+ lock_waited/\S+$}, pprof("-raw"))
+    %w[lock_caused lock_waited].zip(LockConvoy.totals(report), lock.values_at(:holders, :waiters)) do |type, total, (row)|
+      top = pprof("-top", "-lines", "-unit=ns", "-sample_index=#{type}", "-tagfocus=lock=^#{Regexp.escape(lock[:name])}$")
+      assert_includes top, "accounting for #{total}ns, 100% of #{total}ns total"
+      assert_includes top[/flat%.*\n(.*)/, 1], row.fetch(:location)
+      assert_includes top, "[span #{row[:span]}]"
+    end
+  end
+
+  def test_a_trace_without_lock_events_has_no_figures_for_locks
+    export(scripted(locks: false) { hold(50) })
+    refute_includes pprof("-raw"), "lock_"
   end
 
   def test_a_trace_without_stacks_goes_by_thread

@@ -42,7 +42,7 @@ module GvlTracing
         OutputFile.write(output, inputs: paths) do |io|
           data = read(paths, format)
           profile = Export.of(data, format)
-          Warnings.say "no thread made another wait, so there is nothing to draw" if profile.empty?
+          Warnings.say "no thread made another wait for the GVL, so there is nothing to draw" if profile.empty?
           io.write(profile)
           data
         end

@@ -2,6 +2,7 @@
 
 require_relative "../report/findings"
 require_relative "export/folded"
+require_relative "export/lock_sample"
 require_relative "export/otlp_profiles"
 require_relative "export/pprof"
 
@@ -12,6 +13,13 @@ module GvlTracing
 
     # Nanoseconds of waiting caused, of waiting suffered, and of holding the GVL.
     METRICS = %i[caused waited held].freeze
+    # Nanoseconds of waiting for locks and pools, caused and suffered.
+    LOCK_METRICS = %i[lock_caused lock_waited].freeze
+
+    # A trace without lock events gets no figures for locks, which would read as zero.
+    def self.metrics(data) = (data.locks_recorded? || data.locks.any?) ? METRICS + LOCK_METRICS : METRICS
+
+    def self.synthetic_frame(name) = ReportData::Frame.new(method_name: "[#{name}]", path: "", line: 0)
 
     def self.of(data, format) = FORMATS.fetch(Check.one_of(:format, format, FORMATS.keys)).new(data).encode
 
@@ -29,7 +37,7 @@ module GvlTracing
       origin + instant if origin.is_a?(Integer)
     end
 
-    # What every format is made from.
+    # What every format is made from: the time of one thread, span and stack.
     Sample = Data.define(:thread, :span, :kind, :link, :at, :stack, *METRICS)
 
     class Sample
@@ -47,22 +55,20 @@ module GvlTracing
         end
       end
 
+      def value(metric) = METRICS.include?(metric) ? public_send(metric) : 0
+
       def thread_name = thread.name.empty? ? thread.tid.to_s : thread.name
 
       # Innermost first. Time without a stack goes by its span and thread instead.
-      def frames = stack.empty? ? [span_frame, synthetic_frame("thread #{thread_name}")].compact : stack
+      def frames = stack.empty? ? [span_frame, Export.synthetic_frame("thread #{thread_name}")].compact : stack
 
-      def span_frame = span&.then { |name| synthetic_frame("span #{name}") }
+      def span_frame = span&.then { |name| Export.synthetic_frame("span #{name}") }
 
       # In hexadecimal, and only if both are ids by W3C Trace Context: a user's attributes can hold anything.
       def trace_context
         ids = link or return
         [ids.trace_id, ids.span_id].map(&:downcase) if ids.trace_id.b.match?(TRACE_ID) && ids.span_id.b.match?(SPAN_ID)
       end
-
-      private
-
-      def synthetic_frame(name) = ReportData::Frame.new(method_name: "[#{name}]", path: "", line: 0)
     end
 
     # Numbers values from 0, in order of first use.

@@ -80,10 +80,15 @@ module GvlTracing
 
       private
 
-      # A part is a process and some of its samples.
+      # A part is a process and some of its samples. Locks are summed over processes, so with several they make a part
+      # that has no process.
       def all_parts
         samples = Sample.all(@data).group_by { |sample| @data.process_of(sample.thread)&.number }
-        @data.processes.map { |process| [process, samples.fetch(process.number, [])] }
+        locks = LockSample.all(@data)
+        parts = @data.processes.map do |process|
+          [process, [*samples[process.number], *(locks if @data.processes.one?)].compact] #: part
+        end
+        (locks.empty? || @data.processes.one?) ? parts : parts.push([nil, locks])
       end
 
       def divide(parts)
@@ -102,8 +107,8 @@ module GvlTracing
       end
 
       def resource_profiles(process, samples)
-        profiles = METRICS.filter_map do |metric|
-          counted = samples.select { |sample| sample.public_send(metric).positive? }
+        profiles = Export.metrics(@data).filter_map do |metric|
+          counted = samples.select { |sample| sample.value(metric).positive? }
           profile(process, metric, counted) if counted.any?
         end
         scope = SCOPE.encode(name: "gvl-timeline", version: VERSION)
@@ -112,11 +117,18 @@ module GvlTracing
 
       def resource(process)
         attributes = {
-          "service.name" => "unknown_service:ruby", "host.name" => process.metadata[:host],
-          "process.pid" => process.metadata[:original_pid] || process.pid,
-          "process.runtime.name" => "ruby", "process.runtime.version" => process.metadata[:ruby_version]
+          "service.name" => "unknown_service:ruby", "host.name" => shared_fact(process, :host),
+          "process.pid" => process && (process.metadata[:original_pid] || process.pid),
+          "process.runtime.name" => "ruby", "process.runtime.version" => shared_fact(process, :ruby_version)
         }.compact.merge(@resource_attributes)
         RESOURCE.encode(attributes: attributes.map { |key, value| KEY_VALUE.encode(key:, value: any_value(value)) })
+      end
+
+      def processes_of(process) = process ? [process] : @data.processes
+
+      def shared_fact(process, key)
+        values = processes_of(process).map { |one| one.metadata[key] }.uniq
+        values.first if values.one?
       end
 
       def any_value(value)
@@ -127,26 +139,37 @@ module GvlTracing
         type = VALUE_TYPE.encode(type_strindex: @dictionary.string("gvl_#{metric}"),
           unit_strindex: @dictionary.string("nanoseconds"))
         merged = samples.group_by { identity(_1) }.map { |shared, alike| shared + observations(process, metric, alike) }
-        began = Export.unix_time(process, process.began) || 0
+        began = processes_of(process).filter_map { |one| Export.unix_time(one, one.began) }.min || 0
         PROFILE.encode(sample_type: type, samples: merged, time_unix_nano: began,
-          duration_nano: process.ended - process.began, period_type: type, period: 1)
+          duration_nano: (process || @data).duration, period_type: type, period: 1)
       end
 
       # The first fields of a Sample. OTLP wants samples that agree in these merged.
       def identity(sample)
-        attributes = {"thread.name" => sample.thread_name, "thread.id" => sample.thread.tid,
-                      "gvl.span" => sample.span, "gvl.kind" => sample.kind&.name}.compact
-        trace_id, span_id = sample.trace_context
+        trace_id, span_id = (sample.trace_context if sample.is_a?(Sample))
         SAMPLE.encode(stack_index: @dictionary.stack(sample.frames),
-          attribute_indices: attributes.map { |key, value| @dictionary.attribute(key, any_value(value)) },
+          attribute_indices: attributes(sample).compact.map { |key, value| @dictionary.attribute(key, any_value(value)) },
           link_index: (@dictionary.link(trace_id, span_id) if trace_id && span_id))
       end
 
-      # The other fields of a Sample. A profile's range leaves out its end.
+      def attributes(sample)
+        if sample.is_a?(LockSample)
+          {"gvl.span" => sample.span, "gvl.lock" => sample.lock.name, "gvl.lock.kind" => sample.lock.kind.name}
+        else
+          {"thread.name" => sample.thread_name, "thread.id" => sample.thread.tid, "gvl.span" => sample.span,
+           "gvl.kind" => sample.kind&.name}
+        end
+      end
+
+      # The other fields of a Sample. A lock's samples have no time of their own.
       def observations(process, metric, samples)
-        range = process.began..[process.ended - 1, process.began].max
-        times = samples.filter_map { |sample| Export.unix_time(process, sample.at.clamp(range)) }
-        SAMPLE.encode(values: samples.map { |sample| sample.public_send(metric) }, timestamps_unix_nano: times)
+        times = samples.filter_map { |sample| timestamp(process, sample) if process && sample.is_a?(Sample) }
+        SAMPLE.encode(values: samples.map { |sample| sample.value(metric) }, timestamps_unix_nano: times)
+      end
+
+      # A profile's range leaves out its end.
+      def timestamp(process, sample)
+        Export.unix_time(process, sample.at.clamp(process.began..[process.ended - 1, process.began].max))
       end
     end
   end

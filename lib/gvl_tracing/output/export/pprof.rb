@@ -18,6 +18,7 @@ module GvlTracing
 
       def initialize(data)
         @data = data
+        @metrics = Export.metrics(data)
         @strings = Index.new("")
         @locations = Index.new(nil)
         @functions = Index.new(nil)
@@ -26,8 +27,8 @@ module GvlTracing
       # The order matters: samples add locations, locations add functions, and everything adds strings.
       def encode
         gzip PROFILE.encode(
-          sample_type: METRICS.map { |metric| value_type(metric) },
-          sample: Sample.all(@data).map { |sample| encode_sample(sample) },
+          sample_type: @metrics.map { |metric| value_type(metric) },
+          sample: [*Sample.all(@data), *LockSample.all(@data)].map { |sample| encode_sample(sample) },
           location: @locations.to_a.compact.map { |frame| location(frame) },
           function: @functions.to_a.compact.map { |name, path| function(name, path) },
           time_nanos: @data.processes.filter_map { |process| Export.unix_time(process, process.began) }.min,
@@ -53,14 +54,20 @@ module GvlTracing
 
       def encode_sample(sample)
         SAMPLE.encode(location_id: sample.frames.map { |frame| @locations[frame] },
-          value: METRICS.map { |metric| sample.public_send(metric) }, label: labels(sample))
+          value: @metrics.map { |metric| sample.value(metric) }, label: labels(sample))
       end
 
       def labels(sample)
-        trace_id, span_id = sample.trace_context
-        values = {thread: sample.thread_name, span: sample.span, kind: sample.kind, pid: sample.thread.pid,
-                  tid: sample.thread.tid, trace_id:, span_id:}.transform_values(&:to_s)
+        values = label_values(sample).transform_values(&:to_s)
         values.filter_map { |key, text| LABEL.encode(key: @strings[key.name], str: @strings[text]) unless text.empty? }
+      end
+
+      def label_values(sample)
+        return {span: sample.span, lock: sample.lock.name, lock_kind: sample.lock.kind} if sample.is_a?(LockSample)
+
+        trace_id, span_id = sample.trace_context
+        {thread: sample.thread_name, span: sample.span, kind: sample.kind, pid: sample.thread.pid,
+         tid: sample.thread.tid, trace_id:, span_id:}
       end
 
       def location(frame)
