@@ -35,7 +35,7 @@ module GvlTracing
 
     def waited(contention, what)
       victim = contention.waiters.first&.span
-      opening = ["Threads waited #{Units.time(contention.waited)} for #{what}", Naming::Name.new(contention.name, :path)]
+      opening = ["Threads waited #{Units.time(contention.waited)} for #{what}", Naming::Name.new(contention.name, :location)]
       victim ? [*opening, ", most of all in span ", *@naming.quoted(victim), ". "] : [*opening, ". "]
     end
 
