@@ -32,8 +32,8 @@ module GvlTracing
     # A method deep in a library is followed by the one that the line called: `String#gsub under Array#to_json at …`.
     def place(site, span)
       callee = site.callee unless site.callee == site.method_name
-      code = {"" => site.method_name, " under " => callee, " at " => site.location}
-      phrase = code.flat_map { |joint, text| text ? [joint, Name.new(text, (joint == " at ") ? :location : :path)] : [] }.drop(1)
+      code = {"" => name(site.method_name, :path), " under " => name(callee, :path), " at " => name(site.location, :location)}
+      phrase = code.compact.to_a.flatten.drop(1)
       if span
         [*phrase, phrase.empty? ? "span " : " in span ", *quoted(span)]
       else
@@ -42,5 +42,9 @@ module GvlTracing
     end
 
     def quoted(name) = ['"', Name.new(name, :name), '"']
+
+    private
+
+    def name(text, type) = text && Name.new(text, type)
   end
 end

@@ -118,11 +118,13 @@ module GvlTracing
       def resource(process)
         attributes = {
           "service.name" => "unknown_service:ruby", "host.name" => shared_fact(process, :host),
-          "process.pid" => process && (process.metadata[:original_pid] || process.pid),
+          "process.pid" => (pid_of(process) if process),
           "process.runtime.name" => "ruby", "process.runtime.version" => shared_fact(process, :ruby_version)
         }.compact.merge(@resource_attributes)
         RESOURCE.encode(attributes: attributes.map { |key, value| KEY_VALUE.encode(key:, value: any_value(value)) })
       end
+
+      def pid_of(process) = process.metadata[:original_pid] || process.pid
 
       def processes_of(process) = process ? [process] : @data.processes
 
