@@ -41,10 +41,13 @@ module Bench
     end
 
     def against_small(path, small)
-      runs = Array.new(ROUNDS) { Run.command("report", path) }
+      runs, explains = Array.new(ROUNDS) { [Run.command("report", path), Run.command("explain", path)] }.transpose
       large = median(runs.map(&:cpu))
       row "`report`, ten times the file", "about 10", format("%.1f (%.2f s / %.2f s)", large / small, large, small)
       row "Peak memory of `report`, #{size(path)}", "under 100 MB", "#{runs.map(&:memory).max / MEGABYTE} MB"
+      ratio = median(explains.zip(runs).map { |explain, report| explain.cpu / report.cpu })
+      row "`explain` / `report`, #{size(path)}", "at most 2", format("%.2f", ratio)
+      row "Peak memory of `explain`, #{size(path)}", "under 100 MB", "#{explains.map(&:memory).max / MEGABYTE} MB"
     end
 
     def merge_many

@@ -11,7 +11,7 @@ module Bench
           Thread.new do
             File.open(File::NULL, "w") do |null|
               150.times do |order|
-                GvlTracing.span("request", attributes: {order:, user: "someone"}) do
+                GvlTracing.span("request", attributes: {order:, span_kind: "request", queue_time: 0.02}) do
                   10.times { GvlTracing.span("query") { null.syswrite("x") } }
                   Array.new((order % 50).zero? ? 200_000 : 200) { |number| number.to_s }.sort
                 end
