@@ -20,10 +20,19 @@ module GvlTracing
       def call(job, payload, queue, &)
         name = (payload["wrapped"] || job.class).to_s
         enqueued_at = seconds(payload["enqueued_at"])
-        JobSpan.around(name, id: payload["jid"], queue:, enqueued_at:, tracer_name: OpenTelemetryLink::SIDEKIQ, &)
+        jid = payload["jid"]
+        JobSpan.around(name, provider_id: jid, job_id: jid, queue:, threads:, enqueued_at:,
+          tracer_name: OpenTelemetryLink::SIDEKIQ, &)
       end
 
       private
+
+      # Of all capsules together. Sidekiq has this configuration from version 7.
+      def threads
+        return unless defined?(::Sidekiq.default_configuration)
+
+        ::Sidekiq.default_configuration.total_concurrency.nonzero?
+      end
 
       # Sidekiq 8 writes milliseconds. Earlier versions write seconds, and their clients in other languages whole ones.
       def seconds(stamp)

@@ -18,6 +18,12 @@ class RackTest < GvlTest
     assert_match(/^[1-9]\d* runs, \d+ assertions, 0 failures, 0 errors, 0 skips/, output)
   end
 
+  def test_queue_time_on_puma
+    output = RailsApp.new(scratch).run("ruby", File.join(__dir__, "rails/queue_cases.rb"))
+
+    assert_match(/^[1-9]\d* runs, \d+ assertions, 0 failures, 0 errors, 0 skips/, output)
+  end
+
   RailsApp::BUNDLES.each_key do |generation|
     define_method(:"test_interrupts_and_garbage_on_the_#{generation}_rails") do
       output = RailsApp.new(scratch, generation).configure(child_spans: true).run("ruby", File.join(__dir__, "rails/cleanup_cases.rb"))

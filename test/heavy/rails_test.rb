@@ -38,8 +38,10 @@ class RailsTest < GvlTest
         events = []
         ActiveSupport::Notifications.subscribe(/gvl_tracing/) { |event| events << [event.name, event.payload] }
         response = client.get("/products?q=hunter2", "HTTP_X_REQUEST_START" => "t=\#{Time.now.to_f - 2}")
-        ActiveJob::Base.execute(RankingJob.new(3).serialize)
-        print JSON.generate(events:, timing: response.headers["server-timing"], running: GvlTracing.running?)
+        job = RankingJob.new(3)
+        ActiveJob::Base.execute(job.serialize)
+        ids = [response.headers["x-request-id"], job.job_id]
+        print JSON.generate(events:, ids:, timing: response.headers["server-timing"], running: GvlTracing.running?)
       RUBY
       request, job = seen["events"].to_h.fetch_values("request.gvl_tracing", "job.gvl_tracing")
 
@@ -47,6 +49,7 @@ class RailsTest < GvlTest
       assert_operator request["queue_time"], :>=, 2
       assert_operator request["duration"], :>, request.fetch_values("running", "waited", "gc").sum + 0.001
       assert_equal ["RankingJob", "default", 0.0], job.values_at("name", "queue", "caused")
+      assert_equal seen["ids"], [request.fetch("request_id"), job.fetch("job_id")]
       assert_match(/gvl-waited;dur=[\d.]+, .*queue;dur=\d{4}/, seen["timing"])
       refute seen["running"], "GvlTracing.start must stay free for the application"
 

@@ -29,7 +29,7 @@ class SidekiqTest < GvlTest
     Sidekiq.configure_server do |config|
       config.on(:startup) do
         3.times { PingJob.perform_async("hunter2") }
-        HOGS.call
+        File.write("ids.json", JSON.generate(HOGS.call))
         LastJob.perform_async
       end
     end
@@ -41,7 +41,7 @@ class SidekiqTest < GvlTest
       require "gvl_tracing/sidekiq"
       require_relative "app/models/ranking"
       Sidekiq.configure_server { |config| config.server_middleware { |chain| chain.prepend GvlTracing::Sidekiq::Middleware } }
-      HOGS = -> { 2.times { RankJob.perform_async } }
+      HOGS = -> { Array.new(2) { {job_id: RankJob.perform_async} } }
     RUBY
 
     assert_blames "RankJob", app, "./jobs.rb", "GVL_TRACING_OUTPUT" => app.path("out.json")
@@ -51,7 +51,7 @@ class SidekiqTest < GvlTest
     app = RailsApp.new(scratch)
     app.write("config/initializers/jobs.rb", <<~RUBY + JOBS)
       ActiveSupport.on_load(:active_job) { self.queue_adapter = :sidekiq }
-      HOGS = -> { 2.times { RankingJob.perform_later(1) } }
+      HOGS = -> { Array.new(2) { RankingJob.perform_later(1) }.map { |job| {job_id: job.provider_job_id, active_job_id: job.job_id} } }
     RUBY
 
     assert_blames "RankingJob", app, ".", "SHOP_TRACE" => app.path("out.json")
@@ -83,6 +83,10 @@ class SidekiqTest < GvlTest
     assert_equal({hog => 2, "PingJob" => 3, "LastJob" => 1}, report[:spans].to_h { |span| span.values_at(:name, :count) })
     assert_equal 6, queue_times.count { |seconds| seconds < RailsApp::DEADLINE }
     refute_includes File.read(app.path("out.json")), "hunter2"
+    assert_equal 6, File.read(app.path("out.json")).scan(/"threads":5\b/).size
+    JSON.load_file(app.path("ids.json")).each do |ids|
+      ids.each { |key, id| assert_includes File.read(app.path("out.json")), %("#{key}":"#{id}") }
+    end
   end
 
   def with_redis

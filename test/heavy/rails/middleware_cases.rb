@@ -134,10 +134,44 @@ class MiddlewareCases < Minitest::Test
     assert_includes 39.99..70, queue_time(stamps.first, "puma.request_body_wait" => 60_000)
   end
 
-  def test_a_senseless_stamp_gives_no_queue_time
-    ["", "t=", "soon", "\xff", "1e400", "-1", "9" * 5000, "t=1000000000.0", (Time.now.to_i + 600).to_s].each do |stamp|
-      assert_nil queue_time(stamp), stamp
+  def test_a_senseless_stamp_gives_its_problem_and_no_queue_time
+    now = Time.now.to_i
+    {
+      "malformed" => ["", "t=", "soon", "\xff", "1e400", "-1", "9" * 5000, "t=#{now}"],
+      "in the future" => ["t=#{now + 600}.0", "#{now + 600}000"],
+      "over an hour old" => ["t=1000000000.0", "#{now - 3700}000"]
+    }.each do |problem, stamps|
+      stamps.each { |stamp| assert_equal [nil, problem], [queue_time(stamp), @spans.last[:queue_problem]], stamp }
     end
+  end
+
+  def test_a_stamp_that_is_barely_ahead_is_no_problem
+    assert_operator queue_time("t=#{Time.now.to_f + 0.01}"), :>=, 0
+    assert_nil @spans.last[:queue_problem]
+  end
+
+  def test_a_socket_that_cannot_tell_gives_no_queue_time
+    closed = TCPServer.new("127.0.0.1", 0).tap(&:close)
+
+    [closed, UNIXSocket.pair.first, Object.new].each { |socket| assert_nil queue_time(nil, "puma.socket" => socket) }
+  end
+
+  def test_the_id_is_that_of_rails_or_else_the_requests_or_else_the_responses
+    assert_equal "rails", request_id(rails: "rails", request: "request", response: "response")
+    assert_equal "request", request_id(request: "request", response: "response")
+    assert_equal "Root=1-5f:a@b", request_id(response: "Root=1-5f:a@b")
+  end
+
+  def test_what_does_not_look_like_an_id_is_left_out
+    ["", "two words", "a\nb", "\e[2J", "\xff", "é", "a" * 256, ["a"], 7].each do |id|
+      assert_nil request_id(rails: id, request: id, response: id), id.inspect
+    end
+  end
+
+  def test_a_request_that_raises_has_its_id
+    assert_raises(NotImplementedError) { middleware(->(_env) { raise NotImplementedError }).call(env.merge("HTTP_X_REQUEST_ID" => "a1")) }
+
+    assert_equal "a1", @spans.last[:request_id]
   end
 
   def test_server_timing_is_opt_in_and_joins_what_is_there
@@ -166,6 +200,15 @@ class MiddlewareCases < Minitest::Test
   def middleware(app = OK, **) = GvlTracing::Rack::Middleware.new(app, **)
 
   def env(path = "/", **) = Rack::MockRequest.env_for(path, **)
+
+  def request_id(rails: nil, request: nil, response: nil)
+    app = lambda do |env|
+      env["action_dispatch.request_id"] = rails
+      [200, {"x-request-id" => response}, []]
+    end
+    middleware(app).call(env.merge("HTTP_X_REQUEST_ID" => request)).last.close
+    @spans.last[:request_id]
+  end
 
   def queue_time(stamp, more = {})
     middleware.call(env.merge("HTTP_X_REQUEST_START" => stamp, **more)).last.close

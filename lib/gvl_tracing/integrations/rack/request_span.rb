@@ -1,27 +1,11 @@
 # frozen_string_literal: true
 
+require_relative "queue_time"
+require_relative "request_id"
+
 module GvlTracing
   module Rack
-    # How long a request waited between the proxy and the application, by the proxy's X-Request-Start header.
-    module QueueTime
-      # Proxies count from 1970 in seconds, milliseconds, microseconds or nanoseconds. Ten digits are the seconds.
-      STAMP = /\A(?:t=)?(\d{10})(?:\.(\d{1,9})|((?:\d{3}){0,3})(?:\.\d{1,9})?)(?:\z|[ ,])/n
-
-      # The proxy's clock may be a little ahead. Anything further off is no time in a queue.
-      PLAUSIBLE = (-1.0..3600.0)
-
-      # Seconds, or nil. The time that Puma spent receiving a slow client's upload does not count.
-      def self.of(env)
-        header = env["HTTP_X_REQUEST_START"] or return
-        stamp = STAMP.match(header.b) or return
-
-        queued = Clock.unix_seconds - "#{stamp[1]}.#{stamp[2] || stamp[3]}".to_f
-        upload_ms = env["puma.request_body_wait"].to_f #: Float
-        [queued - upload_ms / 1000, 0.0].max if PLAUSIBLE.cover?(queued)
-      end
-    end
-
-    # One request's span. Nothing that the client wrote goes into it, except a known method and the queue time.
+    # One request's span. Nothing that the client wrote goes into it, except a known method, the queue time and an id.
     #
     # The first of these that applies closes it:
     #
@@ -51,7 +35,7 @@ module GvlTracing
         end
       end
 
-      attr_reader :span, :queue_time
+      attr_reader :span
 
       # Whether the middleware has been left, by a return or otherwise.
       attr_accessor :answered
@@ -59,19 +43,17 @@ module GvlTracing
 
       # The callbacks are looked for now. A list that appears later is the application's, and no server calls it.
       def initialize(env)
-        @queue_time = QueueTime.of(env)
+        @queue = QueueTime.new(env)
         @response_finished = callbacks_in(env["rack.response_finished"])
         @after_reply = callbacks_in(env["rack.after_reply"])
         @stack = (Thread.current[STACK] ||= [])
         @event_spans = EventSpans.current
         @event_depth = @event_spans.begin_scope
-        @named = @answered = @raised = @body_watched = false
+        @named = @identified = @answered = @raised = @body_watched = false
       end
 
       def open(env)
-        attributes = {span_kind: "request", method: METHODS.fetch(env["REQUEST_METHOD"], "OTHER")} #: span_attributes
-        attributes[:queue_time] = queue_time if queue_time
-        with_ids = OpenTelemetryIds.add_to(attributes)
+        with_ids = OpenTelemetryIds.add_to(first_attributes(env))
         Interrupts.deferred do
           @span = Spans.open(UNROUTED, with_ids)
           @stack.push(self)
@@ -80,6 +62,16 @@ module GvlTracing
       end
 
       def open? = @stack.include?(self)
+
+      def queue_time = @queue.seconds
+
+      # The first id stands.
+      def identify(id)
+        return if @identified || id.nil?
+
+        span[:request_id] = id
+        @identified = true
+      end
 
       # The first name stands, since an error page is served by a second controller.
       def name_after_controller(controller)
@@ -129,10 +121,24 @@ module GvlTracing
 
       private
 
+      def first_attributes(env)
+        attributes = {span_kind: "request", method: METHODS.fetch(env["REQUEST_METHOD"], "OTHER")} #: span_attributes
+        attributes[:queue_time] = queue_time if queue_time
+        attributes[:queue_problem] = @queue.problem if @queue.problem
+        threads = server_threads(env["puma.config"])
+        attributes[:threads] = threads if threads
+        attributes
+      end
+
+      def server_threads(puma_config)
+        threads = puma_config.options[:max_threads] if puma_config.respond_to?(:options)
+        threads if threads.is_a?(Integer)
+      end
+
       def callbacks_in(list)
         list if list.is_a?(Array) && !list.frozen?
       end
     end
-    private_constant :QueueTime, :RequestSpan
+    private_constant :RequestSpan
   end
 end

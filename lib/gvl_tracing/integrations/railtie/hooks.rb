@@ -23,7 +23,7 @@ module GvlTracing
 
           queue = Guard.protect("reading a job's queue") { queue_name } # It may run the application's `queue_as` block.
           ready_at = Guard.protect("reading a job's queue time") { Hooks.ready_at(self) }
-          JobSpan.around(self.class.to_s, id: provider_job_id, queue:, enqueued_at: ready_at,
+          JobSpan.around(self.class.to_s, provider_id: provider_job_id, job_id:, queue:, enqueued_at: ready_at,
             tracer_name: OpenTelemetryLink::ACTIVE_JOB) { super() }
         end
       end

@@ -1,0 +1,57 @@
+# frozen_string_literal: true
+
+require_relative "socket_wait"
+
+module GvlTracing
+  module Rack
+    # How long a request waited before the application got it: since the proxy's X-Request-Start header, or without a
+    # usable one, since it reached Puma's socket.
+    class QueueTime
+      # Proxies count from 1970 in seconds, milliseconds, microseconds or nanoseconds. Ten digits are the seconds.
+      # Whole seconds are refused, since their rounding would look like half a second in a queue.
+      STAMP = /\A(?:t=)?(\d{10})(?:\.(\d{1,9})|((?:\d{3}){1,3})(?:\.\d{1,9})?)(?:\z|[ ,])/n
+
+      # How far ahead a proxy's clock may be. It is more than the socket's rounding.
+      TOLERATED_SKEW = 0.025
+      LONGEST = 3600.0
+
+      # Nil if it is not known.
+      attr_reader :seconds
+
+      # Why the header was not used, if there is one. Reports know these texts.
+      attr_reader :problem
+
+      def initialize(env)
+        @problem = nil
+        @seconds = SocketWait.seconds(env["puma.socket"])
+        header = env["HTTP_X_REQUEST_START"]
+        use_header(header, env) if header
+      end
+
+      private
+
+      # A proxy stamps a request before it sends it, so a true stamp is at least as old as the socket says.
+      def use_header(header, env)
+        age = age_of(header)
+        if age.nil?
+          @problem = "malformed"
+        elsif age < (@seconds || 0.0) - TOLERATED_SKEW
+          @problem = "in the future"
+        elsif age > LONGEST
+          @problem = "over an hour old"
+        else
+          @seconds = [age - upload_seconds(env), 0.0].max
+        end
+      end
+
+      def age_of(header)
+        stamp = STAMP.match(header.to_s.b) or return
+        Clock.unix_seconds - "#{stamp[1]}.#{stamp[2] || stamp[3]}".to_f
+      end
+
+      # The time that Puma spent receiving a slow client's upload is no time in a queue.
+      def upload_seconds(env) = env["puma.request_body_wait"].to_f / 1000
+    end
+    private_constant :QueueTime
+  end
+end
