@@ -4,6 +4,7 @@ require "gvl-timeline"
 require "json"
 require "net/http"
 require "optparse"
+require_relative "fault"
 require_relative "puma_server"
 
 ROOT = File.expand_path("..", __dir__)
@@ -11,9 +12,10 @@ OUTPUT = File.join(ROOT, "tmp/load")
 METRICS = File.join(OUTPUT, "requests.jsonl")
 
 def parse_options
-  options = {threads: 5, workers: 0, seconds: 5, connections: 4, hogs: 1, yjit: true}
+  options = {workers: 0, seconds: 5, connections: 4, hogs: 1, yjit: true}
   OptionParser.new("Usage: examples/rails/bin/load [options]") do |parser|
-    parser.on("--threads N", Integer, "Puma's threads in each process (5)")
+    parser.on("--fault NAME", Fault::ALL, "Show a planted fault, with its own clients:", Fault::ALL.keys.join(", "))
+    parser.on("--threads N", Integer, "Puma's threads in each process (5, or the fault's)")
     parser.on("--workers N", Integer, "Puma's workers; 0 is a single process (0)")
     parser.on("--seconds N", Integer, "How long the load lasts (5)")
     parser.on("--connections N", Integer, "Clients of the fast route (4)")
@@ -50,15 +52,33 @@ def print_routes(seconds)
   puts "Times are means for one request, except p99, which is of queue time and duration together."
 end
 
+# This and the next return the traces.
+def show_load(options, env)
+  env = env.merge("SHOP_TRACE" => File.join(OUTPUT, "trace.json"), "SHOP_METRICS" => METRICS)
+  PumaServer.run(root: ROOT, env:, threads: 5, **options.slice(:threads, :workers)) do |url|
+    clients = {"/products" => options[:connections], "/ranking" => options[:hogs]}
+    load_routes(url, options[:seconds], clients.select { |_, count| count.positive? })
+  end
+  traces = Dir.glob("trace*.json", base: OUTPUT).map { |name| File.join(OUTPUT, name) }
+  print_routes(options[:seconds])
+  puts "", GvlTracing::Report.load(*traces)
+  traces
+end
+
+def show_fault(options, env)
+  fault = options[:fault].with(**options.slice(:threads))
+  traces, = fault.run(root: ROOT, folder: OUTPUT, env:, **options.slice(:seconds, :workers))
+  puts GvlTracing::Report.load(*traces), "", "$ gvl-tracing explain --slowest 1 TRACE"
+  $stdout.flush
+  system("gvl-tracing", "explain", "--slowest", "1", *traces, exception: true)
+  traces
+rescue PostgresServer::Error => error
+  abort error.message
+end
+
 options = parse_options
 FileUtils.rm_rf(OUTPUT)
 FileUtils.mkdir_p(OUTPUT)
-env = {"SHOP_TRACE" => File.join(OUTPUT, "trace.json"), "SHOP_METRICS" => METRICS, "SHOP_YJIT" => options[:yjit] ? nil : "off"}
-PumaServer.run(root: ROOT, env:, **options.slice(:threads, :workers)) do |url|
-  clients = {"/products" => options[:connections], "/ranking" => options[:hogs]}
-  load_routes(url, options[:seconds], clients.select { |_, count| count.positive? })
-end
-
-traces = Dir.glob("trace*.json", base: OUTPUT).map { |name| File.join(OUTPUT, name) }
-print_routes(options[:seconds])
-puts "", GvlTracing::Report.load(*traces), "", "Traces, for https://ui.perfetto.dev:", traces
+env = {"SHOP_YJIT" => options[:yjit] ? nil : "off"}
+traces = options[:fault] ? show_fault(options, env) : show_load(options, env)
+puts "", "Traces, for https://ui.perfetto.dev:", traces

@@ -22,7 +22,8 @@ module GvlTracing
         io = socket.to_io
         return unless io.is_a?(TCPSocket)
 
-        milliseconds = io.getsockopt(Socket::IPPROTO_TCP, Socket::TCP_INFO).data.unpack1("L", offset: OFFSET)
+        info = io.getsockopt(Socket::IPPROTO_TCP, Socket::TCP_INFO) #: untyped
+        milliseconds = info.data.unpack1("L", offset: OFFSET)
         return unless milliseconds.is_a?(Integer)
 
         (milliseconds > tick_ms) ? milliseconds / 1000.0 : 0.0
