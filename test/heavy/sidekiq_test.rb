@@ -1,11 +1,14 @@
 # frozen_string_literal: true
 
 require "test_helper"
+require "support/command_line"
 require "support/rails_app"
 require "gvl-tracing"
 
 # The real Sidekiq, on a Redis of the test's own.
 class SidekiqTest < GvlTest
+  include CommandLine
+
   JOBS = <<~RUBY
     class PingJob
       include Sidekiq::Job
@@ -41,7 +44,7 @@ class SidekiqTest < GvlTest
       require "gvl_tracing/sidekiq"
       require_relative "app/models/ranking"
       Sidekiq.configure_server { |config| config.server_middleware { |chain| chain.prepend GvlTracing::Sidekiq::Middleware } }
-      HOGS = -> { Array.new(2) { {job_id: RankJob.perform_async} } }
+      HOGS = -> { Array.new(2) { [RankJob.perform_async] } }
     RUBY
 
     assert_blames "RankJob", app, "./jobs.rb", "GVL_TRACING_OUTPUT" => app.path("out.json")
@@ -51,7 +54,7 @@ class SidekiqTest < GvlTest
     app = RailsApp.new(scratch)
     app.write("config/initializers/jobs.rb", <<~RUBY + JOBS)
       ActiveSupport.on_load(:active_job) { self.queue_adapter = :sidekiq }
-      HOGS = -> { Array.new(2) { RankingJob.perform_later(1) }.map { |job| {job_id: job.provider_job_id, active_job_id: job.job_id} } }
+      HOGS = -> { Array.new(2) { RankingJob.perform_later(1) }.map { |job| [job.provider_job_id, job.job_id] } }
     RUBY
 
     assert_blames "RankingJob", app, ".", "SHOP_TRACE" => app.path("out.json")
@@ -84,8 +87,15 @@ class SidekiqTest < GvlTest
     assert_equal 6, queue_times.count { |seconds| seconds < RailsApp::DEADLINE }
     refute_includes File.read(app.path("out.json")), "hunter2"
     assert_equal 6, File.read(app.path("out.json")).scan(/"threads":5\b/).size
-    JSON.load_file(app.path("ids.json")).each do |ids|
-      ids.each { |key, id| assert_includes File.read(app.path("out.json")), %("#{key}":"#{id}") }
+    JSON.load_file(app.path("ids.json")).each { |ids| assert_explains hog, ids, app.path("out.json") }
+  end
+
+  # Any of a job's ids finds it, and the first is its jid.
+  def assert_explains(span, ids, trace)
+    ids.each do |id|
+      instances = gvl_tracing("explain", trace, "--id", id, "--json").json[:instances]
+
+      assert_equal [[span, ids.first]], instances.map { |instance| instance.values_at(:span, :id) }
     end
   end
 
