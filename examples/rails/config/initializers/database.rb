@@ -11,4 +11,6 @@ Rails.application.config.after_initialize do
     Product.reset_column_information
     20.times { |number| Product.create!(name: "Product #{number}", price: 100 + number) }
   end
+ensure
+  Product.connection_pool.release_connection # Or the main thread would keep one of the pool's connections for good.
 end
