@@ -131,7 +131,8 @@ class MiddlewareCases < Minitest::Test
     stamps = ["t=#{format("%.3f", queued)}", (queued * 1e3).to_i.to_s, "t=#{(queued * 10**6).to_i}", (queued * 10**9).to_i.to_s]
 
     stamps.each { |stamp| assert_includes 99.99..(Time.now - Time.at(queued) + 30), queue_time(stamp), stamp }
-    assert_includes 39.99..70, queue_time(stamps.first, "puma.request_body_wait" => 60_000)
+    assert_includes 39.99..70, queue_time(stamps.first, "puma.request_body_wait" => 60_000, "CONTENT_LENGTH" => "1")
+    assert_operator queue_time(stamps.first, "puma.request_body_wait" => 60_000), :>, 99.99, "Nothing was uploaded"
   end
 
   def test_a_senseless_stamp_gives_its_problem_and_no_queue_time

@@ -49,8 +49,9 @@ module GvlTracing
         Clock.unix_seconds - "#{stamp[1]}.#{stamp[2] || stamp[3]}".to_f
       end
 
-      # The time that Puma spent receiving a slow client's upload is no time in a queue.
-      def upload_seconds(env) = env["puma.request_body_wait"].to_f / 1000
+      # The time that Puma spent receiving a slow client's upload is no time in a queue. Puma gives a figure without
+      # an upload too, which is then only its own delay.
+      def upload_seconds(env) = env["CONTENT_LENGTH"].to_i.positive? ? env["puma.request_body_wait"].to_f / 1000 : 0.0
     end
     private_constant :QueueTime
   end

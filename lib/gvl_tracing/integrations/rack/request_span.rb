@@ -35,7 +35,7 @@ module GvlTracing
         end
       end
 
-      attr_reader :span
+      attr_reader :span, :queue_time
 
       # Whether the middleware has been left, by a return or otherwise.
       attr_accessor :answered
@@ -43,7 +43,6 @@ module GvlTracing
 
       # The callbacks are looked for now. A list that appears later is the application's, and no server calls it.
       def initialize(env)
-        @queue = QueueTime.new(env)
         @response_finished = callbacks_in(env["rack.response_finished"])
         @after_reply = callbacks_in(env["rack.after_reply"])
         @stack = (Thread.current[STACK] ||= [])
@@ -53,17 +52,19 @@ module GvlTracing
       end
 
       def open(env)
-        with_ids = OpenTelemetryIds.add_to(first_attributes(env))
+        attributes = {span_kind: "request", method: METHODS.fetch(env["REQUEST_METHOD"], "OTHER")} #: span_attributes
+        threads = server_threads(env["puma.config"])
+        attributes[:threads] = threads if threads
+        attributes = OpenTelemetryIds.add_to(attributes) || attributes
+        add_queue_time(attributes, QueueTime.new(env)) # Last, since the time from here to the opening is in no figure.
         Interrupts.deferred do
-          @span = Spans.open(UNROUTED, with_ids)
+          @span = Spans.open(UNROUTED, attributes)
           @stack.push(self)
         end
         env[ENV_KEY] = self
       end
 
       def open? = @stack.include?(self)
-
-      def queue_time = @queue.seconds
 
       # The first id stands.
       def identify(id)
@@ -121,13 +122,10 @@ module GvlTracing
 
       private
 
-      def first_attributes(env)
-        attributes = {span_kind: "request", method: METHODS.fetch(env["REQUEST_METHOD"], "OTHER")} #: span_attributes
+      def add_queue_time(attributes, queue)
+        @queue_time = queue.seconds
         attributes[:queue_time] = queue_time if queue_time
-        attributes[:queue_problem] = @queue.problem if @queue.problem
-        threads = server_threads(env["puma.config"])
-        attributes[:threads] = threads if threads
-        attributes
+        attributes[:queue_problem] = queue.problem if queue.problem
       end
 
       def server_threads(puma_config)
