@@ -15,11 +15,11 @@ class Fault
   def initialize(clients:, threads: 8, pool: 8, postgres: false, warm: false) = super
 
   ALL = {
-    "hog" => new(clients: {"/products" => 4, "/ranking" => 1}),
-    "mutex" => new(clients: {"/rate" => 3, "/rate/refresh" => 3}),
-    "monitor" => new(clients: {"/audit/visit" => 3, "/audit/archive" => 3}),
-    "pool" => new(clients: {"/products" => 3, "/sales" => 4}, pool: 2, postgres: true),
-    "threads" => new(clients: {"/products" => 3, "/shipments" => 5}, threads: 2),
+    "hog" => new(clients: {"/products" => 3, "/ranking" => 2}),
+    "mutex" => new(clients: {"/rate" => 3, "/rate/refresh" => 4}),
+    "monitor" => new(clients: {"/audit/visit" => 3, "/audit/archive" => 4}),
+    "pool" => new(clients: {"/products" => 3, "/sales" => 8}, threads: 12, pool: 2, postgres: true),
+    "threads" => new(clients: {"/products" => 3, "/shipments" => 7}, threads: 2),
     "none" => new(clients: {"/products" => 1, "/rate" => 1, "/shipments" => 2}, warm: true)
   }.freeze
 

@@ -4,7 +4,7 @@ require "socket"
 
 # The slow service behind app/models/partner.rb, on a free port of the loopback interface.
 module PartnerServer
-  DELAY = 0.3
+  DELAY = 0.5
   REPLY = "HTTP/1.1 200 OK\r\ncontent-length: 3\r\nconnection: close\r\n\r\n1.1"
 
   class << self

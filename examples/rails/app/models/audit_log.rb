@@ -5,7 +5,7 @@ require "monitor"
 # The fault `monitor`: archiving keeps the lock through a pause, so no one can add an entry meanwhile.
 module AuditLog
   LOCK = Monitor.new
-  PAUSE = 0.3
+  PAUSE = 0.5
   @entries = []
 
   def self.add(entry)

@@ -3,6 +3,6 @@
 # The fault `pool`: a slow query keeps its connection, and a few at once leave none for the fast route. It needs PostgreSQL.
 module Sales
   def self.total
-    Product.from("products, pg_sleep(0.3)").sum(:price)
+    Product.from("products, pg_sleep(0.5)").sum(:price)
   end
 end
