@@ -29,6 +29,7 @@ class FalconTest < GvlTest
     assert_includes finding[:message], "/ranking"
   end
 
+  # Loading the application, which makes the scores, blocks the loop too, but before there is any request.
   def test_a_request_that_only_waits_does_not
     report = serve("/slow" => 2, "/fast" => 2)
 

@@ -5,7 +5,7 @@
 #include "analysis/queue_blame.h"
 #include "analysis/slowest.h"
 
-enum { MOST_PENDING_CHARGES = 32 };
+enum { MOST_PENDING_CHARGES = 32, MOST_EARLY_CHARGES = 1024 };
 
 struct pending_charge {
   struct wait_key key;
@@ -50,11 +50,23 @@ static void charge_under(struct aggregator *aggregator, uint32_t name, struct wa
   summary_add_wait(aggregator->summary, key, row);
 }
 
-static void flush_charges(struct aggregator *aggregator, struct span *span, uint32_t name) {
-  struct buffer *charges = &latency_of_span(span)->charges;
+static void flush_charges(struct aggregator *aggregator, struct buffer *charges, uint32_t name) {
   FOR_EACH(struct pending_charge, charge, charges) charge_under(aggregator, name, charge->key, &charge->row);
   aggregator->summary->failed |= charges->failed;
   buffer_free(charges);
+}
+
+// Returns false, and adds nothing, if the key is new and there are `most` already.
+static bool add_pending(struct buffer *charges, size_t most, struct wait_key key, const struct wait_row *row) {
+  FOR_EACH(struct pending_charge, charge, charges) {
+    if (memcmp(&charge->key, &key, sizeof key) != 0) continue;
+    wait_row_add(&charge->row, row);
+    return true;
+  }
+  if (charges->size >= most * sizeof(struct pending_charge)) return false;
+
+  buffer_append(charges, &(struct pending_charge){key, *row}, sizeof(struct pending_charge));
+  return true;
 }
 
 // A span with too many gives them up under the name that it has so far.
@@ -65,15 +77,10 @@ void latency_charge(struct aggregator *aggregator, struct span *span, struct wai
     return;
   }
   struct buffer *charges = &latency_of_span(span)->charges;
-  FOR_EACH(struct pending_charge, charge, charges) {
-    if (memcmp(&charge->key, &key, sizeof key) != 0) continue;
-    wait_row_add(&charge->row, row);
-    return;
-  }
-  if (charges->size >= MOST_PENDING_CHARGES * sizeof(struct pending_charge)) {
-    flush_charges(aggregator, span, table_add(&aggregator->summary->spans, span->name, PRIORITY_NOTABLE));
-  }
-  buffer_append(charges, &(struct pending_charge){key, *row}, sizeof(struct pending_charge));
+  if (add_pending(charges, MOST_PENDING_CHARGES, key, row)) return;
+
+  flush_charges(aggregator, charges, table_add(&aggregator->summary->spans, span->name, PRIORITY_NOTABLE));
+  add_pending(charges, MOST_PENDING_CHARGES, key, row);
 }
 
 // ---- Observing
@@ -132,7 +139,11 @@ void latency_observe_sample(struct aggregator *aggregator, struct track *track, 
   if (!sample->blocks_event_loop || !latency_is_victim(aggregator, track)) return;
 
   struct wait_key key = {LOCK_EVENT_LOOP, .role = ROLE_HOLDER, .site = site};
-  latency_charge(aggregator, track->span, key, &(struct wait_row){sample->interval, .longest = sample->stall});
+  struct wait_row row = {sample->interval, .longest = sample->stall};
+  bool is_early = !track->span && !aggregator->latency.workers;
+  if (is_early && add_pending(&aggregator->latency.early_charges, MOST_EARLY_CHARGES, key, &row)) return;
+
+  latency_charge(aggregator, track->span, key, &row);
 }
 
 // What no other part explains is PART_OTHER, which includes the time for which the span was paused.
@@ -146,7 +157,7 @@ static void complete_parts(struct parts *parts, int64_t duration) {
 void latency_flush_span(struct aggregator *aggregator, struct track *track, struct span *span, uint32_t name,
                         const struct event *closing, struct span_row *row) {
   struct latency_span *own = latency_of_span(span);
-  flush_charges(aggregator, span, name);
+  flush_charges(aggregator, &own->charges, name);
   if (!closing) return;
 
   complete_parts(&own->parts, row->total);
@@ -161,7 +172,16 @@ void latency_flush_span(struct aggregator *aggregator, struct track *track, stru
   if (aggregator->summary->slowest) slowest_end_span(aggregator, track, span, row);
 }
 
+// Falcon loads the application inside its event loop, which delays no request. So blocking outside any span, before the
+// first request or job, counts only if none has come by the cut.
+static void flush_early_charges(struct aggregator *aggregator) {
+  struct latency *latency = &aggregator->latency;
+  if (latency->workers) buffer_free(&latency->early_charges);
+  flush_charges(aggregator, &latency->early_charges, NO_SPAN);
+}
+
 void latency_cut(struct aggregator *aggregator) {
+  flush_early_charges(aggregator);
   lock_blame_cut(aggregator);
   queue_blame_cut(aggregator);
 }
@@ -169,5 +189,6 @@ void latency_cut(struct aggregator *aggregator) {
 void latency_free(struct latency *latency) {
   map_free(&latency->contentions);
   buffer_free(&latency->waiters);
+  buffer_free(&latency->early_charges);
   workers_free(latency->workers);
 }

@@ -67,7 +67,8 @@ struct latency {
   struct workers *workers; // NULL until there has been a request or a job.
   struct buffer waiters;   // The tracks that want the GVL, if there are slowest instances to explain.
   int64_t gvl_explained_until;
-  struct service service; // Since the last cut.
+  struct service service;      // Since the last cut.
+  struct buffer early_charges; // For blocking the event loop before any request or job.
 };
 
 // The aggregator calls these after its own accounting. `site` is a sample's.
