@@ -48,7 +48,7 @@ class ExplainCommandTest < GvlTest
     assert_equal ["Cheap#index", "cheap-1", 7, 2, 100.0, 240.01], instance.values_at(:span, :id, :pid, :tid, :at_ms, :total_ms)
     assert_equal({queue: 100, running: 0.01, gc: 0, gvl: 30, lock: 40, pool: 50, io: 20, sleep: 0, other: 0}, instance[:parts])
     assert_equal [
-      ["gvl", 30.0, "Reports#show", "jobs/crunch.rb:12", "first", nil], ["lock", 40.0, "Reports#show", "reports.rb:8", "first", "Mutex at rates.rb:3"],
+      ["gvl", 30.0, "Reports#show", "jobs/crunch.rb:12", "first", nil], ["lock", 40.0, "Reports#show", "reports.rb:8", "first", "Mutex used at rates.rb:3"],
       ["pool", 50.0, "Reports#show", "reports.rb:2", "first", "orders"], ["queue", 50.0, "Other#index", nil, "second", nil],
       ["queue", 50.0, "Reports#show", nil, "first", nil]
     ], causes.sort_by { _1.values_at(0, 2) }
@@ -65,7 +65,7 @@ class ExplainCommandTest < GvlTest
          50.0 ms  21%  ███▍              waiting for a connection
                         50.0 ms  Reports#show had a connection from the orders, at reports.rb:2
          40.0 ms  17%  ██▋               waiting for a lock
-                        40.0 ms  Reports#show held the Mutex at rates.rb:3, at reports.rb:8
+                        40.0 ms  Reports#show held the Mutex used at rates.rb:3, at reports.rb:8
          30.0 ms  12%  ██                waiting for the GVL
                         30.0 ms  Reports#show held the GVL, at jobs/crunch.rb:12
          20.0 ms   8%  █▍                in I/O
@@ -86,6 +86,12 @@ class ExplainCommandTest < GvlTest
 
   def test_an_id_may_be_copied_from_a_log
     [" cheap-1\n", "[cheap-1]", "jid=cheap-1"].each { |id| assert_equal ["cheap-1"], explained(shop, "--id", id).map { _1[:id] } }
+  end
+
+  def test_an_id_may_be_a_number_on_an_inner_span
+    trace = scripted { briefly(1) { span("outer") { span("inner", request_id: 3) { pass(1) } } } }
+
+    assert_equal [%w[inner 3]], explained(trace, "--id", "3").map { _1.values_at(:span, :id) }
   end
 
   def test_a_choice_of_nothing_is_refused_with_its_cause

@@ -16,7 +16,7 @@ class LocksTest < GvlTest
     MODES.each do |options|
       lock = assert_hog_gets_its_share("LOCK = Mutex.new", "LOCK.synchronize(&block)", lines: HOLDERS_HAVE_LINES, **options)
 
-      assert_match(/\Amutex Mutex at scenario.rb:[23]\z/, "#{lock[:kind]} #{lock[:name]}")
+      assert_match(/\Amutex Mutex used at scenario.rb:[23]\z/, "#{lock[:kind]} #{lock[:name]}")
       assert_equal "lock", lock[:finding][:kind]
       assert_match(/was caused by .*span "hog", which was asleep/, lock[:finding][:message])
     end
@@ -26,7 +26,7 @@ class LocksTest < GvlTest
     ["Monitor.new", "Object.new.extend(MonitorMixin)"].each do |monitor|
       lock = assert_hog_gets_its_share("require 'monitor'; LOCK = #{monitor}", "LOCK.synchronize(&block)", lines: HOLDERS_HAVE_LINES)
 
-      assert_match(/\Amonitor Monitor at scenario.rb:[23]\z/, "#{lock[:kind]} #{lock[:name]}")
+      assert_match(/\Amonitor Monitor used at scenario.rb:[23]\z/, "#{lock[:kind]} #{lock[:name]}")
     end
   end
 
@@ -63,6 +63,24 @@ class LocksTest < GvlTest
       Array.new(2) { Thread.new { synchronize } }.each(&:join)
     RUBY
     assert_operator report[:locks].sum { _1[:waited_ms] }, :<, 1
+  end
+
+  def test_what_a_holder_did_covers_a_hold_of_many_slices
+    report = measured(<<~RUBY)
+      lock = Mutex.new
+      lock.synchronize { blocked(Thread.new { lock.synchronize {} }).tap { sleep(0.2) && 200.times { File.read(__FILE__) } } }.join
+    RUBY
+    holder = report[:locks].first[:holders].first
+
+    assert_in_delta holder[:held_ms], holder[:parts].values.sum, 0.001
+    assert_operator holder[:parts][:sleep], :>, 190
+  end
+
+  def test_a_wait_that_outlasts_the_trace_keeps_its_span
+    run = traced("lock = Mutex.new.tap(&:lock); blocked(Thread.new { GvlTracing.span('stuck') { lock.lock } }); sleep 0.05")
+    run = scenario("note lock: GvlTracing::Report.load(#{run.path("out.json").dump}).to_h[:locks].first")
+
+    assert_equal [["stuck", 1]], run[:lock][:waiters].map { _1.values_at(:span, :count) }
   end
 
   def test_a_wait_that_is_interrupted_or_never_ends_has_no_holder
@@ -130,10 +148,12 @@ class LocksTest < GvlTest
       def serve(&work) = Thread.new { Fiber.set_scheduler(RoundRobin.new) && 2.times { Fiber.schedule(&work) } }.join
     RUBY
     blocked = measured("#{scheduler}serve { sleep 0; Hog.keep_gvl(0.15) }\n")
+    looping = measured("#{scheduler}serve { 6.times { sleep 0; 500.times { Hog.keep_gvl(0.0001) } } }\n")
     busy = measured("#{scheduler}serve { 150.times { sleep 0; Hog.keep_gvl(0.001) } }\n")
 
     assert_equal "event_loop", blocked[:findings].first[:kind]
     assert_match(/The worst is Hog.keep_gvl at scenario.rb:11\./, blocked[:findings].first[:message])
+    assert_in_delta 600, looping[:findings].first[:message][/for (\d+) ms/, 1].to_i, 200
     refute_includes busy[:findings].map { _1[:kind] }, "event_loop"
   end
 

@@ -68,6 +68,17 @@ class PoolsTest < GvlTest
     assert_in_delta 0, run[:lock][:unattributed_ms], 0.01
   end
 
+  def test_a_frozen_pool_works_and_each_timeout_is_a_wait
+    run = scenario(<<~RUBY, flags:)
+      require "connection_pool"
+      pool = ConnectionPool.new(size: 1, timeout: 0.03) { Object.new }.freeze
+      report = GvlTracing.measure { pool.with { Thread.new { 4.times { GvlTracing.span("late") { pool.with {} rescue nil } } }.join } }
+      note lock: report.to_h[:locks].first
+    RUBY
+
+    assert_equal 4, run[:lock][:count]
+  end
+
   private
 
   def flags = OtherGems.flags("pools")

@@ -85,9 +85,12 @@ void latency_charge(struct aggregator *aggregator, struct span *span, struct wai
 
 // ---- Observing
 
-static NEVER_INLINE void remember_slice(struct latency_track *own, struct remembered_slice slice) {
+static NEVER_INLINE void remember_slice(struct track *track, int64_t now) {
+  struct latency_track *own = latency_of(track);
   if (!own->slices) own->slices = calloc(REMEMBERED_SLICES, sizeof *own->slices);
-  if (own->slices) own->slices[own->slice_count++ % REMEMBERED_SLICES] = slice;
+  if (!own->slices) return;
+  own->slices[own->slice_count++ % REMEMBERED_SLICES] =
+      (struct remembered_slice){part_of(track), track->since, now, own->parts};
 }
 
 static NEVER_INLINE void end_track(struct aggregator *aggregator, struct track *track) {
@@ -99,10 +102,10 @@ static NEVER_INLINE void end_track(struct aggregator *aggregator, struct track *
 
 void latency_observe_state(struct aggregator *aggregator, struct track *track, const struct event *event) {
   struct latency_track *own = latency_of(track);
-  struct remembered_slice ended = {part_of(track), track->since, event->time};
-  own->parts.time[ended.part] += ended.to - ended.from;
+  const struct latency *latency = &aggregator->latency;
+  if (latency->contended_locks && latency->latest_lock_since >= track->since) remember_slice(track, event->time);
+  own->parts.time[part_of(track)] += event->time - track->since;
 
-  if (aggregator->latency.contended_locks) remember_slice(own, ended);
   if (own->contention) lock_blame_end_wait(aggregator, track);
   if (own->is_worker && !own->occupant) queue_blame_observe_state(aggregator, track, event->state.to);
   if (aggregator->summary->slowest) slowest_observe_state(aggregator, track, event->state.to);
@@ -121,7 +124,7 @@ static void open_span(struct aggregator *aggregator, struct track *track, struct
 void latency_observe_span(struct aggregator *aggregator, struct track *track, const struct event *event) {
   struct span *span = track->span;
   if (aggregator->summary->slowest) slowest_observe_span(aggregator, track, event);
-  if (track->leases.size) lock_blame_observe_span(aggregator, track, event);
+  lock_blame_observe_span(aggregator, track, event);
   if (event->type == EVENT_SPAN_OPEN) {
     open_span(aggregator, track, span);
     return;
@@ -136,10 +139,16 @@ void latency_observe_sample(struct aggregator *aggregator, struct track *track, 
                             uint32_t site) {
   const struct sample *sample = &event->sample;
   if (aggregator->summary->slowest) slowest_observe_sample(aggregator, track, sample, site);
+  if (sample->kind == KIND_GC || sample->kind == KIND_DESCHEDULED) return;
+
+  // The first such sample of a run stands for the run so far.
+  bool is_first = !latency_of(track)->blocked_loop && sample->stall < LONG_FOR_A_FIBER;
+  latency_of(track)->blocked_loop = sample->blocks_event_loop;
   if (!sample->blocks_event_loop || !latency_is_victim(aggregator, track)) return;
 
   struct wait_key key = {LOCK_EVENT_LOOP, .role = ROLE_HOLDER, .site = site};
-  struct wait_row row = {sample->interval, .longest = sample->stall};
+  struct wait_row row = {sample->interval + (is_first ? LONG_FOR_A_FIBER - sample->stall : 0),
+                         .longest = sample->stall};
   bool is_early = !track->span && !aggregator->latency.workers;
   if (is_early && add_pending(&aggregator->latency.early_charges, MOST_EARLY_CHARGES, key, &row)) return;
 

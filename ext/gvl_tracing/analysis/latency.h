@@ -13,13 +13,14 @@
 
 struct aggregator;
 
-// What the holder of a lock did is known only once it releases the lock. So while any lock has waiters, each thread
-// remembers its latest slices.
-enum { REMEMBERED_SLICES = 64 };
+// A lock's holder is known only at its release, and what it did is wanted from when the waiting began or the lock was
+// last released. So each thread remembers its latest slices in which such a moment fell.
+enum { REMEMBERED_SLICES = 32 };
 
 struct remembered_slice {
   enum span_part part;
   int64_t from, to;
+  struct parts before;
 };
 
 struct latency_track {
@@ -33,12 +34,14 @@ struct latency_track {
   int64_t waiting_since;         // As far as it has not been charged.
   int64_t unexplained_since;     // As far as it has no cause in slowest.c.
   bool wait_was_counted;         // One wait for a pool may be several sleeps.
+  int64_t wait_so_far;           // In those.
   struct buffer leases;          // Of struct lease, in the order of the track's own.
 
   // queue_blame.c's.
   bool is_worker, is_free;
   struct span *occupant; // The outermost open request or job.
 
+  bool blocked_loop;    // At its last sample.
   size_t waiter_number; // slowest.c's: its place among the waiters for the GVL, from 1; or 0.
 };
 
@@ -64,8 +67,9 @@ struct latency_span {
 struct latency {
   struct map contentions; // By the lock's or pool's id.
   uint32_t contended_locks;
-  struct workers *workers; // NULL until there has been a request or a job.
-  struct buffer waiters;   // The tracks that want the GVL, if there are slowest instances to explain.
+  int64_t latest_lock_since; // See struct remembered_slice.
+  struct workers *workers;   // NULL until there has been a request or a job.
+  struct buffer waiters;     // The tracks that want the GVL, if there are slowest instances to explain.
   int64_t gvl_explained_until;
   struct service service;      // Since the last cut.
   struct buffer early_charges; // For blocking the event loop before any request or job.

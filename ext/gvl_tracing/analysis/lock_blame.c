@@ -34,6 +34,13 @@ static struct wait_key key_for(struct aggregator *aggregator, const struct conte
                            .site = site.location ? summary_add_site(aggregator->summary, site) : 0};
 }
 
+static void charge_holder(struct aggregator *aggregator, struct track *track, struct span *span,
+                          const struct contention *contention, struct text location, const struct wait_row *row) {
+  struct wait_key key = key_for(aggregator, contention, ROLE_HOLDER, location);
+  if (!span) key.thread = aggregator_thread(aggregator, track);
+  latency_charge(aggregator, span, key, row);
+}
+
 static struct lock_change *lease_event(const struct track *track, const struct lease *lease,
                                        const struct buffer *leases) {
   return timeline_leases(track)[lease - (const struct lease *)(const void *)leases->bytes];
@@ -110,6 +117,7 @@ static struct contention *open_contention(struct aggregator *aggregator, const s
     *contention = (struct contention){change->id, change->kind, .counted_until = now, .since = now};
     text_assign(&contention->name, change->name);
     latency->contended_locks += change->kind != LOCK_POOL;
+    if (change->kind != LOCK_POOL) latency->latest_lock_since = now;
   }
   count_waiting(aggregator, contention);
   contention->size = change->size;
@@ -139,9 +147,12 @@ static void charge_waiter(struct aggregator *aggregator, struct track *track) {
   struct latency_track *own = latency_of(track);
   int64_t now = aggregator->timeline.now;
   count_waiting(aggregator, own->contention);
-  struct wait_row row = {now - own->waiting_since, .count = !own->wait_was_counted, .longest = now - track->since};
-  latency_charge(aggregator, track->span, key_for(aggregator, own->contention, ROLE_WAITER, track->awaited->location),
-                 &row);
+  if (now == own->waiting_since) return;
+
+  own->wait_so_far = (own->wait_was_counted ? own->wait_so_far : 0) + now - own->waiting_since;
+  struct wait_row row = {now - own->waiting_since, .count = !own->wait_was_counted, .longest = own->wait_so_far};
+  struct wait_key key = key_for(aggregator, own->contention, ROLE_WAITER, track->awaited->location);
+  latency_charge(aggregator, track->span, key, &row);
   own->waiting_since = now;
   own->wait_was_counted = true;
 }
@@ -157,19 +168,20 @@ void lock_blame_end_wait(struct aggregator *aggregator, struct track *track) {
 
 // ---- Locks
 
-static void add_overlap(struct parts *parts, struct remembered_slice slice, int64_t since) {
-  if (slice.to > since) parts->time[slice.part] += slice.to - (slice.from > since ? slice.from : since);
-}
-
+// All zeroes if the track no longer remembers that moment.
 static struct parts parts_since(const struct aggregator *aggregator, struct track *track, int64_t since) {
   const struct latency_track *own = latency_of(track);
-  struct parts parts = {0};
-  add_overlap(&parts, (struct remembered_slice){part_of(track), track->since, aggregator->timeline.now}, since);
-  for (size_t back = 1; back <= own->slice_count && back <= REMEMBERED_SLICES; back++) {
-    struct remembered_slice slice = own->slices[(own->slice_count - back) % REMEMBERED_SLICES];
-    if (slice.to <= since) break;
-    add_overlap(&parts, slice, since);
+  struct remembered_slice slice = {part_of(track), track->since, aggregator->timeline.now, own->parts};
+  for (size_t back = 1; slice.from > since && back <= own->slice_count; back++) {
+    if (back > REMEMBERED_SLICES) return (struct parts){0};
+    slice = own->slices[(own->slice_count - back) % REMEMBERED_SLICES];
   }
+  struct parts before = {0}, parts = {0}; // A track without such a slice began later.
+  if (slice.from <= since) {
+    before = slice.before;
+    before.time[slice.part] += (since < slice.to ? since : slice.to) - slice.from;
+  }
+  parts_add_growth(&parts, &before, latency_parts_now(aggregator, track));
   return parts;
 }
 
@@ -181,9 +193,9 @@ static void release(struct aggregator *aggregator, struct track *track, const st
   int64_t held = aggregator->timeline.now - lock->since;
   struct wait_row row = {
       lock->unblamed, lock->unblamed_earlier, 1, held, held, .doing = parts_since(aggregator, track, lock->since)};
-  latency_charge(aggregator, track->span, key_for(aggregator, lock, ROLE_HOLDER, change->location), &row);
+  charge_holder(aggregator, track, track->span, lock, change->location, &row);
   if (aggregator->summary->slowest) explain_lock_wait(aggregator, lock, track, change->location);
-  lock->since = aggregator->timeline.now;
+  lock->since = aggregator->latency.latest_lock_since = aggregator->timeline.now;
   lock->unblamed = lock->unblamed_earlier = 0;
 }
 
@@ -203,15 +215,15 @@ static void begin_lease(struct aggregator *aggregator, struct track *track, cons
 }
 
 // Adds to `row` what the lease has caused since it was last charged, and charges all of that.
-static void charge_lease(struct aggregator *aggregator, struct lease *lease, struct span *span, struct text location,
-                         struct wait_row row) {
+static void charge_lease(struct aggregator *aggregator, struct track *track, struct lease *lease, struct span *span,
+                         struct text location, struct wait_row row) {
   if (!lease->pool) return;
   count_waiting(aggregator, lease->pool);
   row.time = lease->pool->per_connection - lease->charged_until;
   lease->charged_until = lease->pool->per_connection;
   lease->has_caused |= row.time > 0;
   if (row.time || (row.count && lease->has_caused)) {
-    latency_charge(aggregator, span, key_for(aggregator, lease->pool, ROLE_HOLDER, location), &row);
+    charge_holder(aggregator, track, span, lease->pool, location, &row);
   }
 }
 
@@ -227,7 +239,7 @@ static void end_lease(struct aggregator *aggregator, struct track *track, const 
   if (change->used >= 0) row.used = change->used < held ? change->used : held;
   if (change->used >= 0) row.held_with_known_use = held;
   parts_add_growth(&row.doing, &lease->track_at_begin, latency_parts_now(aggregator, track));
-  charge_lease(aggregator, lease, span_of(track, lease), location.size ? location : change->location, row);
+  charge_lease(aggregator, track, lease, span_of(track, lease), location.size ? location : change->location, row);
   if (aggregator->summary->slowest && lease->has_caused && !location.size) {
     slowest_locate_lease(aggregator, track, lease->began, latency_add_place(aggregator, change->location));
   }
@@ -242,12 +254,14 @@ static void end_lease(struct aggregator *aggregator, struct track *track, const 
 void lock_blame_observe_span(struct aggregator *aggregator, struct track *track, const struct event *event) {
   bool opens = event->type == EVENT_SPAN_OPEN;
   struct span *span = track->span, *before = opens ? span->outer : span;
+  if (!opens && latency_of(track)->contention) charge_waiter(aggregator, track); // The trace ends, or events are lost.
+  if (!latency_of(track)->contention) latency_of(track)->wait_was_counted = false;
   if (!opens && event->span.end == SPAN_PAUSED) return;
 
   struct buffer *leases = &latency_of(track)->leases;
   FOR_EACH(struct lease, lease, leases) {
     if (lease->span_id && (opens || lease->span_id != span->id)) continue;
-    charge_lease(aggregator, lease, before, lease_event(track, lease, leases)->location, (struct wait_row){0});
+    charge_lease(aggregator, track, lease, before, lease_event(track, lease, leases)->location, (struct wait_row){0});
     if (lease->span_id) lease->span_id = span->outer ? span->outer->id : 0;
   }
 }
@@ -271,7 +285,7 @@ void lock_blame_cut(struct aggregator *aggregator) {
       own->contention->unblamed = 0;
     }
     FOR_EACH(struct lease, lease, &own->leases) {
-      charge_lease(aggregator, lease, span_of(track, lease), lease_event(track, lease, &own->leases)->location,
+      charge_lease(aggregator, track, lease, span_of(track, lease), lease_event(track, lease, &own->leases)->location,
                    (struct wait_row){0});
     }
   }

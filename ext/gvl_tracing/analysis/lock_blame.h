@@ -12,7 +12,7 @@ void lock_blame_observe(struct aggregator *aggregator, struct track *track, cons
 // For a track with a `contention`, as its state changes.
 void lock_blame_end_wait(struct aggregator *aggregator, struct track *track);
 
-// For a track with leases. A lease belongs to the span in which it began, and after that to the next outer one.
+// A lease belongs to the span in which it began, and after that to the next outer one.
 void lock_blame_observe_span(struct aggregator *aggregator, struct track *track, const struct event *event);
 
 // Charges all waiting so far to its waiters, and to the leases.

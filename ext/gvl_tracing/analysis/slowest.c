@@ -1,9 +1,12 @@
 #include "analysis/slowest.h"
 
+#include <inttypes.h>
+#include <stdio.h>
+
 #include "analysis/aggregator_private.h"
 #include "model/attributes.h"
 
-enum { MOST_CAUSES = 128 };
+enum { MOST_CAUSES = 128, DIGITS_ROOM = 24 };
 
 static bool differ_only_in_thread(const struct cause *a, const struct cause *b) {
   return a->span == b->span && a->location == b->location && a->part == b->part && a->lock == b->lock &&
@@ -148,17 +151,20 @@ void slowest_observe_span(struct aggregator *aggregator, struct track *track, co
 
 // ---- Instances
 
-// Returns the id to show, and tells whether any of the span's ids is the one wanted.
-static struct text find_id(const struct span *span, struct text wanted, bool *found) {
+// Returns the id to show, and tells whether any of the span's ids is the one wanted. A number's text is in `digits`.
+static struct text find_id(const struct span *span, struct text wanted, bool *found, char digits[DIGITS_ROOM]) {
   static const char *const keys[] = {"request_id", "job_id", "active_job_id", "trace_id"}; // The first to show.
   struct text packed = buffer_text(&span->attributes), shown = {0};
   size_t shown_rank = sizeof keys / sizeof *keys - 1;
   for (struct attribute attribute; attributes_next(&packed, &attribute);) {
     for (size_t rank = 0; rank < sizeof keys / sizeof *keys; rank++) {
-      if (attribute.type != ATTRIBUTE_STRING || !text_equal(attribute.key, text_of(keys[rank]))) continue;
-      *found |= text_equal(attribute.string, wanted);
+      if (!text_equal(attribute.key, text_of(keys[rank]))) continue;
+      char own_digits[DIGITS_ROOM] = "";
+      if (attribute.type == ATTRIBUTE_INTEGER) (void)snprintf(own_digits, DIGITS_ROOM, "%" PRId64, attribute.integer);
+      *found |= text_equal(own_digits[0] ? text_of(own_digits) : attribute.string, wanted);
       if (rank >= shown_rank) continue;
-      shown = attribute.string;
+      memcpy(digits, own_digits, DIGITS_ROOM);
+      shown = digits[0] ? text_of(digits) : attribute.string;
       shown_rank = rank;
     }
   }
@@ -190,9 +196,10 @@ static void keep_if_slow(struct aggregator *aggregator, struct track *track, str
                          const struct span_row *row) {
   struct slowest *slowest = aggregator->summary->slowest;
   const struct latency_span *own = latency_of_span(span);
-  bool is_unit_of_work = own->role || !span->outer, has_id = false;
+  bool is_unit_of_work = own->role || !span->outer || slowest->id.size, has_id = false;
   if (slowest->glob ? !text_matches_glob(span->name, slowest->glob) : !is_unit_of_work) return;
-  struct text id = find_id(span, slowest->id, &has_id);
+  char digits[DIGITS_ROOM];
+  struct text id = find_id(span, slowest->id, &has_id, digits);
   if (slowest->id.size && !has_id) return;
 
   struct slow_instance instance = {.preferred = own->role || slowest->glob,

@@ -234,10 +234,10 @@ void summary_charge(struct summary *summary, struct profile_key key, const struc
   row->held_weight += charge->held_weight;
 }
 
-// As the table fills, a key loses its site, and then its lock's name and its span.
+// As the table fills, a key loses its site and thread, and then its lock's name and its span.
 void summary_add_wait(struct summary *summary, struct wait_key key, const struct wait_row *row) {
   uint32_t id = table_add(&summary->waits, TABLE_KEY(key), PRIORITY_ORDINARY);
-  key.site = 0;
+  key.site = key.thread = 0;
   if (!id) id = table_add(&summary->waits, TABLE_KEY(key), PRIORITY_NOTABLE);
   key.name = key.span = 0;
   if (!id) id = table_add(&summary->waits, TABLE_KEY(key), PRIORITY_REQUIRED);
@@ -349,6 +349,7 @@ static void merge_wait(struct merge merge, uint32_t id) {
   struct wait_key key = *(const struct wait_key *)table_key(&merge.from->waits, id);
   struct wait_row row = *(const struct wait_row *)table_row(&merge.from->waits, id);
   key.name = string_in(merge, key.name);
+  key.thread = thread_in(merge, key.thread);
   key.span = span_in(merge, key.span);
   key.site = site_in(merge, key.site);
   if (merge.into->covers_all_intervals) {

@@ -15,9 +15,10 @@ static inline void parts_add(struct parts *sum, struct parts more) { parts_add_g
 
 enum wait_role { ROLE_WAITER, ROLE_HOLDER };
 
-// `kind` is an enum lock_kind, and `name` an id in `strings`. Locks of one kind and name are one.
+// `kind` is an enum lock_kind, and `name` an id in `strings`. Locks of one kind and name are one. `thread` is
+// 0 but for a holder outside spans.
 struct wait_key {
-  uint32_t kind, name, role, span, site;
+  uint32_t kind, name, role, span, site, thread;
 };
 
 struct wait_row {

@@ -1,6 +1,8 @@
 // What runtime/pools.rb tells of connection pools. A pool's `key` is its object's id.
 #include "binding/native.h"
 
+#include <ruby/fiber/scheduler.h>
+
 #include "cruby/locks.h"
 #include "cruby/ruby_text.h"
 
@@ -22,11 +24,12 @@ static VALUE enter_pool(VALUE self, VALUE key, VALUE name, VALUE size) {
 }
 
 // If the caller has `got` a connection, returns the borrower, as an Integer for return_connection; or else nil.
+// Leases belong to threads, so those of a scheduler's fibers could not be told apart, and are left out.
 static VALUE leave_pool(VALUE self, VALUE got) {
   struct traced_thread *thread = tracer_hooks_active() ? holder_confirm() : NULL;
   if (!thread) return Qnil;
 
-  bool leased = RTEST(got) && pool_lease(thread);
+  bool leased = RTEST(got) && NIL_P(rb_fiber_scheduler_current()) && pool_lease(thread);
   thread->pool = 0;
   return leased ? ULL2NUM((uint64_t)thread->tid << SLOT_BITS | thread->slot) : Qnil;
 }

@@ -22,7 +22,6 @@
 #define FEWEST_PAUSES_PER_SAMPLE (200 * MICROSECOND)
 
 #define LONG_HOLD (10 * MILLISECOND)
-#define LONG_FOR_A_FIBER (20 * MILLISECOND)
 #define RECENT SECOND
 
 enum { DEEP_STACK = 80, ALL_SAMPLES = 1024, MANY_SAMPLES = ALL_SAMPLES / 5, REMEMBERED_SAMPLES = 16 };
@@ -209,15 +208,15 @@ static NEVER_INLINE void record_own_stack(const struct traced_thread *thread, st
   record_observation(thread, &seen);
 }
 
-// Whether a scheduler's other fibers have been kept from running for long. Switches are followed from the first call
-// on.
+// Whether a scheduler's other fibers have been kept from running for long. It goes by CPU time, so that a busy machine
+// does not count. Switches are followed from the first call on.
 static bool blocks_event_loop(struct traced_thread *thread, const struct stall *stall) {
   if (NIL_P(rb_fiber_scheduler_current())) return false;
 
   spans_follow_fibers();
-  if (!thread->fiber_since) thread->fiber_since = cycles_now();
-  double running = (double)(int64_t)(cycles_now() - thread->fiber_since) * tracer.recorder.nanoseconds_per_cycle;
-  return running >= LONG_FOR_A_FIBER || stall_length(stall) >= LONG_FOR_A_FIBER;
+  bool is_same_run = thread->fiber_since && sampler.last_sampled_hold == holder_current();
+  if (!is_same_run) thread->fiber_since = thread->accounted.on_cpu - stall->computing;
+  return thread->accounted.on_cpu - thread->fiber_since >= LONG_FOR_A_FIBER || stall_length(stall) >= LONG_FOR_A_FIBER;
 }
 
 // A tick finds a request that was lost, so there the holder may have run any code between two readings.

@@ -162,7 +162,7 @@ static void on_fiber_switch(rb_event_flag_t event, VALUE data, VALUE self, ID me
 
   VALUE left = thread->span ? thread->fiber : running;
   thread->fiber = running;
-  thread->fiber_since = cycles_now();
+  thread->fiber_since = 0;
   if (left != running) {
     leave_fiber(left, was_resuming);
     thread = holder_confirm();
@@ -185,7 +185,6 @@ void spans_stop_following_fibers(void) {
   for (uint32_t slot = 1; slot < thread_slot_limit(); slot++) {
     struct traced_thread *thread = thread_in_slot(slot);
     if (thread->ractor_kind == RACTOR_MAIN) thread->span = NULL;
-    thread->fiber_since = 0;
   }
 }
 

@@ -64,5 +64,6 @@ void spans_restate_after_loss(struct traced_thread *thread);
 // For the main Ractor. Fibers are followed from the first span until this call, which forgets the spans that are open.
 void spans_stop_following_fibers(void);
 
-// For the main Ractor's holder. Keeps each thread's `fiber_since` from now on. Opening a span does this too.
+// For the main Ractor's holder. From now on, a switch of fibers clears its thread's `fiber_since`.
+// Opening a span does this too.
 void spans_follow_fibers(void);

@@ -230,7 +230,7 @@ void stall_watch_close(struct stall_watch *watch) {
   watch->open = false;
 
   struct stall_watch **link = &watches.open;
-  while (*link != watch) link = &(*link)->next;
+  while (*link && *link != watch) link = &(*link)->next;
   *link = watch->next;
   if (!watches.open) stop_timer_thread();
 }

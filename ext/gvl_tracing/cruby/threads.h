@@ -41,9 +41,9 @@ struct traced_thread {
   struct cpu_account accounted;
   _Atomic uint64_t awaited_lock; // The id of the lock that it sleeps on, until that is released (cruby/locks.h).
   VALUE pool;                    // A Fixnum while it gets a connection, and otherwise 0.
-  uint64_t fiber_since;          // In cycles: the last switch of fibers, or 0 if none has been seen.
-  struct live_span *span;        // The innermost open one (cruby/spans.h).
-  VALUE fiber;                   // The running one. Valid, and marked, only while there is a `span`.
+  int64_t fiber_since;    // `accounted.on_cpu` as the running fiber was first sampled; 0 after a switch of fibers.
+  struct live_span *span; // The innermost open one (cruby/spans.h).
+  VALUE fiber;            // The running one. Valid, and marked, only while there is a `span`.
   _Atomic int64_t longest_sleep; // With the GVL, since a stall watch last took it, and in `longest_sleep_call`.
   atomic_int longest_sleep_call;
   unsigned gaps_seen; // The recorder's `gaps` when its open spans were last recorded.

@@ -60,6 +60,9 @@ struct mark {
 #define LATE_PATH TEXT("<late>") // Only in a summary, on top of a late sample's stack.
 #define LATE_METHOD TEXT("(at or before this point)")
 
+// A fiber that runs for this long under a scheduler, without a switch, blocks the event loop.
+#define LONG_FOR_A_FIBER (20 * MILLISECOND)
+
 // What the holder was executing. Which time a sample explains:
 //  - KIND_GC: the thread's pauses since its last sample of this kind in this hold. That is exact.
 //  - KIND_C_CALL: the thread's running time since its last sample in this hold and span. That is exact too.
@@ -73,7 +76,7 @@ struct sample {
   int64_t stall;    // Nanoseconds of computing, or of being blocked, without a check for interrupts; 0 when unknown.
   struct stack stack;
   bool partial;
-  bool blocks_event_loop; // A fiber under a scheduler had run for long without a switch.
+  bool blocks_event_loop; // See LONG_FOR_A_FIBER.
 };
 
 // A wait lasts for the thread's present slice of STATE_WAITING.

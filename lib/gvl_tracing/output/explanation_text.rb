@@ -14,7 +14,7 @@ module GvlTracing
     NEGLIGIBLE = 1/100r # Of an instance's total.
     VERBS = {queue: "kept the threads busy", gvl: "held the GVL", lock: "held the", pool: "had a connection from the"}.freeze
     NOBODY = {
-      queue: "while a thread was free, or before the trace", gvl: "while the GVL was changing hands, or in brief holds",
+      queue: "while a thread was free: before this process, or while the server waited for the GVL", gvl: "while the GVL was changing hands, or in brief holds",
       lock: "whose holder is not known", pool: "while a connection was changing hands, or was taken before the trace"
     }.freeze
 

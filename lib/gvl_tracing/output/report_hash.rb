@@ -75,7 +75,7 @@ module GvlTracing
       def holder(row)
         {
           span: row.span, location: row.site.location, caused_ms: ms(row.caused), count: row.count, held_ms: ms(row.held),
-          used_ms: (ms(row.used) if row.share_used), parts: parts(row.doing)
+          used_ms: (ms(row.used) if row.share_used), thread: row.thread&.then { identity(_1) }, parts: parts(row.doing)
         }
       end
 

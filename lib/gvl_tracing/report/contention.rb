@@ -6,7 +6,7 @@ module GvlTracing
   Contention = Data.define(:kind, :name, :holders, :waiters)
 
   class Contention
-    Holder = Data.define(:span, :site, :caused, :count, :longest, :held, :used, :held_with_known_use, :doing)
+    Holder = Data.define(:span, :site, :caused, :count, :longest, :held, :used, :held_with_known_use, :doing, :thread)
     Waiter = Data.define(:span, :site, :waited, :count, :longest)
 
     class Holder

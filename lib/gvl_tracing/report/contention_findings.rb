@@ -41,7 +41,9 @@ module GvlTracing
 
     def worst_holder(contention, holder)
       place = @naming.place(holder.site, holder.span)
-      ["#{Units.percent(holder.caused, contention.waited)} of that was caused by ", *(place.empty? ? ["code outside any span"] : place)]
+      thread = holder.thread
+      place = [*place, place.empty? ? "thread " : " on thread ", *@naming.quoted(@naming.thread(thread))] if thread
+      ["#{Units.percent(holder.caused, contention.waited)} of that was caused by ", *(place.empty? ? ["other code"] : place)]
     end
 
     def doing(holder)
@@ -51,14 +53,14 @@ module GvlTracing
     def lock(contention)
       holder = contention.holders.first
       opening = waited(contention, (contention.kind == :require) ? "another thread's " : "the ")
-      return [*opening, "Nobody let go of it meanwhile, so its holder is not known."] unless holder
+      return [*opening, "Its holder is not known, since the hold outlasted the waits or this report."] unless holder
 
-      meanwhile = ", which was #{doing(holder)} that it held the lock" if holder.main_part
+      meanwhile = ", which was #{doing(holder)} that they waited" if holder.main_part
       [*opening, *worst_holder(contention, holder), "#{meanwhile}."]
     end
 
     def lock_advice(contention)
-      holder = contention.holders.first or return "Look for a deadlock, or for a thread that never unlocks it."
+      holder = contention.holders.first or return "A later report names the holder once it lets go. If it never does, look for a deadlock."
       return "Load that code before the threads start, as Rails' eager loading does." if contention.kind == :require
 
       LOCK_ADVICE.fetch(holder.main_part, "Do less while holding the lock, or give each key or thread a lock of its own.")

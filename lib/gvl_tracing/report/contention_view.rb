@@ -14,8 +14,8 @@ module GvlTracing
     NEGLIGIBLE_SHARE = 1/100r
 
     # `top` is the number of holders, and of waiters.
-    def initialize(contention, top: nil)
-      @contention, @top = contention, top
+    def initialize(contention, naming, top: nil)
+      @contention, @naming, @top = contention, naming, top
     end
 
     def title
@@ -30,7 +30,7 @@ module GvlTracing
     end
 
     def rows
-      holders = @contention.holders.first(@top || HOLDERS).map { row(_1.caused, "caused", _1, detail(_1)) }
+      holders = @contention.holders.first(@top || HOLDERS).map { holder_row(_1) }
       waiters = @contention.waiters.first(@top || WAITERS).map { row(_1.waited, "waited", _1, "up to #{Units.time(_1.longest)}") }
       (holders + waiters).select { |row| @top || row.time >= NEGLIGIBLE_SHARE * total }
     end
@@ -50,6 +50,11 @@ module GvlTracing
 
     def row(time, role, source, detail)
       Row.new(time:, share: Units.percent(time, total), role:, span: source.span, location: source.site.location, detail:)
+    end
+
+    def holder_row(holder)
+      row = row(holder.caused, "caused", holder, detail(holder))
+      holder.thread&.then { |thread| row.with(span: "(thread #{@naming.thread(thread)})") } || row
     end
 
     def detail(holder)

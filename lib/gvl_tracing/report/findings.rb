@@ -85,9 +85,11 @@ module GvlTracing
       share = Units.percent(@evidence.caused_by(row.kind), @data.waited)
       culprit = Naming.new(@data).culprit(row)
       culprit << ", which sleeps in #{row.site.system_call}" if row.site.system_call
-      finding kind, "#{CAUSES.fetch(kind)} caused #{share} of the waiting. ", lead_in, *culprit, ".",
+      finding kind, "#{CAUSES.fetch(kind)} caused #{share} of the #{waiting}. ", lead_in, *culprit, ".",
         advice: advice_for_method(row) || advice(kind, row, RubyVersion.new(metadata[:ruby_version]), timeslice_ms)
     end
+
+    def waiting = @bottlenecks.to_a.any?(&:contention) ? "waiting for the GVL" : "waiting"
 
     def descheduled
       time = @evidence.caused_by(:descheduled)

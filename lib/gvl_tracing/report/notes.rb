@@ -6,6 +6,7 @@ module GvlTracing
   # Sentences on what a trace cannot say about queues, locks and pools, and on how to find out.
   class Notes
     NOTABLE_QUEUE = 5_000_000 # Nanoseconds for each request or job.
+    NOTABLE_SHARE = 1/10r # Of their own time.
 
     def initialize(data)
       @data = data
@@ -38,9 +39,11 @@ module GvlTracing
     def queue_of_nobody
       queue = @data.queue
       return unless queue && queue.unattributed > queue.caused && queue.unattributed > NOTABLE_QUEUE * queue.count
+      return if queue.unattributed < NOTABLE_SHARE * @data.spans.sum { |span| span.queued_count.positive? ? span.total : 0 }
 
-      "#{Units.percent(queue.unattributed, queue.waited)} of the queue time is nobody's: a thread was free, or it was too long " \
-        "ago. It was spent before reaching this process's threads, or the sender's clock is behind."
+      "#{Units.percent(queue.unattributed, queue.waited)} of the queue time is nobody's, since a thread was free. The server " \
+        "needs the GVL to hand a request to it, so look for long holds. Or else the time was spent before this process, or " \
+        "the sender's clock is behind."
     end
 
     def no_locks

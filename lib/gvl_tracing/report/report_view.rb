@@ -53,7 +53,7 @@ module GvlTracing
     def resources
       ranked = @bottlenecks.to_a.map { |bottleneck| bottleneck.contention || :gvl }
       ranked = ranked | [:gvl] | @data.locks.first(@top || 0)
-      ranked.map { |one| one.is_a?(Symbol) ? one : ContentionView.new(one, top: @top) }
+      ranked.map { |one| one.is_a?(Symbol) ? one : ContentionView.new(one, @naming, top: @top) }
     end
 
     def notes = Notes.new(@data).to_a
@@ -64,7 +64,7 @@ module GvlTracing
           kinds: notable_kinds(row), location: row.site.location, method_name: row.site.method_name, span: row.span,
           threads: row.threads.map { |thread| @naming.thread(thread) })
       end
-      Section.new(title: "Who made them wait", rows:, total: culprits.size)
+      Section.new(title: "Who made them wait#{" for the GVL" if other_problems?}", rows:, total: culprits.size)
     end
 
     # Sentences that go with the rows of #blame.
@@ -116,6 +116,8 @@ module GvlTracing
 
     private
 
+    def other_problems? = @bottlenecks.to_a.any?(&:contention)
+
     def limit(section) = @top || DEFAULT_ROWS.fetch(section)
 
     def scope
@@ -146,7 +148,7 @@ module GvlTracing
 
       longest = Units.time(@evidence.longest_wait)
       longest += " so far" if waiter.open_wait > @evidence.longest_ended_wait(waiter)
-      "#{Units.time(@data.waited)} #{@bottlenecks.to_a.any?(&:contention) ? "for the GVL" : "over all threads"}; the longest wait was #{longest} (#{@naming.thread(waiter)})"
+      "#{Units.time(@data.waited)} #{other_problems? ? "for the GVL" : "over all threads"}; the longest wait was #{longest} (#{@naming.thread(waiter)})"
     end
 
     def culprits

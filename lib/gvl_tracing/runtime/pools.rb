@@ -11,7 +11,7 @@ module GvlTracing
         return gvl_tracing_checkout(...) unless Native.recording?
 
         begin
-          Native.enter_pool(__id__, @gvl_tracing_name ||= UTF8.of(%(Active Record pool "#{db_config.name}")), size)
+          Native.enter_pool(__id__, @gvl_tracing_name ||= Pools.name_of_records(self), size)
           connection = gvl_tracing_checkout(...)
         ensure
           Pools.leave(connection)
@@ -48,7 +48,7 @@ module GvlTracing
         return gvl_tracing_checkout(...) if !Native.recording? || Thread.current[@key]
 
         begin
-          Native.enter_pool(__id__, @gvl_tracing_name ||= Pools.name_after(@available), size)
+          Native.enter_pool(__id__, Pools.name_of_stack(@available), size)
           connection = gvl_tracing_checkout(...)
         ensure
           Native.leave_pool(connection)
@@ -78,7 +78,8 @@ module GvlTracing
 
         @unwrapped.each do |path, wrappers|
           owner = loaded(path)
-          next unless owner && has_all?(owner, wrappers) && (wrappers != GemPool || owner.const_defined?(:TimedStack, false))
+          next unless has_all?(owner, wrappers)
+          next if wrappers == GemPool && !owner.const_defined?(:TimedStack, false) # Another class of that name.
 
           Patches.new(owner, wrappers).install_once
           @unwrapped = @unwrapped.except(path)
@@ -97,17 +98,26 @@ module GvlTracing
         Native.return_connection(pool.__id__, lease.borrower, lease.used)
       end
 
-      # The gem's pools have no names, so this gives the line of the block that makes the connections.
-      def name_after(stack)
-        path, line = stack.instance_variable_get(:@create_block)&.source_location
-        path ? "ConnectionPool at #{UTF8.relative(path, Metadata.root.to_s)}:#{line}" : "ConnectionPool"
+      # Before Active Record 6.1, a pool has no `db_config`.
+      def name_of_records(pool)
+        pool.respond_to?(:db_config) ? UTF8.of(%(Active Record pool "#{pool.db_config.name}")) : "Active Record pool"
+      end
+
+      # The gem's pools have no names, so this gives the line of the block that makes the connections. It is kept on the
+      # pool's stack of connections, since the pool itself may be frozen.
+      def name_of_stack(stack)
+        stack.instance_variable_get(:@gvl_tracing_name) || begin
+          path, line = stack.instance_variable_get(:@create_block)&.source_location
+          name = path ? "ConnectionPool at #{UTF8.relative(path, Metadata.root.to_s)}:#{line}" : "ConnectionPool"
+          stack.frozen? ? name : stack.instance_variable_set(:@gvl_tracing_name, name)
+        end
       end
 
       private
 
       def loaded(path)
         path.reduce(Object) do |outer, name|
-          return unless outer.is_a?(Module) && outer.const_defined?(name, false) && !outer.autoload?(name, false)
+          break unless outer.is_a?(Module) && outer.const_defined?(name, false) && !outer.autoload?(name, false)
 
           outer.const_get(name, false)
         end

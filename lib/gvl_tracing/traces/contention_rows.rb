@@ -7,14 +7,14 @@ module GvlTracing
 
     # A lock's `place` is the line on which it was first waited for. A pool's is its name.
     def self.title(kind, place)
-      return [CLASSES[kind], place].compact.join(" at ") if CLASSES.key?(kind)
+      return [CLASSES[kind], place].compact.join(" used at ") if CLASSES.key?(kind)
 
       place || kind.name
     end
 
     # `spans` are the report's. They say what a span did while it kept a thread busy.
-    def initialize(rows, span_names:, sites:, spans:)
-      @rows, @span_names, @sites = rows, span_names, sites
+    def initialize(rows, span_names:, sites:, threads:, spans:)
+      @rows, @span_names, @sites, @threads = rows, span_names, sites, threads
       @parts_by_span = spans.to_h { |span| [span.name, span.parts] }
     end
 
@@ -52,7 +52,12 @@ module GvlTracing
     def holder(rows)
       Contention::Holder.new(**place(rows), caused: rows.sum { |row| row[:time] }, held: rows.sum { |row| row[:held] },
         used: rows.sum { |row| row[:used] }, held_with_known_use: rows.sum { |row| row[:held_with_known_use] },
-        doing: doing(rows))
+        doing: doing(rows), thread: thread_of(rows))
+    end
+
+    def thread_of(rows)
+      id = rows.max_by { |row| row[:time] }&.fetch(:thread)
+      @threads.fetch(id) if id&.positive?
     end
 
     def doing(rows)

@@ -23,7 +23,8 @@ module GvlTracing
       processes = parts.map { |same| process(same) }.sort_by { |process| [process.pid, process.number] }
       duration = (processes.map(&:ended).max || 0) - (processes.map(&:began).min || 0)
       recorded = Runs.of(processes).sum { |run| run.ended - run.began }
-      contentions = ContentionRows.new(@tables[:waits], span_names: @span_names, sites: @sites, spans: all_spans).to_a
+      contentions = ContentionRows.new(@tables[:waits], span_names: @span_names, sites: @sites, threads: @threads,
+        spans: all_spans).to_a
       ReportData.new(
         span_names: all_spans.map(&:name), contentions:, slowest:,
         duration:, complete:, processes:, threads:, spans:, profile:, waits:, by:, groups: groups(by, recorded),

@@ -43,6 +43,16 @@ static void check_conservation(const struct summary *summary) {
   }
 }
 
+// A holder's parts lie within its holds.
+static void check_holders(const struct summary *summary) {
+  for (uint32_t id = 1; id <= table_last(&summary->waits); id++) {
+    const struct wait_row *row = table_row(&summary->waits, id);
+    int64_t sum = 0;
+    for (int part = 0; part < PART_COUNT; part++) sum += CHECK(row->doing.time[part] >= 0) * row->doing.time[part];
+    CHECK(sum <= row->held);
+  }
+}
+
 static void end_interval(bool is_last) {
   struct summary *next = is_last ? NULL : summary_new(&monitor_limits, 0);
   if (next) aggregator_cut(&run.cut, run.now, next);
@@ -154,6 +164,7 @@ static void test_random_runs(void) {
     end_interval(true);
 
     check_conservation(run.summary);
+    check_holders(run.summary);
     CHECK_EQ(run.waited[LOCK_MUTEX], time_of(run.summary, LOCK_MUTEX, ROLE_WAITER));
     CHECK_EQ(run.waited[LOCK_POOL], time_of(run.summary, LOCK_POOL, ROLE_WAITER));
     for (enum lock_kind kind = LOCK_MUTEX; kind <= LOCK_THREADS; kind++) {
