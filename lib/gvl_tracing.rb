@@ -51,6 +51,7 @@ module GvlTracing
     Measurement: "recordings/measurement",
     Monitor: "recordings/monitor",
     MonitorLog: "recordings/monitor_log",
+    Prediction: "prediction/prediction",
     Probes: "runtime/probes",
     Report: "report",
     ReportData: "report/report_data",

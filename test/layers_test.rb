@@ -11,12 +11,14 @@ class LayersTest < GvlTest
   # What each folder may use, besides itself and what those may use.
   C_LAYERS = {
     "util" => [], "model" => %w[util], "probes" => %w[util], "record" => %w[model], "analysis" => %w[model],
+    "prediction" => %w[model],
     "formats/chrome" => %w[model], "formats/chrome/read" => %w[formats/chrome], "formats/chrome/write" => %w[formats/chrome],
-    "sinks/flight" => %w[model], "sinks" => %w[sinks/flight record analysis], "offline" => %w[analysis formats/chrome/read],
+    "sinks/flight" => %w[model], "sinks" => %w[sinks/flight record analysis], "offline" => %w[analysis prediction formats/chrome/read],
     "cruby" => %w[record probes], "binding" => %w[cruby sinks offline formats/chrome/write]
   }.freeze
   RUBY_LAYERS = {
-    "support" => [], "runtime" => %w[support], "report" => %w[support], "output" => %w[report], "traces" => %w[runtime report],
+    "support" => [], "runtime" => %w[support], "prediction" => %w[support], "report" => %w[prediction],
+    "output" => %w[report], "traces" => %w[runtime report],
     "recordings" => %w[traces output], "remote" => %w[recordings], "integrations" => %w[remote], "cli" => %w[remote]
   }.freeze
   USE_NATIVE = %w[support runtime traces recordings remote].freeze

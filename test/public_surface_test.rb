@@ -35,6 +35,7 @@ class PublicSurfaceTest < GvlTest
   FLAGS = {
     "run" => %w[-o --output --no-signals],
     "report" => %w[--json --by --histogram --top --span --pid] + FILTERS,
+    "predict" => %w[--threads --workers --timeslice --faster --without --load --json --pid --from --to],
     "explain" => %w[--span --id --slowest --json --pid] + FILTERS,
     "view" => %w[--ui --port --timeout --no-browser],
     "merge" => %w[-o --output --from --to],

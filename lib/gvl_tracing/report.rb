@@ -13,7 +13,7 @@ module GvlTracing
     # @return [Report]
     # @raise [Error] if a file is no trace, or is damaged
     # @raise [SystemCallError] if a file cannot be opened
-    def self.load(*paths) = new(ReportLoader.new.read(paths))
+    def self.load(*paths) = new(ReportLoader.new(steps: Prediction::MOST_STEPS_IN_A_REPORT).read(paths))
 
     def initialize(data)
       @data = data

@@ -1,15 +1,18 @@
 // A libFuzzer target: `bin/rake test:fuzz`. Besides what the sanitizers see, it checks that the reader keeps the
-// promises of model/event.h, and that the fast path reads a JSON event as jansson does.
+// promises of model/event.h, and that the fast path reads a JSON event as jansson does. It also replays
+// whatever requests it finds.
 #include <stdlib.h>
 
 #include "formats/chrome/read/fields.h"
-#include "model/timeline.h"
+#include "prediction/replay.h"
+#include "prediction/workload_collector.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 
 #define REQUIRE(condition) ((condition) ? (void)0 : abort())
 
 static int open_streams;
+static struct workload *workload;
 
 static void require_valid(struct text text) {
   char *copy = malloc(text.size + 1);
@@ -26,8 +29,8 @@ static void require_valid_attributes(struct text packed) {
 }
 
 static void take(void *context, const struct event *event) {
-  struct timeline *timeline = context;
-  REQUIRE(event->time >= timeline->now);
+  struct workload_collector *collector = context;
+  REQUIRE(event->time >= collector->timeline.now);
   if (event->type == EVENT_NAME) require_valid(event->name);
   if (event->type == EVENT_MARK) require_valid_attributes(event->mark.attributes);
   if (event->type == EVENT_SPAN_OPEN || event->type == EVENT_SPAN_CLOSE) {
@@ -38,20 +41,20 @@ static void take(void *context, const struct event *event) {
     require_valid(event->sample.stack.frames[i].method);
     require_valid(event->sample.stack.frames[i].path);
   }
-  timeline_apply(timeline, event);
+  workload_collector_take(collector, event);
   if (event->type != EVENT_END) return;
 
-  timeline_free(timeline);
-  free(timeline);
+  workload_collector_free(collector);
+  free(collector);
   open_streams--;
 }
 
 static struct event_consumer open_stream(void *context, const struct trace_process *process) {
   require_valid_attributes(process->metadata);
-  struct timeline *timeline = malloc(sizeof *timeline);
-  timeline_init(timeline, NULL);
+  struct workload_collector *collector = malloc(sizeof *collector);
+  workload_collector_init(collector, workload);
   open_streams++;
-  return (struct event_consumer){take, timeline};
+  return (struct event_consumer){take, collector};
 }
 
 static void read_in_pieces(struct text file) {
@@ -99,9 +102,25 @@ static void compare_with_jansson(struct text file) {
   free(text);
 }
 
+static void replay_workload(void) {
+  double *speeds = calloc(workload->span_names.count + 1, sizeof *speeds);
+  for (uint32_t id = 0; id <= workload->span_names.count; id++) speeds[id] = 1 + id % 2;
+  struct replay_result result;
+  workload_finish(workload);
+  (void)workload_arrival_pattern(workload);
+  REQUIRE(replay(workload, &(struct setting){2, 2, INT64_MAX / 2, INT64_MAX / 2, 1, 1, speeds}, &result));
+  REQUIRE(!result.finished || result.answered == workload_count(workload));
+  buffer_free(&result.rows);
+  buffer_free(&result.waits);
+  free(speeds);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
   struct text file = {(const char *)bytes, size};
+  workload = workload_new(SIZE_MAX);
   read_in_pieces(file);
+  replay_workload();
+  workload_free(workload);
   compare_with_jansson(file);
   return 0;
 }

@@ -10,6 +10,7 @@
 #pragma once
 
 #include "analysis/summary.h"
+#include "model/served.h"
 
 struct aggregator;
 
@@ -44,8 +45,6 @@ struct latency_track {
   bool blocked_loop;    // At its last sample.
   size_t waiter_number; // slowest.c's: its place among the waiters for the GVL, from 1; or 0.
 };
-
-enum span_role { SPAN_PLAIN, SPAN_REQUEST, SPAN_JOB };
 
 struct latency_span {
   enum span_role role;

@@ -4,11 +4,8 @@
 
 #include "analysis/aggregator_private.h"
 #include "analysis/slowest.h"
-#include "model/attributes.h"
 
 enum { REMEMBERED_OCCUPANTS = 4096, REMEMBERED_CHANGES = 16384, NAME_BYTES = 256 * 1024, RECENT_OCCUPANTS = 8 };
-
-#define LONGEST_QUEUE_SECONDS 1e6
 
 // From `time` on, the share grows by 1/`occupants` of the time; not at all if that is 0.
 struct change {
@@ -167,31 +164,6 @@ static void blame_queue_time(struct aggregator *aggregator, struct track *track,
 
 // ---- Spans
 
-struct served {
-  enum span_role role;
-  double queue_seconds; // Negative if unknown.
-  int64_t threads;
-  enum stamp_problem problem;
-};
-
-static struct served read_attributes(struct text packed) {
-  struct served served = {.queue_seconds = -1};
-  for (struct attribute attribute; attributes_next(&packed, &attribute);) {
-    bool is_integer = attribute.type == ATTRIBUTE_INTEGER;
-    if (text_equal(attribute.key, TEXT("span_kind"))) {
-      if (text_equal(attribute.string, TEXT("request"))) served.role = SPAN_REQUEST;
-      if (text_equal(attribute.string, TEXT("job"))) served.role = SPAN_JOB;
-    } else if (text_equal(attribute.key, TEXT("queue_time")) && (is_integer || attribute.type == ATTRIBUTE_REAL)) {
-      served.queue_seconds = is_integer ? (double)attribute.integer : attribute.real;
-    } else if (text_equal(attribute.key, TEXT("threads")) && is_integer) {
-      served.threads = attribute.integer;
-    } else if (text_equal(attribute.key, TEXT("queue_problem"))) {
-      served.problem = (enum stamp_problem)enum_index(stamp_problem_names, STAMP_PROBLEM_COUNT, attribute.string);
-    }
-  }
-  return served;
-}
-
 static struct workers *workers_of(struct aggregator *aggregator) {
   struct latency *latency = &aggregator->latency;
   if (!latency->workers && (latency->workers = calloc(1, sizeof *latency->workers))) {
@@ -202,14 +174,14 @@ static struct workers *workers_of(struct aggregator *aggregator) {
 
 static void open_for_the_first_time(struct aggregator *aggregator, struct track *track, struct span *span) {
   struct latency_span *own = latency_of_span(span);
-  struct served served = read_attributes(buffer_text(&span->attributes));
-  own->has_queue_time = served.queue_seconds >= 0 && served.queue_seconds <= LONGEST_QUEUE_SECONDS;
-  if (own->has_queue_time) own->queued = (int64_t)(served.queue_seconds * SECOND);
+  struct served served = served_of(buffer_text(&span->attributes));
+  own->has_queue_time = served.has_queue_time;
+  own->queued = served.queued;
   if (!served.role || !workers_of(aggregator)) return;
 
   own->role = served.role;
   if (latency_of(track)->occupant) return;
-  if (served.threads > 0 && served.threads <= UINT16_MAX) aggregator->latency.workers->most = (uint32_t)served.threads;
+  if (served.threads) aggregator->latency.workers->most = served.threads;
   struct service *service = &aggregator->latency.service;
   service->served++;
   if (!latency_is_victim(aggregator, track)) return;

@@ -11,10 +11,15 @@ void define_native_reader(VALUE native);
 void define_native_support(VALUE native);
 void define_native_merger(VALUE native);
 void define_native_pools(VALUE native);
+void define_native_workload(VALUE native);
 void define_native_spans(VALUE module, VALUE native);
 VALUE define_native_sink(VALUE native);
 void define_native_flight_recorder(VALUE native, VALUE sink_class);
 void define_native_summaries(VALUE native, VALUE sink_class);
+
+// Makes a Native::Workload that owns a finished workload, and sets `*finished` to NULL, unless it raises.
+struct workload;
+VALUE native_workload_take(struct workload **finished);
 
 // A sink that is being made from Ruby. `writer` borrows the texts, so this must not move.
 struct new_sink {

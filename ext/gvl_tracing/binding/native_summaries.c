@@ -56,6 +56,12 @@ static VALUE create(VALUE klass, VALUE by, VALUE pids, VALUE glob, VALUE from, V
   return self;
 }
 
+static VALUE collect_workload(VALUE self, VALUE step_limit) {
+  size_t limit = NUM2UINT(step_limit);
+  if (!summarizer_collect_workload(handle_in(self, PHASE_BETWEEN_FILES)->summarizer, limit)) rb_memerror();
+  return Qnil;
+}
+
 static VALUE open_file(VALUE self, VALUE only_names, VALUE offset) {
   int64_t nanoseconds = NUM2LL(offset);
   struct handle *handle = handle_in(self, PHASE_BETWEEN_FILES);
@@ -82,6 +88,12 @@ static VALUE rows(VALUE self) {
   struct handle *handle = handle_in(self, PHASE_BETWEEN_FILES);
   handle->phase = PHASE_FINISHED;
   return ruby_summary(summarizer_finish(handle->summarizer), 0);
+}
+
+// After `rows`. Nil if none was collected.
+static VALUE take_workload(VALUE self) {
+  struct summarizer *summarizer = handle_in(self, PHASE_FINISHED)->summarizer;
+  return summarizer && *summarizer_workload(summarizer) ? native_workload_take(summarizer_workload(summarizer)) : Qnil;
 }
 
 // Ruby does not know how much memory a summarizer has, and so would be in no hurry to collect it.
@@ -202,10 +214,12 @@ void define_native_summaries(VALUE native, VALUE sink_class) {
   VALUE klass = rb_define_class_under(native, "Summarizer", rb_cObject);
   rb_undef_alloc_func(klass);
   rb_define_singleton_method(klass, "create", create, 8);
+  rb_define_method(klass, "collect_workload", collect_workload, 1);
   rb_define_method(klass, "open_file", open_file, 2);
   rb_define_method(klass, "feed", feed, 1);
   rb_define_method(klass, "finish", close_file, 0);
   rb_define_method(klass, "rows", rows, 0);
+  rb_define_method(klass, "take_workload", take_workload, 0);
   rb_define_method(klass, "release", release, 0);
 
   klass = rb_define_class_under(native, "SummarySink", sink_class);

@@ -3,10 +3,12 @@
 #include "binding/native.h"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "cruby/interrupts.h"
+#include "util/cgroup.h"
 #include "util/cycles.h"
 
 enum { NAME_ROOM = 256, BOOT_ID_SIZE = 36 };
@@ -33,6 +35,16 @@ static VALUE pid_namespace(VALUE self) {
   return stat("/proc/self/ns/pid", &status) == 0 ? ULL2NUM(status.st_ino) : Qnil;
 }
 
+// How many CPUs the process may use at once. A quota can make it a fraction.
+static VALUE cpus(VALUE self) {
+  double count = (double)sysconf(_SC_NPROCESSORS_ONLN), quota = cgroup_cpu_quota();
+#ifdef CPU_COUNT
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) count = CPU_COUNT(&allowed);
+#endif
+  return DBL2NUM(quota < count ? quota : count);
+}
+
 static VALUE monotonic_nanoseconds(VALUE self) { return LL2NUM(monotonic_now()); }
 
 static VALUE unix_nanoseconds(VALUE self) { return LL2NUM(nanoseconds_on(CLOCK_REALTIME)); }
@@ -54,6 +66,7 @@ void define_native_support(VALUE native) {
   rb_define_singleton_method(native, "host_name", host_name, 0);
   rb_define_singleton_method(native, "boot_id", boot_id, 0);
   rb_define_singleton_method(native, "pid_namespace", pid_namespace, 0);
+  rb_define_singleton_method(native, "cpus", cpus, 0);
 
   rb_ext_ractor_safe(true);
   rb_define_singleton_method(native, "monotonic_nanoseconds", monotonic_nanoseconds, 0);

@@ -7,8 +7,10 @@
 #include "model/attributes.h"
 #include "model/time_range_filter.h"
 #include "offline/overlap_filter.h"
+#include "prediction/workload_collector.h"
 
-// One process of the open file. Its events go: overlap filter -> offset -> time range filter -> aggregator.
+// One process of the open file. Its events go: overlap filter -> offset -> time range filter -> aggregator,
+// and to the workload's collector if there is a workload.
 struct stream {
   struct stream *next;
   struct summarizer *summarizer;
@@ -21,10 +23,12 @@ struct stream {
   bool in_piece;
   struct time_range_filter range_filter;
   struct aggregator aggregator;
+  struct workload_collector collector;
 };
 
 struct summarizer {
   struct summary *summary;
+  struct workload *workload; // Or NULL.
   struct map pids;
   bool every_pid;
   struct thread_filter thread_filter;
@@ -68,6 +72,10 @@ struct summarizer *summarizer_new(const struct summarizer_options *options) {
   return NULL;
 }
 
+bool summarizer_collect_workload(struct summarizer *summarizer, size_t step_limit) {
+  return summarizer->workload || (summarizer->workload = workload_new(step_limit));
+}
+
 static void ignore(void *context, const struct event *event) {}
 
 static void learn_name(void *context, const struct event *event) {
@@ -97,6 +105,12 @@ static uint32_t number_piece(struct summarizer *summarizer, uint32_t continued, 
   return count;
 }
 
+static void analyse(void *context, const struct event *event) {
+  struct stream *stream = context;
+  aggregator_take(&stream->aggregator, event);
+  if (stream->summarizer->workload) workload_collector_take(&stream->collector, event);
+}
+
 static void begin_piece(struct stream *stream, int64_t start) {
   struct summarizer *summarizer = stream->summarizer;
   struct aggregator_options options = {.number = number_piece(summarizer, stream->filter.continues, start),
@@ -109,7 +123,8 @@ static void begin_piece(struct stream *stream, int64_t start) {
                                        .span_filter = summarizer->span_filter.glob ? &summarizer->span_filter : NULL};
   overlap_filter_label(&stream->filter, options.number);
   aggregator_init(&stream->aggregator, summarizer->summary, &options);
-  time_range_filter_init(&stream->range_filter, summarizer->from, summarizer->to, aggregator_take, &stream->aggregator);
+  if (summarizer->workload) workload_collector_init(&stream->collector, summarizer->workload);
+  time_range_filter_init(&stream->range_filter, summarizer->from, summarizer->to, analyse, stream);
   stream->in_piece = true;
 }
 
@@ -117,6 +132,7 @@ static void end_piece(struct stream *stream) {
   if (!stream->in_piece) return;
   time_range_filter_free(&stream->range_filter);
   aggregator_free(&stream->aggregator);
+  if (stream->summarizer->workload) workload_collector_free(&stream->collector);
   stream->in_piece = false;
 }
 
@@ -130,7 +146,7 @@ static void take_from_filter(void *context, const struct event *event) {
   // A seam is where one file takes over from another. Outside the range, nothing on its other side is counted.
   stream->aggregator.at_seam = stream->filter.at_seam && moved.time > summarizer->from && moved.time < summarizer->to;
   if (summarizer->from == INT64_MIN && summarizer->to == INT64_MAX) {
-    aggregator_take(&stream->aggregator, &moved);
+    analyse(stream, &moved);
   } else {
     time_range_filter_take(&stream->range_filter, &moved);
   }
@@ -211,7 +227,12 @@ void summarizer_close(struct summarizer *summarizer, struct trace_outcome *outco
 
 const struct summary *summarizer_finish(struct summarizer *summarizer) {
   summary_finish(summarizer->summary);
+  if (summarizer->workload) workload_finish(summarizer->workload);
   return summarizer->summary;
+}
+
+struct workload **summarizer_workload(struct summarizer *summarizer) {
+  return &summarizer->workload;
 }
 
 void summarizer_free(struct summarizer *summarizer) {
@@ -219,6 +240,7 @@ void summarizer_free(struct summarizer *summarizer) {
 
   free_file(summarizer);
   summary_free(summarizer->summary);
+  workload_free(summarizer->workload);
   thread_filter_free(&summarizer->thread_filter);
   span_filter_free(&summarizer->span_filter);
   map_free(&summarizer->pids);

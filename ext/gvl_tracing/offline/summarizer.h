@@ -9,6 +9,7 @@
 
 #include "analysis/summary.h"
 #include "formats/chrome/read/trace_reader.h"
+#include "prediction/workload.h"
 
 // All of it is copied.
 struct summarizer_options {
@@ -29,6 +30,9 @@ struct summarizer;
 // Returns NULL when out of memory.
 struct summarizer *summarizer_new(const struct summarizer_options *options);
 
+// Before the first file: also collect a workload. Returns false when out of memory.
+bool summarizer_collect_workload(struct summarizer *summarizer, size_t step_limit);
+
 // `offset`, from 0 to 4e18, is added to the file's times, which puts them on the clock of `from`, `to` and the summary.
 // Returns false when out of memory.
 bool summarizer_open(struct summarizer *summarizer, enum summarizer_pass pass, int64_t offset);
@@ -39,6 +43,9 @@ void summarizer_close(struct summarizer *summarizer, struct trace_outcome *outco
 
 // Call it once, with no file open. The summarizer owns the result.
 const struct summary *summarizer_finish(struct summarizer *summarizer);
+
+// After summarizer_finish: where the summarizer keeps its workload. Whoever sets that to NULL owns it.
+struct workload **summarizer_workload(struct summarizer *summarizer);
 
 // At any time. Takes NULL too.
 void summarizer_free(struct summarizer *summarizer);

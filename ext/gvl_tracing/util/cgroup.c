@@ -1,64 +1,92 @@
 #include "util/cgroup.h"
 
 #include <limits.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "util/cycles.h"
 
+enum { VALUE_ROOM = 128 };
+
 #define LOOK_SPACING (5 * MILLISECOND)
 #define REFRESH_SPACING SECOND
 #define USUAL_PERIOD (100 * MILLISECOND)
 
-static uint64_t read_periods(const char *mount, const char *group) {
-  static const char key[] = "nr_throttled ";
-  char line[2 * PATH_MAX];
-  (void)snprintf(line, sizeof line, "%s%s/cpu.stat", mount, group);
-  FILE *file = fopen(line, "re");
-  if (!file) return 0;
-
-  uint64_t periods = 0;
-  while (fgets(line, sizeof line, file)) {
-    if (strncmp(line, key, sizeof key - 1) == 0) periods = strtoull(line + sizeof key - 1, NULL, 10);
-  }
-  (void)fclose(file);
-  return periods;
-}
+typedef void group_visitor(const char *folder, void *result);
 
 // A quota may be on any ancestor. And a container may have its own group mounted as the root, under a longer name.
-static uint64_t read_periods_upwards(const char *mount, char *group) {
-  uint64_t periods = group[1] ? read_periods(mount, group) : 0;
-  for (char *slash; (slash = strrchr(group, '/'));) {
-    *slash = '\0';
-    periods += read_periods(mount, group);
+static void visit_upwards(const char *mount, char *group, group_visitor *visit, void *result) {
+  if (!group[1]) *group = '\0';
+  for (char *slash = group; slash;) {
+    char folder[2 * PATH_MAX];
+    (void)snprintf(folder, sizeof folder, "%s%s", mount, group);
+    visit(folder, result);
+    if ((slash = strrchr(group, '/'))) *slash = '\0';
   }
-  return periods;
 }
 
 // Each line is "ID:CONTROLLERS:GROUP". Version 2 names no controller.
-static uint64_t throttled_periods(void) {
+static void visit_groups(group_visitor *visit, void *result) {
   FILE *file = fopen("/proc/self/cgroup", "re");
-  if (!file) return 0;
+  if (!file) return;
 
-  uint64_t periods = 0;
   for (char line[PATH_MAX]; fgets(line, sizeof line, file);) {
     line[strcspn(line, "\n")] = '\0';
     char *group = strchr(line, '/');
     if (!group) continue;
     if (strncmp(line, "0::", 3) == 0) {
-      periods += read_periods_upwards("/sys/fs/cgroup", group);
+      visit_upwards("/sys/fs/cgroup", group, visit, result);
     } else if (strstr(line, ":cpu,") || strstr(line, "cpu:/")) {
-      periods += read_periods_upwards("/sys/fs/cgroup/cpu", group);
+      visit_upwards("/sys/fs/cgroup/cpu", group, visit, result);
     }
   }
   (void)fclose(file);
-  return periods;
+}
+
+// Copies what follows `key` in the file's first line that starts with it. Leaves `value` empty if there is none.
+static void read_value(const char *folder, const char *name, const char *key, char value[VALUE_ROOM]) {
+  char line[3 * PATH_MAX];
+  (void)snprintf(line, sizeof line, "%s/%s", folder, name);
+  *value = '\0';
+  FILE *file = fopen(line, "re");
+  if (!file) return;
+
+  while (!*value && fgets(line, VALUE_ROOM, file)) {
+    if (strncmp(line, key, strlen(key)) == 0) memcpy(value, line + strlen(key), strlen(line) - strlen(key) + 1);
+  }
+  (void)fclose(file);
+}
+
+static void add_periods(const char *folder, void *periods) {
+  char value[VALUE_ROOM];
+  read_value(folder, "cpu.stat", "nr_throttled ", value);
+  *(uint64_t *)periods += strtoull(value, NULL, 10);
+}
+
+// Version 2 has "QUOTA PERIOD" in one file, and version 1 a file for each. Without a quota they say "max" and -1.
+static void lower_quota(const char *folder, void *lowest) {
+  char quota[VALUE_ROOM], own_period[VALUE_ROOM], *period;
+  read_value(folder, "cpu.max", "", quota);
+  if (!*quota) read_value(folder, "cpu.cfs_quota_us", "", quota);
+  read_value(folder, "cpu.cfs_period_us", "", own_period);
+
+  long long allowed = strtoll(quota, &period, 10), length = strtoll(*own_period ? own_period : period, NULL, 10);
+  double cpus = allowed > 0 && length > 0 ? (double)allowed / (double)length : INFINITY;
+  if (cpus < *(double *)lowest) *(double *)lowest = cpus;
+}
+
+double cgroup_cpu_quota(void) {
+  double lowest = INFINITY;
+  visit_groups(lower_quota, &lowest);
+  return lowest;
 }
 
 bool throttle_watch_look(struct throttle_watch *watch, int64_t now) {
   if (now - watch->looked_at >= LOOK_SPACING) {
-    uint64_t periods = throttled_periods();
+    uint64_t periods = 0;
+    visit_groups(add_periods, &periods);
     if (now - watch->looked_at < 2 * REFRESH_SPACING && periods > watch->periods) watch->grew_at = now;
     watch->periods = periods;
     watch->looked_at = now;

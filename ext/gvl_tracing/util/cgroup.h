@@ -4,6 +4,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+// How many CPUs the process's cgroup and those above it allow, or INFINITY. It reads a few files.
+double cgroup_cpu_quota(void);
+
 // Belongs to one thread. All zeroes has never looked.
 struct throttle_watch {
   uint64_t periods; // Throttled ones, at the last look.

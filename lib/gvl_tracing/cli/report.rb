@@ -33,7 +33,8 @@ module GvlTracing
         raise UsageError, "name a trace, or - for standard input" if paths.empty?
 
         %w[groups_text report_hash report_text].each { |file| require_relative "../output/#{file}" }
-        $stdout.write(render(@input.read(paths, by: (@histogram && @by.empty?) ? [:state] : @by, span: @span)))
+        by = (@histogram && @by.empty?) ? [:state] : @by
+        $stdout.write(render(@input.read(paths, by:, span: @span, steps: Prediction::MOST_STEPS_IN_A_REPORT)))
       end
 
       def render(data)

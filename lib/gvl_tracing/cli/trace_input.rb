@@ -11,19 +11,19 @@ module GvlTracing
         "no span's name matches #{glob}; the trace has #{names.empty? ? "none" : known}#{" and more" if names.size > NAMES_SHOWN}"
       end
 
-      def define_options(parser, pid: true)
+      def define_options(parser, pid: true, thread: true)
         parser.on("--pid PID[,PID]", "Only these processes") { @pids = [*@pids, *Values.counts(_1)] } if pid
-        parser.on("--thread GLOB", "Only the waiting of threads whose name matches") { |glob| @thread = glob }
+        parser.on("--thread GLOB", "Only the waiting of threads whose name matches") { @thread = _1 } if thread
         parser.on("--from TIME", "Start this far into the trace, as in 1.5 or 200ms") { @from = Values.seconds(_1) }
         parser.on("--to TIME", "End this far into the trace") { @to = Values.seconds(_1) }
       end
 
-      def read(paths, by: [], span: nil, slowest: nil, id: nil)
+      def read(paths, by: [], span: nil, slowest: nil, id: nil, steps: nil)
         require_relative "../output/terminal/progress_bar"
         raise UsageError, "--from must come before --to" if @to && (@from || 0) >= @to
         raise UsageError, "standard input can be read only once" if paths.count("-") > 1
 
-        loader = ReportLoader.new(by:, pids: @pids, thread: @thread, from: @from, to: @to, span:, slowest:, id:)
+        loader = ReportLoader.new(by:, pids: @pids, thread: @thread, from: @from, to: @to, span:, slowest:, id:, steps:)
         data = Terminal::ProgressBar.show { |bar| loader.read(paths) { |_, done, size| bar.update(done, size) } }
         refuse_empty_choice(data)
         raise Error, self.class.no_such_span(span, data.span_names) if span && !slowest && data.spans.none? { _1.count.positive? }

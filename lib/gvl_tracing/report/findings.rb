@@ -1,6 +1,8 @@
 # frozen_string_literal: true
 
+require_relative "../prediction/recommendation"
 require_relative "../support/ruby_version"
+require_relative "../support/terminal"
 require_relative "../support/units"
 require_relative "bottlenecks"
 require_relative "contention_findings"
@@ -37,7 +39,7 @@ module GvlTracing
     end
 
     # The verdict or its causes, worst first, and then what limits the report.
-    def to_a = [*problems, not_the_gvl, starved, ractors, separate_runs, *caveats].compact
+    def to_a = [*with_prediction(problems), not_the_gvl, starved, ractors, separate_runs, *caveats].compact
 
     # The ways in which the data is incomplete.
     def caveats = [lost_events, cut_short, folded].compact
@@ -56,6 +58,16 @@ module GvlTracing
         kind, parts, advice = words.for(contention)
         [Finding.new(kind:, parts:, advice:)]
       end
+    end
+
+    # The first advice says what other settings would gain, and what its culprit would if it were twice as fast.
+    def with_prediction(findings)
+      first, *rest = findings
+      prediction = first && @data.prediction or return findings
+
+      contention = @bottlenecks.to_a.first&.contention
+      culprit = contention ? contention.holders.first&.span : @data.blame.first&.span
+      [first.with(advice: "#{first.advice} #{Terminal.printable(Recommendation.new(prediction).summary(culprit))}".rstrip), *rest]
     end
 
     def not_the_gvl

@@ -1,5 +1,6 @@
 # frozen_string_literal: true
 
+require_relative "../prediction/prediction"
 require_relative "blame"
 require_relative "contention"
 
@@ -68,13 +69,13 @@ module GvlTracing
 
     def initialize(duration: 0, complete: true, lost: 0, waited: 0, unattributed: 0, held: 0, gc: 0, preemptions: 0,
       waiting_now: 0, folded: [], processes: [], threads: [], spans: [], profile: [], waits: [], by: [], groups: [],
-      span_names: [], contentions: [], slowest: NO_SLOWEST)
+      span_names: [], contentions: [], slowest: NO_SLOWEST, workload: nil)
       @duration, @complete, @lost = duration, complete, lost
       @waited, @unattributed, @held, @gc, @preemptions = waited, unattributed, held, gc, preemptions
       @waiting_now, @folded = waiting_now, folded
       @processes, @threads, @spans = processes, threads, spans
       @profile, @waits, @by, @groups = profile, waits, by, groups
-      @span_names, @contentions, @slowest = span_names, contentions, slowest
+      @span_names, @contentions, @slowest, @workload = span_names, contentions, slowest, workload
     end
 
     def locks = @contentions.reject { |contention| %i[threads event_loop].include?(contention.kind) }
@@ -84,6 +85,15 @@ module GvlTracing
     def event_loop = @contentions.find { |contention| contention.kind == :event_loop }
 
     def locks_recorded? = processes.all? { |process| process.metadata[:locks] == true }
+
+    # Nil unless the steps of requests were collected.
+    def server = @server ||= @workload&.then { |workload| Server.new(self, workload) }
+
+    # The sweep of sensible settings, or nil if it would not be sound.
+    def prediction
+      @prediction ||= server&.then { |recorded| Prediction.new(self, recorded) }
+      @prediction unless @prediction&.obstacle
+    end
 
     def blame = @blame ||= Blame.rank(profile)
 

@@ -1,5 +1,6 @@
 # frozen_string_literal: true
 
+require_relative "../prediction/prediction_view"
 require_relative "contention_view"
 require_relative "findings"
 require_relative "notes"
@@ -108,6 +109,9 @@ module GvlTracing
       began = 0 if began < NEGLIGIBLE_START * @data.duration
       began..(began + @data.duration)
     end
+
+    # Nil where it would not be sound.
+    def prediction = @data.prediction&.then { |sound| PredictionView.new(sound) }
 
     def findings
       rows = Findings.new(@data, @evidence).to_a

@@ -12,7 +12,7 @@ module GvlTracing
           gem_version: VERSION, ruby_version: RUBY_VERSION, timeslice_ms:, backend: Backend.in_use, locks: true,
           origin_monotonic_ns: origin,
           origin_unix_ns: Clock.unix_nanoseconds - (Clock.nanoseconds - origin),
-          host: Native.host_name, boot_id: Native.boot_id, pid_namespace: Native.pid_namespace,
+          host: Native.host_name, boot_id: Native.boot_id, pid_namespace: Native.pid_namespace, cpus: Native.cpus,
           root:, stdlib: RbConfig::CONFIG["rubylibprefix"], tracer: File.expand_path("../..", __dir__.to_s)
         }
       end

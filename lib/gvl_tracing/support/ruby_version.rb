@@ -15,6 +15,9 @@ module GvlTracing
     # Ruby 3.2 can be sampled only as a timeslice ends, and so only while another thread waits.
     def samples_any_hold? = at_least?(3, 3)
 
+    # Every 10 ms, where Ruby 3.2 ticks once in a timeslice.
+    def ticks_often? = at_least?(3, 3)
+
     def honours_low_priority? = at_least?(3, 3)
 
     # RUBY_THREAD_TIMESLICE.

@@ -9,10 +9,11 @@ module GvlTracing
     PIDS = (0...2**32)
     LATEST_SECOND = 9_000_000_000
 
-    def initialize(by: [], pids: nil, thread: nil, from: nil, to: nil, span: nil, slowest: nil, id: nil)
+    def initialize(by: [], pids: nil, thread: nil, from: nil, to: nil, span: nil, slowest: nil, id: nil, steps: nil)
       @by = by.uniq.each { |dimension| Check.one_of(:by, dimension, SummaryRows::DIMENSIONS) }
       @pids = pids&.select { |pid| PIDS.cover?(pid) }&.pack("L*")
       @glob, @span, @slowest, @id = thread, span, slowest, id
+      @steps = steps unless thread || span
       @from = from && nanoseconds(:from, from)
       @to = to && nanoseconds(:to, to)
       raise ArgumentError, "from (#{from}) must be before to (#{to})" if from && to && from >= to
@@ -23,12 +24,14 @@ module GvlTracing
 
       by = Native::DIMENSIONS.fetch_values(*@by).sum
       summarizer = Native::Summarizer.create(by, @pids, @glob, @from, @to, @span, @slowest, @id)
+      @steps&.then { |steps| summarizer.collect_workload(steps) }
       complete = TraceSource.open(paths, repeatedly: paths.size > 1 || needs_names?) do |sources|
         in_time_order(sources).map { |source, offset| read_file(summarizer, source, offset, progress) }.all?
       end
       tables = summarizer.rows
+      workload = summarizer.take_workload
       summarizer.release
-      SummaryRows.new(tables).to_data(complete:, by: @by)
+      SummaryRows.new(tables).to_data(complete:, by: @by, workload:)
     ensure
       summarizer&.release
     end

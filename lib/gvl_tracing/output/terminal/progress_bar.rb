@@ -4,9 +4,9 @@ require_relative "../../support/terminal"
 
 module GvlTracing
   module Terminal
-    # Shows how far a long read has come, on a terminal only, and leaves nothing behind.
+    # Shows how far long work has come, on a terminal only, and leaves nothing behind.
     class ProgressBar
-      QUIET_SECONDS = 0.5 # A read that is over by then never shows a bar.
+      QUIET_SECONDS = 0.5 # Work that is over by then never shows a bar.
       REDRAW_SECONDS = 0.1
       BAR_COLUMNS = 30
       CLEAR_LINE = "\r\e[K"
@@ -27,19 +27,26 @@ module GvlTracing
       end
 
       # In bytes. A pipe has no `total`.
-      def update(done, total)
+      def update(done, total) = draw { "Reading #{bar(done, total)}#{Units.count(done / 1_000_000)} MB" }
+
+      def count(activity, done, total) = draw { "#{activity} #{bar(done, total)}#{done} of #{total}" }
+
+      def clear
+        @io.write(CLEAR_LINE) if @drawn
+      end
+
+      private
+
+      def draw
         return unless @visible && Clock.seconds >= @due
 
         @due = Clock.seconds + REDRAW_SECONDS
         @drawn = true
-        if total&.positive?
-          bar = "▕#{Terminal.bar(done, total, BAR_COLUMNS).ljust(BAR_COLUMNS)}▏ #{Units.percent(done, total)}  "
-        end
-        @io.write("#{CLEAR_LINE}Reading #{bar}#{Units.count(done / 1_000_000)} MB")
+        @io.write("#{CLEAR_LINE}#{yield}")
       end
 
-      def clear
-        @io.write(CLEAR_LINE) if @drawn
+      def bar(done, total)
+        "▕#{Terminal.bar(done, total, BAR_COLUMNS).ljust(BAR_COLUMNS)}▏ #{Units.percent(done, total)}  " if total&.positive?
       end
     end
   end
