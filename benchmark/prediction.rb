@@ -42,7 +42,12 @@ module Bench
 
     private
 
-    def run(change, name) = RealRun.new(@workload, change, seconds: @seconds, folder: File.join(@folder, name)).perform
+    # A run that something else disturbed is made once more, whatever its latencies were.
+    def run(change, name)
+      run = RealRun.new(@workload, change, seconds: @seconds, folder: File.join(@folder, name)).perform
+      run.discard if run.disturbed?
+      run.perform
+    end
 
     def pairs(predicted, real) = real[:spans].map { |span| [predicted[:spans].find { _1[:name] == span[:name] }, span] }
 

@@ -8,6 +8,7 @@ module Bench
   # One real run of a workload. Its traces stay in `folder`, and are used again by a later benchmark.
   class RealRun
     PAUSE = 0.7
+    DISTURBED_SHARE = 0.01
 
     def initialize(workload, change, seconds:, folder:, warm_up: 3)
       @workload, @change, @seconds, @folder, @warm_up = workload, change, seconds, folder, warm_up
@@ -17,7 +18,7 @@ module Bench
     def perform
       return self if File.exist?(@start_file)
 
-      FileUtils.rm_rf(@folder)
+      discard
       FileUtils.mkdir_p(@folder)
       server = SERVERS.fetch(@workload.server).new
       start = nil
@@ -38,6 +39,14 @@ module Bench
 
     # The lines of its trace, without its warm-up.
     def lines = IO.popen(["gvl-tracing", "merge", *traces, "--from", from, "-o", "-"], &:readlines)
+
+    # Whether something else used the machine: the GVL's holders lacked a CPU for a notable part of the time.
+    def disturbed?
+      report = JSON.parse(IO.popen(["gvl-tracing", "report", *traces, "--from", from, "--json"], &:read))
+      report["blame"].sum { |row| row["kinds"].fetch("descheduled", 0) } > DISTURBED_SHARE * report["held_ms"]
+    end
+
+    def discard = FileUtils.rm_rf(@folder)
 
     private
 

@@ -58,8 +58,8 @@ module Bench
 
     Workload.new("rails", :rails, [
       Route.new("ProductsController#index", 40, [], "/products"),
-      Route.new("RankingsController#show", 1, [], "/ranking"),
-      Route.new("ShipmentsController#index", 2, [], "/shipments")
+      Route.new("RankingsController#show", 0.5, [], "/ranking"),
+      Route.new("ShipmentsController#index", 4, [], "/shipments")
     ], changes([3, 4, 8, 16], {workers: 2}, {timeslice: 10}, {without: "RankingsController#show"}, {load: 1.25}, {load: 0.8})),
 
     Workload.new("lock", :rack, [

@@ -104,13 +104,9 @@ static VALUE facts(VALUE self) {
     rb_ary_push(resources, HASH(FIELD(name, ruby_text_string(intern_key(&workload->resource_names, id))),
                                 FIELD(pool, resource->is_pool ? Qtrue : Qfalse), NUMBER(resource, size)));
   }
-  size_t count = workload_count(workload);
-  double arriving =
-      count ? (double)workload_request(workload, count - 1)->arrival - (double)workload_request(workload, 0)->arrival
-            : 0;
   struct arrival_pattern pattern = workload_arrival_pattern(workload);
-  return HASH(FIELD(too_large, workload->too_large ? Qtrue : Qfalse), FIELD(count, SIZET2NUM(count)),
-              FIELD(arriving, DBL2NUM(arriving)), NUMBER(workload, threads), NUMBER(workload, jobs),
+  return HASH(FIELD(too_large, workload->too_large ? Qtrue : Qfalse), FIELD(count, SIZET2NUM(workload_count(workload))),
+              FIELD(arriving, DBL2NUM(workload_arriving(workload))), NUMBER(workload, threads), NUMBER(workload, jobs),
               NUMBER(workload, without_queue_time), NUMBER(workload, sharing_a_thread), NUMBER(workload, held),
               NUMBER(workload, descheduled), FIELD(span_names, span_names), FIELD(resources, resources),
               FIELD(in_flight, DBL2NUM(pattern.in_flight)),

@@ -2,7 +2,9 @@
 
 #include "util/cycles.h"
 
-#define DEFERRAL (250 * MICROSECOND) // Of a process whose threads are all busy. It is Puma's.
+// A busy Puma worker sleeps before it accepts: about this long with every thread busy, and half as long with hardly
+// any.
+#define DEFERRAL (250 * MICROSECOND)
 
 enum { MOST_LAPS = 16 }; // Of a background thread's script, in the time of the recording.
 
@@ -185,6 +187,8 @@ static void accept_request(struct model *model, struct model_process *process) {
 }
 
 static void answer(struct model *model, struct visit *visit) {
+  if (!visit) return; // Only a request's script has an answer.
+
   visit->answer = model->now;
   model->result->answered++;
   if (model->setting->saturated && model->next_visit < model->visits_end) model_arrive(model);
@@ -256,7 +260,8 @@ static bool take_step(struct model *model, struct model_thread *thread, struct s
     case STEP_ANSWER: answer(model, thread->visit); break;
     case STEP_DEFER:
       if (model->setting->workers == 1 || !process->load) break;
-      sleep_until(model, thread, model->now + (double)DEFERRAL * process->load / model->setting->threads);
+      sleep_until(model, thread,
+                  model->now + (double)DEFERRAL * (1 + (double)process->load / model->setting->threads) / 2);
       return false;
     case STEP_ACCEPT: accept_request(model, process); break;
   }

@@ -86,6 +86,12 @@ void latency_rows(struct named_latency *latencies, size_t count, struct buffer *
   }
 }
 
+double workload_arriving(const struct workload *workload) {
+  size_t count = workload_count(workload);
+  return count ? (double)workload_request(workload, count - 1)->arrival - (double)workload_request(workload, 0)->arrival
+               : 0;
+}
+
 static double irregularity(const struct workload *workload, double mean_gap) {
   size_t count = workload_count(workload);
   double sum = 0, squares = 0;
@@ -101,8 +107,9 @@ static double irregularity(const struct workload *workload, double mean_gap) {
 
 struct arrival_pattern workload_arrival_pattern(const struct workload *workload) {
   size_t count = workload_count(workload);
-  double first = count ? (double)workload_request(workload, 0)->arrival : 0, now = first;
-  double length = count ? (double)workload_request(workload, count - 1)->arrival - first : 0;
+  if (count < 2) return (struct arrival_pattern){0};
+
+  double now = (double)workload_request(workload, 0)->arrival, length = workload_arriving(workload);
   struct named_latency *answers = length > 0 ? calloc(count, sizeof *answers) : NULL;
   if (!answers) return (struct arrival_pattern){0};
 

@@ -136,6 +136,9 @@ struct named_latency {
 // Appends a row for all the latencies together, unless there are none, and then one for each name. It reorders them.
 void latency_rows(struct named_latency *latencies, size_t count, struct buffer *rows);
 
+// For a finished workload: the time from its first arrival to its last.
+double workload_arriving(const struct workload *workload);
+
 // How the requests came, for telling independent arrivals from clients that wait for each answer.
 struct arrival_pattern {
   double in_flight, in_flight_variance; // Of the number of unanswered requests, over time.

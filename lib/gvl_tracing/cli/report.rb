@@ -33,7 +33,7 @@ module GvlTracing
         raise UsageError, "name a trace, or - for standard input" if paths.empty?
 
         %w[groups_text report_hash report_text].each { |file| require_relative "../output/#{file}" }
-        by = (@histogram && @by.empty?) ? [:state] : @by
+        by = (@histogram && @by.empty?) ? [:state] : @by #: Array[ReportData::dimension]
         $stdout.write(render(@input.read(paths, by:, span: @span, steps: Prediction::MOST_STEPS_IN_A_REPORT)))
       end
 

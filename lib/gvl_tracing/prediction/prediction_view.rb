@@ -31,7 +31,7 @@ module GvlTracing
 
     def replayed = "#{figures(@prediction.baseline)}; the model is #{Units.percent(@prediction.error.to_f, 1)} off"
 
-    def columns = ["threads", "workers", "timeslice", *("load" if @prediction.question.load), "mean", "p50", "p99", "capacity"]
+    def columns = ["threads", "workers", "timeslice", ("load" if @prediction.question.load), "mean", "p50", "p99", "capacity"].compact
 
     def rows
       scenarios = @prediction.scenarios
@@ -65,7 +65,7 @@ module GvlTracing
 
     def setting_cells(setting)
       load = format("%g", setting.load) if @prediction.question.load
-      [setting.threads.to_s, setting.workers.to_s, "#{setting.timeslice / Server::MILLISECOND} ms", *load]
+      [setting.threads.to_s, setting.workers.to_s, "#{setting.timeslice / Server::MILLISECOND} ms", load].compact
     end
 
     def result_cells(scenario)
@@ -86,7 +86,7 @@ module GvlTracing
     end
 
     def descheduling
-      descheduled, held = @server.facts.values_at(:descheduled, :held)
+      descheduled, held = @server.facts[:descheduled], @server.facts[:held]
       return if descheduled <= NOTABLE_SHARE * held
 
       "The machine was busy: for #{Units.percent(descheduled, held)} of its time the GVL's holder had no CPU. " \

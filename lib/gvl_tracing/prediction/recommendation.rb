@@ -23,7 +23,7 @@ module GvlTracing
       end
     end
 
-    def sentences = [@prediction.sweep? ? threads : answer, *(other_changes if @prediction.sweep?), pool].compact
+    def sentences = (@prediction.sweep? ? [threads, *other_changes, pool] : [answer, pool]).compact
 
     # For a report's advice. `culprit` is the name of a span, or nil.
     def summary(culprit)

@@ -63,7 +63,7 @@ module GvlTracing
     # The first advice says what other settings would gain, and what its culprit would if it were twice as fast.
     def with_prediction(findings)
       first, *rest = findings
-      prediction = first && @data.prediction or return findings
+      return findings unless first && (prediction = @data.prediction)
 
       contention = @bottlenecks.to_a.first&.contention
       culprit = contention ? contention.holders.first&.span : @data.blame.first&.span
