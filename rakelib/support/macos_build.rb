@@ -15,6 +15,9 @@ class MacOSBuild
     _XOPEN_SOURCE _DARWIN_C_SOURCE _DARWIN_UNLIMITED_SELECT _REENTRANT].freeze
   RUBY_FEATURES = %w[rb_internal_thread_specific_get rb_postponed_job_preregister].freeze
 
+  # macOS has these in libiconv, which extconf.rb links and zig does not carry.
+  ICONV = %w[iconv iconv_open iconv_close].freeze
+
   CACHE = File.join(Build::ROOT, "tmp/macos/cache")
 
   def initialize(target)
@@ -42,7 +45,7 @@ class MacOSBuild
   end
 
   def stub
-    symbols = ruby_symbols + %w[jansson z].flat_map { |name| symbols_of("#{@libraries}/lib/lib#{name}.so") }
+    symbols = ICONV + ruby_symbols + %w[jansson z].flat_map { |name| symbols_of("#{@libraries}/lib/lib#{name}.so") }
     Build.stamp("#{@dir}/dependencies.tbd", <<~YAML)
       --- !tapi-tbd
       tbd-version: 4
