@@ -7,7 +7,8 @@ namespace :test do
   desc "Run the C unit tests under AddressSanitizer with UBSan, and under ThreadSanitizer"
   task "c:sanitized" do
     CTests::ADDRESS.run
-    CTests::THREAD.run
+    # ThreadSanitizer takes every `clone` for a fork, and fails on one that shares memory.
+    CTests::THREAD.run(CTests::TESTS.grep_v(/helper_process/))
   end
 
   desc "Run the quick Ruby tests with the extension built under AddressSanitizer and UBSan"

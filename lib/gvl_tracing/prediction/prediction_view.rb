@@ -44,7 +44,7 @@ module GvlTracing
 
     # Nil if there is nothing to compare.
     def spans_title
-      "Spans with #{@recommendation.changes(choice)}" if choice.all && !choice.equal?(@prediction.baseline)
+      "By span, with #{@recommendation.changes(choice)}" if choice.all && !choice.equal?(@prediction.baseline)
     end
 
     def span_rows
