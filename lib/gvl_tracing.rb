@@ -49,6 +49,7 @@ module GvlTracing
     FlightRecorder: "recordings/flight_recorder",
     Listener: "remote/listener",
     Measurement: "recordings/measurement",
+    Metrics: "integrations/metrics",
     Monitor: "recordings/monitor",
     MonitorLog: "recordings/monitor_log",
     Probes: "runtime/probes",
@@ -182,6 +183,27 @@ module GvlTracing
       Recorder.check_ractor
       settings = Recorder::Settings.new(gc:, stacks:, signals:)
       Monitor::Handle.new(Monitor.new(settings, interval, block).start, "monitor")
+    end
+
+    # Keeps Prometheus counters of all waiting and of who caused it. It goes on in every forked child. The processes
+    # that give the same port, or the same `dir`, have one set of totals. It needs the prometheus-client gem.
+    #
+    # @param port [Integer, nil] serve `/metrics` there
+    # @param bind [String] the IP address to serve on
+    # @param registry [Prometheus::Client::Registry, nil] add the metrics to it, for the application's own exporter
+    # @param dir [String, Pathname, nil] the folder for the totals; needed without a port
+    # @param interval [Numeric] seconds from one update of the totals to the next, in each process
+    # @param stacks [Boolean] sample the code that holds the GVL, which tells the kinds of hold apart
+    # @param signals [Boolean] as for {start}
+    # @return [#stop]
+    # @raise [LoadError] without prometheus-client
+    # @raise [Error] if they are on already
+    # @raise [ArgumentError, TypeError] for a wrong option
+    # @raise [SystemCallError] if the folder cannot be written
+    def metrics(port: nil, bind: "127.0.0.1", registry: nil, dir: nil, interval: 5, stacks: true, signals: true)
+      Recorder.check_ractor
+      settings = Recorder::Settings.new(stacks:, signals:)
+      Handle.new(Metrics.new(settings, port:, bind:, registry:, dir:, interval:).start, "metrics")
     end
 
     # Lets outside tracers, such as bpftrace, see the USDT probes while no trace is running. Until one attaches, this

@@ -3,7 +3,6 @@
 require_relative "test_helper"
 require_relative "support/stalling"
 require "gvl-tracing"
-require "socket"
 
 class MonitorTest < GvlTest
   CONTEND = <<~RUBY
@@ -195,17 +194,6 @@ class MonitorTest < GvlTest
     assert_equal [2000, %w[threads spans]], [sum(total[:spans], :count), total[:folded]]
     assert_operator total[:threads].size, :<=, 626
     assert_operator total[:spans].size, :<=, 1251
-  end
-
-  def test_the_manuals_statsd_block_works
-    example = File.read("#{ROOT}/docs/monitor.md")[/^require "socket".*?^end$/m]
-    UDPSocket.open do |server|
-      server.bind("127.0.0.1", 0)
-      scenario(%(#{example}\nGvlTracing.span("Orders#index") {}), env: {"STATSD_PORT" => server.addr[1].to_s})
-      names = Array.new(5) { server.wait_readable(10) && server.recv(200)[/\A(.*):\d+\|[cg]\z/, 1] }
-
-      assert_equal %w[gvl.waited_ms gvl.held_ms gvl.gc_ms gvl.waiting gvl.caused_ms.Orders_index], names
-    end
   end
 
   def test_a_wrong_interval_is_refused

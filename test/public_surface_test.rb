@@ -9,8 +9,8 @@ class PublicSurfaceTest < GvlTest
 
   # Each module that can be named, with its own public methods.
   MODULES = {
-    "GvlTracing" => %w[.disable_probes .enable_probes .flight_recorder .listen .mark .measure .monitor .on_span .running?
-      .span .start .stop],
+    "GvlTracing" => %w[.disable_probes .enable_probes .flight_recorder .listen .mark .measure .metrics .monitor .on_span
+      .running? .span .start .stop],
     "GvlTracing::Error" => [],
     "GvlTracing::Rack" => [],
     "GvlTracing::Rack::Middleware" => %w[#call .new],

@@ -168,12 +168,15 @@ static VALUE record_mark(VALUE self, VALUE name, VALUE attributes) {
   return Qnil;
 }
 
-static VALUE set_publisher(VALUE self, VALUE publisher) {
-  if (binding.publisher) return publisher;
-
-  binding.publisher = pinned(publisher);
+static void start_scale(void) {
+  if (binding.scale.nanoseconds_per_cycle > 0) return;
   cycles_choose_source();
   cycle_scale_init(&binding.scale);
+}
+
+static VALUE set_publisher(VALUE self, VALUE publisher) {
+  start_scale();
+  if (!binding.publisher) binding.publisher = pinned(publisher);
   return publisher;
 }
 
@@ -191,6 +194,18 @@ static VALUE span_totals(VALUE native, VALUE self) {
   double scale = binding.scale.nanoseconds_per_cycle;
   return HASH(FIELD(running, in_seconds(totals.running, scale)), FIELD(waited, in_seconds(totals.waited, scale)),
               FIELD(caused, in_seconds(totals.caused, scale)), FIELD(gc, in_seconds(totals.gc, scale)));
+}
+
+static VALUE span_waits(VALUE native, VALUE self) {
+  struct live_span *span = span_of(self);
+  struct span_waits waits;
+  if (!span_read_waits(span, &waits)) return Qnil;
+
+  start_scale();
+  cycle_scale_update(&binding.scale);
+  double scale = binding.scale.nanoseconds_per_cycle;
+  return HASH(FIELD(gvl, in_seconds(waits.gvl, scale)), FIELD(lock, span->has_locks ? in_seconds(waits.lock, scale) : Qnil),
+              FIELD(pool, span->has_locks ? in_seconds(waits.pool, scale) : Qnil), FIELD(gc, span->has_gc ? in_seconds(waits.gc, scale) : Qnil));
 }
 
 // ---- Methods of GvlTracing::Span, which lib/gvl_tracing/runtime/span.rb documents.
@@ -259,6 +274,7 @@ void define_native_spans(VALUE module, VALUE native) {
   rb_define_singleton_method(native, "last_span_id", last_span_id, 0);
   rb_define_singleton_method(native, "record_span_attributes", record_span_attributes, 1);
   rb_define_singleton_method(native, "span_totals", span_totals, 1);
+  rb_define_singleton_method(native, "span_waits", span_waits, 1);
 
   rb_ext_ractor_safe(true);
   define_span_class(module);

@@ -216,7 +216,7 @@ static VALUE wait_row(const struct source *source, uint32_t id) {
               FIELD(name, interned(&source->summary->strings, key->name)),
               FIELD(holder, boolean(key->role == ROLE_HOLDER)), NUMBER(key, thread), FIELD(span, span_id(key->span)),
               NUMBER(key, site), NUMBER(row, time), NUMBER(row, count), NUMBER(row, longest), NUMBER(row, held),
-              NUMBER(row, used), NUMBER(row, held_with_known_use), FIELD(doing, parts_row(&row->doing)));
+              NUMBER(row, used), NUMBER(row, held_with_known_use), NUMBER(row, earlier), FIELD(doing, parts_row(&row->doing)));
 }
 
 static VALUE cause_row(const struct intern *strings, const struct cause *row) {

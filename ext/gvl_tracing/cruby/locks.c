@@ -10,6 +10,10 @@ enum { KNOWN_LOCKS = 128, TESTED_SLEEPERS = 256, NAME_BYTES = 256, LOCATION_BYTE
 // Ruby has a lock for each file that is being loaded, but does not say which one a thread waits for.
 #define REQUIRE_KEY Qtrue
 
+// The `awaited_lock` of a sleeper with no release to record: it waits for a pool, or its lock has been released. So the
+// thread hook finds the end of every sleep by one test.
+#define ONLY_ASLEEP UINT64_MAX
+
 // A lock keeps the name that it got at its first wait. While it is here it is pinned, so that its address stands for
 // it.
 struct known_lock {
@@ -115,17 +119,21 @@ void locks_note_sleep(struct traced_thread *thread, enum reason reason, uint64_t
     lock->name_size = stack_copy_line(lock->name, NAME_BYTES, LINE_THAT_LOCKS);
   }
   record(thread, (struct lock_change){LOCK_WAITS, kind, id_of(key)}, lock, LINE_TO_SHOW, now);
-  if (kind == LOCK_POOL) return;
 
-  thread->awaited_lock = id_of(key);
-  if (!EVENTS_NAME_THEIR_THREAD) list_sleeper(thread);
+  thread->lock_waits.since = now;
+  thread->lock_waits.is_for_pool = kind == LOCK_POOL;
+  thread->awaited_lock = kind == LOCK_POOL ? ONLY_ASLEEP : id_of(key);
+  if (!EVENTS_NAME_THEIR_THREAD && kind != LOCK_POOL) list_sleeper(thread);
 }
 
-// The holder and the sleeper may both find that it was woken. Whichever clears `awaited_lock` makes the record.
+static bool is_lock(uint64_t awaited) { return awaited && awaited != ONLY_ASLEEP; }
+
+// The holder and the sleeper may both find that it was woken. Whichever replaces `awaited_lock` makes the record.
 static void record_release(const struct traced_thread *holder, struct traced_thread *sleeper, enum stack_line line,
                            uint64_t now) {
-  uint64_t id = atomic_exchange(&sleeper->awaited_lock, 0);
-  if (id) record(holder, (struct lock_change){LOCK_RELEASES, .id = id}, NULL, line, now);
+  uint64_t id = sleeper->awaited_lock;
+  if (!is_lock(id) || !atomic_compare_exchange_strong(&sleeper->awaited_lock, &id, ONLY_ASLEEP)) return;
+  record(holder, (struct lock_change){LOCK_RELEASES, .id = id}, NULL, line, now);
 }
 
 // Thread#raise, #kill and #wakeup end a wait too, as a timeout does. A thread that is ending has no frame.
@@ -134,7 +142,7 @@ static bool is_interrupting_a_thread(void) {
   return rb_profile_frames(0, 1, &top, NULL) > 0 && RTEST(rb_obj_is_kind_of(rb_current_receiver(), rb_cThread));
 }
 
-void locks_note_wakeup(struct traced_thread *sleeper, uint64_t now) {
+static void find_releaser(struct traced_thread *sleeper, uint64_t now) {
   const struct traced_thread *holder = holder_of(holder_current());
   if (holder && holder != sleeper && EVENTS_NAME_THEIR_THREAD) {
     bool is_waker = pthread_equal(holder->last_ran_on, pthread_self()) && !is_interrupting_a_thread();
@@ -142,6 +150,13 @@ void locks_note_wakeup(struct traced_thread *sleeper, uint64_t now) {
   } else if (holder && holder != sleeper && sleeper->object && rb_thread_interrupted(sleeper->object)) {
     record_release(holder, sleeper, LINE_NONE, now);
   }
+}
+
+void locks_note_wakeup(struct traced_thread *sleeper, uint64_t now) {
+  if (is_lock(sleeper->awaited_lock)) find_releaser(sleeper, now);
+
+  struct lock_waits *waits = &sleeper->lock_waits;
+  *(waits->is_for_pool ? &waits->pool : &waits->lock) += (int64_t)(now - waits->since);
   sleeper->awaited_lock = 0;
 }
 
@@ -151,10 +166,10 @@ void locks_test_sleepers_now(const struct traced_thread *holder) {
 
   for (size_t i = 0; i < locks.sleeper_count;) {
     struct traced_thread *sleeper = thread_in_slot(locks.sleepers[i]);
-    if (sleeper->awaited_lock && sleeper != holder && sleeper->object && rb_thread_interrupted(sleeper->object)) {
+    if (is_lock(sleeper->awaited_lock) && sleeper != holder && sleeper->object && rb_thread_interrupted(sleeper->object)) {
       record_release(holder, sleeper, LINE_NONE, cycles_now());
     }
-    if (sleeper->awaited_lock) {
+    if (is_lock(sleeper->awaited_lock)) {
       i++;
     } else {
       locks.sleepers[i] = locks.sleepers[--locks.sleeper_count];

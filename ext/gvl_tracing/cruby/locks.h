@@ -21,7 +21,7 @@ void locks_forget(void);
 // After the record of a SUSPENDED in the VM, if its reason is REASON_MUTEX, or REASON_CONDITION in a pool.
 void locks_note_sleep(struct traced_thread *thread, enum reason reason, uint64_t now);
 
-// Before the record of a READY, on any OS thread, if the sleeper has an `awaited_lock`.
+// Before the record of a READY, on any OS thread, if the sleeper has an `awaited_lock`. Adds to its `lock_waits`.
 void locks_note_wakeup(struct traced_thread *sleeper, uint64_t now);
 
 void locks_test_sleepers_now(const struct traced_thread *holder);

@@ -49,6 +49,14 @@ static struct totals read_counters(struct traced_thread *thread) {
   return (struct totals){counters->held - counters->gc, counters->waited, counters->caused, counters->gc};
 }
 
+// `sign` is -1 at the start of a stretch, and +1 at its end.
+static struct span_waits waits_plus(struct live_span *span, const struct traced_thread *thread, int64_t sign) {
+  span->has_locks &= tracer_is_armed() && thread->ractor_kind == RACTOR_MAIN;
+  span->has_gc &= tracer_needs(FEATURE_GC);
+  return (struct span_waits){span->waits.gvl + sign * thread->counters.waited, span->waits.lock + sign * thread->lock_waits.lock,
+    span->waits.pool + sign * thread->lock_waits.pool, span->waits.gc + sign * thread->counters.gc};
+}
+
 static void link_to(struct live_span *span, struct live_span *next) {
   span->next = next;
   if (next) RB_OBJ_WRITTEN(span->self, Qundef, next->self);
@@ -60,6 +68,7 @@ static void push(struct traced_thread *thread, struct live_span *span, struct te
   span->slot = thread->slot;
   span->depth = thread->span ? thread->span->depth + 1 : 1;
   span->counters_at_open = read_counters(thread);
+  span->waits = waits_plus(span, thread, -1);
   link_to(span, thread->span);
   thread->span = span;
   record_named(thread, RECORD_SPAN_OPEN, 0, span->id, name_of(span), attributes);
@@ -68,6 +77,7 @@ static void push(struct traced_thread *thread, struct live_span *span, struct te
 static struct live_span *pop(struct traced_thread *thread) {
   struct live_span *span = thread->span;
   totals_add_growth(&span->totals, span->counters_at_open, read_counters(thread));
+  span->waits = waits_plus(span, thread, +1);
   thread->span = span->next;
   span->next = NULL;
   return span;
@@ -198,6 +208,7 @@ void span_open(struct live_span *span, struct text attributes) {
   thread->fiber = fiber;
   RB_OBJ_WRITE(span->self, &span->fiber, fiber);
   span->id = ++spans.last_id;
+  span->has_waits = span->has_locks = span->has_gc = true;
   if (live_counters_is_open(&tracer.live_counters)) span->began = cycles_now();
   PROBE(span_begin, thread->tid, name_of(span));
   push(thread, span, attributes);
@@ -211,6 +222,7 @@ bool span_close(struct live_span *span, struct text late_attributes) {
   span->status = SPAN_IS_CLOSED;
   span->fiber = Qnil;
   if (was_open && !thread) span->next = NULL;
+  span->has_waits &= !was_open || thread;
   if (!thread) return false;
 
   PROBE(span_end, thread->tid, name_of(span));
@@ -248,6 +260,16 @@ bool span_read_totals(const struct live_span *span, struct totals *totals) {
   *totals = span->totals;
   totals_add_growth(totals, span->counters_at_open, read_counters(thread));
   return span->began && live_counters_is_open(&tracer.live_counters);
+}
+
+bool span_read_waits(struct live_span *span, struct span_waits *waits) {
+  *waits = span->waits;
+  if (span->status != SPAN_IS_OPEN) return span->has_waits;
+
+  const struct traced_thread *thread = holder_confirm();
+  if (!thread || owner_of(span) != thread) return false;
+  *waits = waits_plus(span, thread, +1);
+  return true;
 }
 
 void spans_record_mark(struct text name, struct text attributes) {

@@ -12,6 +12,11 @@
 
 enum span_status { SPAN_IS_UNRECORDED, SPAN_IS_OPEN, SPAN_IS_PAUSED, SPAN_IS_CLOSED };
 
+// What delayed a span, in cycles. Unlike its totals, these need no live counters.
+struct span_waits {
+  int64_t gvl, lock, pool, gc;
+};
+
 // The data of a Ruby object, `self`, which marks and pins the other objects. An open span is kept alive by its thread's
 // slot, and a paused one by its fiber.
 struct live_span {
@@ -23,11 +28,14 @@ struct live_span {
   struct live_span *next; // While open, the span outside it. While paused, the one inside it.
   enum span_status status;
   bool raised;
+  bool has_waits; // False if it was never recorded, or its thread was lost while it was open.
+  bool has_locks, has_gc; // Whether those were being measured as it opened, and whenever its waits were read since.
   uint64_t id;
   uint32_t tid, depth;
   uint16_t slot;
   uint64_t began, ended; // In cycles, like the totals, which mean something only while the live counters are open.
   struct totals totals, counters_at_open;
+  struct span_waits waits; // While it is open, less its thread's counters as of the opening.
   double nanoseconds_per_cycle; // 0 until the totals are final.
 };
 
@@ -52,6 +60,9 @@ void span_record_attributes(struct live_span *span, struct text attributes);
 
 // The totals so far of a span that is open on the calling thread. False if they are not being kept.
 bool span_read_totals(const struct live_span *span, struct totals *totals);
+
+// The waits so far. False if the span is open on another thread, or has none.
+bool span_read_waits(struct live_span *span, struct span_waits *waits);
 
 void spans_record_mark(struct text name, struct text attributes);
 

@@ -24,6 +24,13 @@ struct cpu_account {
   int64_t sleeps;          // See os_thread_own_sleeps.
 };
 
+// A thread's sleeps on locks and pools, in cycles, for a span that cannot wait for the drain thread (cruby/locks.h).
+struct lock_waits {
+  uint64_t since; // The latest sleep's beginning.
+  bool is_for_pool;
+  int64_t lock, pool; // Of the sleeps that have ended.
+};
+
 struct traced_thread {
   uint32_t tid; // 0 while the slot is free.
   uint16_t slot;
@@ -40,6 +47,7 @@ struct traced_thread {
   struct thread_counters counters;
   struct cpu_account accounted;
   _Atomic uint64_t awaited_lock; // The id of the lock that it sleeps on, until that is released (cruby/locks.h).
+  struct lock_waits lock_waits;
   VALUE pool;                    // A Fixnum while it gets a connection, and otherwise 0.
   int64_t fiber_since;    // `accounted.on_cpu` as the running fiber was first sampled; 0 after a switch of fibers.
   struct live_span *span; // The innermost open one (cruby/spans.h).

@@ -1,9 +1,11 @@
 # frozen_string_literal: true
 
 require_relative "../runtime/open_telemetry_ids"
+require_relative "open_telemetry_waits"
 
 module GvlTracing
-  # Gives a request's or job's span the ids of the span that OpenTelemetry's instrumentation makes for the same work.
+  # Gives a request's or job's span the ids of the span that OpenTelemetry's instrumentation makes for the same work,
+  # and gives that span our waits.
   #
   # Either may begin first. If OpenTelemetry's does, it is current as ours opens, and ours has its ids from the start.
   # Otherwise the link waits in a fiber-local variable, and a span processor tells it when OpenTelemetry's begins.
@@ -18,7 +20,7 @@ module GvlTracing
     # The same tracers make spans of other kinds, as for enqueueing.
     KINDS = %i[server consumer].freeze
 
-    # The SDK's interface for span processors. It changes no OpenTelemetry span, and keeps none.
+    # The SDK's interface for span processors. It keeps no OpenTelemetry span.
     module Processor
       SUCCESS = 0
 
@@ -81,20 +83,24 @@ module GvlTracing
       current = ::OpenTelemetry::Trace.current_span
       return unless counterpart?(current)
 
-      id = current.context.span_id
-      @span_id = id unless id == outer&.span_id
+      adopt(current) unless current.context.span_id == outer&.span_id
     end
 
     # The ids are recorded at once, so that an interval or a dump which ends before the span does has them too.
     def offer(otel_span)
       return if span_id || !counterpart?(otel_span)
 
-      @span_id = otel_span.context.span_id
+      adopt(otel_span)
       OpenTelemetryIds.of(otel_span)&.each { |key, id| @span[key] = id }
       Spans.record_attributes(@span)
     end
 
     private
+
+    def adopt(otel_span)
+      @span_id = otel_span.context.span_id
+      OpenTelemetryWaits.link(@span, otel_span)
+    end
 
     # A span that is not sampled has no scope.
     def counterpart?(otel_span)

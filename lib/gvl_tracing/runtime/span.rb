@@ -49,5 +49,8 @@ module GvlTracing
 
     # The seconds so far. Nil on another thread, and without an on_span subscription.
     def self.totals(span) = Native.span_totals(span)
+
+    # Its seconds of :gvl, :lock, :pool and :gc so far, each nil unless measured. Nil while it is open on another thread.
+    def self.waits(span) = Native.span_waits(span)
   end
 end

@@ -5,6 +5,7 @@
 require "rails"
 require "action_controller/railtie"
 require "active_job/railtie"
+require "connection_pool"
 require "sidekiq"
 require "tmpdir"
 require "zlib"
@@ -15,6 +16,8 @@ def Sidekiq.server? = true
 GEM_FIRST = ENV.fetch("ORDER") == "gem_first"
 libraries = %w[opentelemetry/sdk opentelemetry-instrumentation-rails opentelemetry-instrumentation-sidekiq]
 libraries.insert(GEM_FIRST ? 0 : -1, "gvl-timeline").each { |library| require library }
+
+EXPORTER = OpenTelemetry::SDK::Trace::Export::InMemorySpanExporter.new
 
 class Application < Rails::Application
   config.load_defaults Rails::VERSION::STRING.to_f
@@ -31,6 +34,7 @@ class Application < Rails::Application
     OpenTelemetry::SDK.configure do |sdk|
       OpenTelemetry::Instrumentation::Rack::Instrumentation.instance.install(rack)
       sdk.use_all
+      sdk.add_span_processor(OpenTelemetry::SDK::Trace::Export::SimpleSpanProcessor.new(EXPORTER))
     end
   end
 end
@@ -68,8 +72,15 @@ Application.routes.draw do
 end
 
 class OpenTelemetryCases < Minitest::Test
+  RACK, SIDEKIQ, ACTIVE_JOB = %w[Rack Sidekiq ActiveJob].map { |name| "OpenTelemetry::Instrumentation::#{name}" }
+  ATTRIBUTES = {
+    "gvl_tracing.gvl_wait_ms" => :gvl, "gvl_tracing.lock_wait_ms" => :lock, "gvl_tracing.pool_wait_ms" => :pool, "gvl_tracing.gc_ms" => :gc
+  }.freeze
+  POOL = ConnectionPool.new(size: 1, timeout: 60) { Object.new }
+
   def setup
     Work.ids, Work.nested, @ids = {}, {}, {}
+    EXPORTER.reset
     @subscription = GvlTracing.on_span { |span| @ids[span.name] = span.attributes.values_at(:trace_id, :span_id) }
   end
 
@@ -82,11 +93,7 @@ class OpenTelemetryCases < Minitest::Test
   end
 
   def test_a_rack_stack_in_this_order
-    stack = [[GvlTracing::Rack::Middleware], OpenTelemetry::Instrumentation::Rack::Instrumentation.instance.middleware_args]
-    assert_equal ENV["RACK_STYLE"] == "events", stack.last.first == Rack::Events
-    builder = Rack::Builder.new(->(_env) { Work.call("(unrouted request)").then { [200, {}, []] } })
-    in_order(stack).each { |middleware| builder.use(*middleware) }
-    get(builder.to_app, "/")
+    get(rack_stack, "/")
 
     assert_own_ids 1
   end
@@ -134,7 +141,95 @@ class OpenTelemetryCases < Minitest::Test
     assert_links GvlTracing::Report.load("out.json"), "OuterJob"
   end
 
+  def test_a_request_has_its_waits
+    assert_waits("ThingsController#index", RACK) { get(Application, "/things") }
+  end
+
+  def test_a_request_has_its_waits_in_a_rack_stack_in_this_order
+    assert_waits("(unrouted request)", RACK) { get(rack_stack, "/") }
+  end
+
+  def test_a_sidekiq_job_has_its_waits
+    assert_waits("job", SIDEKIQ) { sidekiq("job") { Work.call("job") } }
+  end
+
+  def test_both_spans_of_an_active_job_that_sidekiq_runs_have_its_waits
+    assert_waits("OuterJob", ACTIVE_JOB, SIDEKIQ) do
+      sidekiq("OuterJob") { ActiveJob::Base.execute(OuterJob.new.serialize.merge("provider_job_id" => "OuterJob")) }
+    end
+  end
+
+  def test_a_job_that_raises_has_its_waits
+    assert_waits("job", SIDEKIQ) { assert_raises(IOError) { sidekiq("job") { Work.call("job").then { raise IOError } } } }
+  end
+
+  def test_what_is_not_measured_is_left_out
+    get(Application, "/things")
+    assert_equal [%i[gvl gc]], exported_waits.map { |_, waits| waits.keys }
+
+    EXPORTER.reset
+    @subscription.stop
+    get(Application, "/things")
+    refute_empty EXPORTER.finished_spans
+    assert_empty exported_waits
+  end
+
   private
+
+  # The report of the same run has the same parts, and more only for the time outside OpenTelemetry's span.
+  def assert_waits(name, *tracers, &)
+    @subscription.stop
+    Work.nested = {name => -> { wait_for_everything }}
+    span = GvlTracing.measure(&).to_h[:spans].find { |row| row[:name] == name }
+
+    assert_equal tracers, exported_waits.map(&:first)
+    exported_waits.each do |_, waits|
+      assert_equal ATTRIBUTES.values, waits.keys
+      {gvl: 20, lock: 20, pool: 40, gc: 1}.each do |part, least|
+        assert_includes least..(span[:parts][part] * 1.01 + 1), waits[part], part
+      end
+      %i[lock pool].each { |part| assert_in_delta span[:parts][part], waits[part], 1, part }
+    end
+  end
+
+  def exported_waits
+    spans = EXPORTER.finished_spans.map { |span| [span.instrumentation_scope.name, span.attributes.to_h.slice(*ATTRIBUTES.keys)] }
+    spans.filter_map { |tracer, waits| [tracer, waits.transform_keys(ATTRIBUTES)] if waits.any? }
+  end
+
+  def wait_for_everything
+    lock = Mutex.new
+    wait_behind(0.02) { |work| lock.synchronize(&work) }
+    wait_behind(0.04) { |work| POOL.with(&work) }
+    hog = Thread.new { nil until @done }
+    3.times { sleep 0.001 }
+    @done = true
+    hog.join
+    GC.start
+  end
+
+  # Another thread takes what the block takes, and keeps it until this one has waited for that long.
+  def wait_behind(seconds)
+    waiter, taken = Thread.current, false
+    holder = Thread.new do
+      yield proc {
+        taken = true
+        Thread.pass until waiter.stop?
+        sleep seconds + 0.001
+      }
+    end
+    Thread.pass until taken
+    yield proc {}
+    holder.join
+  end
+
+  def rack_stack
+    stack = [[GvlTracing::Rack::Middleware], OpenTelemetry::Instrumentation::Rack::Instrumentation.instance.middleware_args]
+    assert_equal ENV["RACK_STYLE"] == "events", stack.last.first == Rack::Events
+    builder = Rack::Builder.new(->(_env) { Work.call("(unrouted request)").then { [200, {}, []] } })
+    in_order(stack).each { |middleware| builder.use(*middleware) }
+    builder.to_app
+  end
 
   def in_order(pair) = GEM_FIRST ? pair : pair.reverse
 

@@ -21,6 +21,7 @@ module GvlTracing
         starting(:monitor) { |options| monitor(options_in(options)) }
         starting(:flight_recorder) { |options| record_flight(options_in(options)) }
         starting(:listen) { GvlTracing.listen }
+        starting(:metrics) { |options| count(options_in(options)) }
       end
 
       private
@@ -51,6 +52,11 @@ module GvlTracing
       def record_flight(options)
         dir = File.expand_path(options.fetch(:dir, "tmp/gvl_tracing"), @root)
         GvlTracing.flight_recorder(dir, **options.except(:dir))
+      end
+
+      # A console would add its own work to the server's totals, and could be suspended while it has the port.
+      def count(options)
+        GvlTracing.metrics(**options, dir: options[:dir]&.then { File.expand_path(_1, @root) }) unless defined?(::Rails::Console)
       end
 
       def publish(span)
