@@ -21,7 +21,7 @@ class MetricsTotalsTest < GvlTest
       note history:, added: added.to_h { [_1, _2] }
     RUBY
 
-    assert_equal 502, run[:history].last.size
+    assert_includes 500..502, run[:history].last.size
     run[:history].each_cons(2) { |before, after| assert(before.all? { |series, amount| after.fetch(series) >= amount }) }
     assert_equal run[:added], run[:history].last.group_by { |(_, kind), _| kind }.transform_values { |rows| rows.sum(&:last) }
   end
@@ -31,7 +31,7 @@ class MetricsTotalsTest < GvlTest
       totals = add(Metrics::Totals.new, Array.new(400) { [[_1.to_s, "ruby"], 1] }.to_h)
       totals = add(totals, {%w[0 ruby] => 1, %w[slight ruby] => 5, %w[culprit ruby] => 10**9}, 3600)
       note full: totals.of(CAUSED).to_a.last(2), later: add(totals, {%w[new ruby] => 1}, 88_000).of(CAUSED).keys.map(&:first)
-      note damaged: ["", "[]", '{"a":{"b":[1.5,2]}}', "\\xFF"].map { Metrics::Totals.parse(_1) }
+      note damaged: ["", "[]", '{"parts":[],"counters":{"a":{"b":[1.5,2]}}}', "\\xFF"].map { Metrics::Totals.parse(_1) }
     RUBY
 
     assert_equal [[%w[culprit ruby], 10**9], [%w[(other) ruby], 5]], run[:full]

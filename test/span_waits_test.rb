@@ -21,20 +21,21 @@ class SpanWaitsTest < GvlTest
         def synchronize = checkout.then { yield }.then { checkin(force: true) }
       end
 
-      waits, locks = {}, [Mutex.new, Monitor.new, ConnectionPool.new]
-      report = GvlTracing.measure do
-        threads = Array.new(4) do |number|
-          Thread.new do
-            random = Random.new(number)
-            span = GvlTracing.span("worker #{number}") do |open|
-              locks.each { |lock| 6.times { lock.synchronize { sleep(random.rand(0.002)) }.then { spin(0.0002) } } }
-              GC.start if number.zero?
-              open
-            end
-            waits[span.name] = SPANS.waits(span)
-          end
+      waits = {}
+      work = lambda do |lock, name, random|
+        span = GvlTracing.span(name) do |open|
+          3.times { lock.synchronize { sleep(random.rand(0.002)) }.then { spin(0.0002) } }
+          GC.start if name == "Mutex 0"
+          open
         end
-        threads.each(&:join)
+        waits[name] = SPANS.waits(span)
+      end
+      report = GvlTracing.measure do
+        [Mutex.new, Monitor.new, ConnectionPool.new].zip(%w[Mutex Monitor pool]) do |lock, kind|
+          threads = []
+          lock.synchronize { 3.times { |seed| threads << blocked(Thread.new { work.call(lock, "#{kind} #{seed}", Random.new(seed)) }) } }
+          threads.each(&:join)
+        end
       end
       note waits:, parts: report.to_h[:spans].to_h { |span| span.values_at(:name, :parts) }
     RUBY

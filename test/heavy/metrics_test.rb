@@ -25,14 +25,17 @@ class MetricsTest < GvlTest
 
   def test_each_forked_child_is_counted_once_and_leaves_no_file
     run = metrics(<<~RUBY)
-      GvlTracing.metrics(port: PORT, interval: 3600, dir: "totals")
+      handle = GvlTracing.metrics(port: PORT, interval: 3600, dir: "totals")
       work(1000) # Not yet counted, and not the children's to count.
       endings = [-> {}, -> { exit! }, -> { Process.kill(:TERM, Process.pid) && sleep }, -> { sleep(0.1).then { exec("true") } }]
       endings.flat_map { |ending| Array.new(3) { fork { work(10).then { ending.call } } } }.each { Process.wait(_1) }
-      note jobs:, files: Dir.children("totals").sort, threads: Thread.list.size
+      note threads: Thread.list.size
+      handle.stop
+      GvlTracing.metrics(port: PORT, dir: "totals")
+      note jobs:, files: Dir.children("totals").sort
     RUBY
 
-    assert_equal [120, %w[server.lock totals.json], 1, ""], [run[:jobs], run[:files], run[:threads], run.output]
+    assert_equal [1120, %w[server.lock totals.json], 1, ""], [run[:jobs], run[:files], run[:threads], run.output]
   end
 
   def test_the_port_and_the_totals_pass_from_a_killed_process_to_another
@@ -119,19 +122,35 @@ class MetricsTest < GvlTest
   def test_intervals_wait_for_a_folder_that_cannot_be_written_and_a_child_does_not_repeat_them
     run = metrics(<<~RUBY)
       GvlTracing.metrics(port: PORT, interval: 0.01, dir: "totals")
-      eventually { Dir.mkdir("totals/totals.new") rescue nil }
+      eventually { Dir.mkdir("totals/totals.json.new") rescue nil }
       work(5)
       eventually { File.read("output.txt").include?("failed") }
       reader, writer = IO.pipe
       child = fork { reader.getc.then { work(1) } }
-      Dir.rmdir("totals/totals.new")
+      Dir.rmdir("totals/totals.json.new")
       eventually { jobs == 5 }
       writer.write("x").then { Process.wait(child) }
-      note(jobs:)
+      note jobs: eventually { jobs.then { _1 if _1 > 5 } }
     RUBY
 
     assert_equal 6, run[:jobs]
     assert_match(/\Agvl-tracing: writing the metrics failed with Errno::EISDIR.*\n\z/, run.output)
+  end
+
+  def test_no_process_waits_for_the_lock_and_what_it_leaves_is_added_once
+    run = metrics(<<~RUBY)
+      def count(jobs) = GvlTracing.metrics(port: PORT, dir: "totals").tap { work(jobs) }.stop
+      count(1)
+      File.open("totals") { |folder| folder.flock(File::LOCK_EX).then { count(10) } }
+      parts = Dir["totals/part*"].to_h { [_1, File.read(_1)] }
+      count(100)
+      parts.each { File.write(_1, _2) } # As if that process had been killed before it deleted them.
+      count(1000)
+      GvlTracing.metrics(port: PORT, dir: "totals")
+      note jobs:, parts: [parts.size, Dir["totals/part*"].size]
+    RUBY
+
+    assert_equal [1111, [1, 0], ""], [run[:jobs], run[:parts], run.output]
   end
 
   def test_a_port_in_use_is_warned_of_and_taken_once_it_is_free

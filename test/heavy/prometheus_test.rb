@@ -54,7 +54,7 @@ class PrometheusTest < GvlTest
       end
     end
     assert_matches_report(totals, GvlTracing::Report.load(*Dir[File.join(scratch, "out*.json")]).to_h)
-    refute_includes log, "gvl-tracing:"
+    assert_empty log.lines.grep(/gvl-tracing:/)
   end
 
   # A span's waits are in the totals by the time that it is counted.

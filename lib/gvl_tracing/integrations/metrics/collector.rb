@@ -20,7 +20,7 @@ module GvlTracing
 
       # `{labels => Float}`
       def values
-        amounts = @store.totals.of(@counter)
+        amounts = @store.amounts_of(@counter)
         amounts[[]] ||= 0 if labels.empty?
         amounts.to_h { |values, amount| [labels.zip(values).to_h, @counter.seconds? ? amount / 1e9 : amount.to_f] }
       end

@@ -12,9 +12,15 @@ module GvlTracing
     #
     # A writer locks the folder, and replaces the file by a rename. So an interval is counted wholly or not at all,
     # wherever its process is killed, and readers need no lock.
+    #
+    # The lock's holder waits for its own GVL after each system call, which can add up to seconds. So no one waits for
+    # the lock: a writer that finds it taken leaves a *part*, a file for the next holder to add. The totals name the
+    # parts that they include, in case that holder is killed before it has deleted them.
     class Store
-      LOCK_SECONDS = 2
-      LOCK_POLL_SECONDS = 0.01
+      READING = :gvl_tracing_metrics_reading
+      READING_SECONDS = 1
+
+      Reading = Data.define(:store, :at, :amounts)
 
       # Without `dir`, the processes that serve the same `address` share a folder that only their user can enter.
       def initialize(dir, address)
@@ -28,7 +34,6 @@ module GvlTracing
         end
         @unwritten = Totals.new
         @forks = Lifecycle.forks
-        @latest = nil
       end
 
       def path(name) = File.join(@folder, name)
@@ -44,29 +49,58 @@ module GvlTracing
       def add(increments)
         @unwritten = Totals.new unless @forks == Lifecycle.forks
         @forks = Lifecycle.forks
-        now = Clock.unix_seconds.to_i
-        Guard.protect("writing the metrics") do
-          @unwritten.add(increments, now)
-          locked do
-            replace((Totals.parse(read) || start_afresh).add(@unwritten.to_h, now))
-            @unwritten = Totals.new
-          end
-        end
+        written = false
+        Guard.protect("writing the metrics") { write([@unwritten.to_h, increments]) { written = true } }
+        @unwritten = written ? Totals.new : @unwritten.add(increments, now)
       end
 
-      # For any thread. A scrape calls it for each counter, so the latest text is not parsed again.
-      def totals
-        text, latest = read, @latest
-        latest = @latest = [text, Totals.parse(text) || Totals.new] unless latest && latest[0] == text
-        latest[1]
+      # For any thread. A scrape asks for each counter in turn, and each reading of the file waits for the GVL several
+      # times. So one reading serves every counter once.
+      def amounts_of(counter)
+        reading = Thread.current[READING] #: Reading?
+        amounts = reading.amounts.delete(counter.name) if reading && reading.store == self && Clock.seconds - reading.at < READING_SECONDS
+        return amounts if amounts
+
+        all = (read("totals.json") || Totals.new).to_h
+        Thread.current[READING] = Reading.new(store: self, at: Clock.seconds, amounts: all.except(counter.name))
+        all.fetch(counter.name)
       end
 
       private
 
-      def read
-        File.read(path("totals.json"), mode: "rb:UTF-8")
+      def now = Clock.unix_seconds.to_i
+
+      # Yields as soon as the batch is in a file. Closing would not release the lock while a child that was forked
+      # meanwhile has the descriptor.
+      def write(batch, &written)
+        prepare
+        File.open(@folder) do |folder|
+          next update_totals(batch, &written) if folder.flock(File::LOCK_EX | File::LOCK_NB)
+
+          replace("part-#{Random.urandom(8).unpack1("H*")}.json", sum(Totals.new, batch))
+          yield
+        ensure
+          folder.flock(File::LOCK_UN)
+        end
+      end
+
+      def update_totals(batch)
+        totals = read("totals.json") || start_afresh
+        parts = Dir.glob("part-*.json", base: @folder)
+        left_by_others = (parts - totals.parts).filter_map { |name| read(name)&.to_h }
+        totals.parts = parts
+        replace("totals.json", sum(totals, left_by_others + batch))
+        yield
+        parts.each { |name| File.unlink(path(name)) }
+      end
+
+      def sum(totals, batch) = batch.reduce(totals) { |so_far, increments| so_far.add(increments, now) }
+
+      # Nil if the file is damaged.
+      def read(name)
+        Totals.parse(File.read(path(name), mode: "rb:UTF-8"))
       rescue Own[Errno::ENOENT]
-        "{}"
+        Totals.new
       end
 
       def start_afresh
@@ -75,29 +109,16 @@ module GvlTracing
       end
 
       # Unbuffered, or a child that is forked meanwhile would write the buffer again.
-      def replace(totals)
-        File.open(path("totals.new"), "wb") do |file|
+      def replace(name, totals)
+        draft = path("#{name}.new")
+        File.open(draft, "wb") do |file|
           file.sync = true
           file.write(totals.dump)
         end
-        File.rename(path("totals.new"), path("totals.json"))
-      end
-
-      # The wait is bounded, since the lock's holder may have been stopped. Closing would not release the lock while a
-      # child that was forked meanwhile has the descriptor.
-      def locked
-        prepare
-        File.open(@folder) do |folder|
-          deadline = Clock.seconds + LOCK_SECONDS
-          until folder.flock(File::LOCK_EX | File::LOCK_NB)
-            raise Error, "another process has kept #{@folder} locked for #{LOCK_SECONDS} s" if Clock.seconds > deadline
-
-            sleep LOCK_POLL_SECONDS
-          end
-          yield
-        ensure
-          folder.flock(File::LOCK_UN)
-        end
+        File.rename(draft, path(name))
+      rescue Own[SystemCallError]
+        FileUtils.rm_f(path("#{name}.new"))
+        raise
       end
     end
   end

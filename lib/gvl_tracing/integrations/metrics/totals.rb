@@ -22,8 +22,9 @@ module GvlTracing
 
       # Nil if the text is not from `dump`.
       def self.parse(text)
-        tables = JSON.parse(text)
-        new(tables) if tables.is_a?(Hash) && tables.all? { |_, table| table?(table) }
+        document = JSON.parse(text)
+        tables, parts = document.values_at("counters", "parts") if document.is_a?(Hash)
+        new(tables, parts) if parts.is_a?(Array) && tables.is_a?(Hash) && tables.all? { |_, table| table?(table) }
       rescue Own[JSON::ParserError, EncodingError]
         nil
       end
@@ -31,11 +32,15 @@ module GvlTracing
       def self.table?(table) = table.is_a?(Hash) && table.all? { |_, entry| entry in [Integer, Integer] }
       private_class_method :table?
 
-      def initialize(tables = {})
+      # The names of the Store's parts that have been added.
+      attr_accessor :parts
+
+      def initialize(tables = {}, parts = [])
         @tables = tables
+        @parts = parts
       end
 
-      def dump = JSON.generate(@tables)
+      def dump = JSON.generate({counters: @tables, parts:})
 
       # `{label values => amount}`
       def of(counter)
