@@ -52,6 +52,7 @@ module GvlTracing
     Metrics: "integrations/metrics",
     Monitor: "recordings/monitor",
     MonitorLog: "recordings/monitor_log",
+    Prediction: "prediction/prediction",
     Probes: "runtime/probes",
     Report: "report",
     ReportData: "report/report_data",
