@@ -204,8 +204,10 @@ static VALUE span_waits(VALUE native, VALUE self) {
   start_scale();
   cycle_scale_update(&binding.scale);
   double scale = binding.scale.nanoseconds_per_cycle;
-  return HASH(FIELD(gvl, in_seconds(waits.gvl, scale)), FIELD(lock, span->has_locks ? in_seconds(waits.lock, scale) : Qnil),
-              FIELD(pool, span->has_locks ? in_seconds(waits.pool, scale) : Qnil), FIELD(gc, span->has_gc ? in_seconds(waits.gc, scale) : Qnil));
+  return HASH(FIELD(gvl, in_seconds(waits.gvl, scale)),
+              FIELD(lock, span->has_locks ? in_seconds(waits.lock, scale) : Qnil),
+              FIELD(pool, span->has_locks ? in_seconds(waits.pool, scale) : Qnil),
+              FIELD(gc, span->has_gc ? in_seconds(waits.gc, scale) : Qnil));
 }
 
 // ---- Methods of GvlTracing::Span, which lib/gvl_tracing/runtime/span.rb documents.

@@ -212,11 +212,11 @@ static VALUE group_row(const struct source *source, uint32_t id) {
 static VALUE wait_row(const struct source *source, uint32_t id) {
   const struct wait_key *key = table_key(&source->summary->waits, id + 1);
   const struct wait_row *row = table_row(&source->summary->waits, id + 1);
-  return HASH(FIELD(kind, ruby_enum(lock_kind_names[key->kind])),
-              FIELD(name, interned(&source->summary->strings, key->name)),
-              FIELD(holder, boolean(key->role == ROLE_HOLDER)), NUMBER(key, thread), FIELD(span, span_id(key->span)),
-              NUMBER(key, site), NUMBER(row, time), NUMBER(row, count), NUMBER(row, longest), NUMBER(row, held),
-              NUMBER(row, used), NUMBER(row, held_with_known_use), NUMBER(row, earlier), FIELD(doing, parts_row(&row->doing)));
+  return HASH(
+      FIELD(kind, ruby_enum(lock_kind_names[key->kind])), FIELD(name, interned(&source->summary->strings, key->name)),
+      FIELD(holder, boolean(key->role == ROLE_HOLDER)), NUMBER(key, thread), FIELD(span, span_id(key->span)),
+      NUMBER(key, site), NUMBER(row, time), NUMBER(row, count), NUMBER(row, longest), NUMBER(row, held),
+      NUMBER(row, used), NUMBER(row, held_with_known_use), NUMBER(row, earlier), FIELD(doing, parts_row(&row->doing)));
 }
 
 static VALUE cause_row(const struct intern *strings, const struct cause *row) {

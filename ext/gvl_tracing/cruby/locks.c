@@ -166,7 +166,8 @@ void locks_test_sleepers_now(const struct traced_thread *holder) {
 
   for (size_t i = 0; i < locks.sleeper_count;) {
     struct traced_thread *sleeper = thread_in_slot(locks.sleepers[i]);
-    if (is_lock(sleeper->awaited_lock) && sleeper != holder && sleeper->object && rb_thread_interrupted(sleeper->object)) {
+    if (is_lock(sleeper->awaited_lock) && sleeper != holder && sleeper->object &&
+        rb_thread_interrupted(sleeper->object)) {
       record_release(holder, sleeper, LINE_NONE, cycles_now());
     }
     if (is_lock(sleeper->awaited_lock)) {

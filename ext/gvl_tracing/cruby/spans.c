@@ -53,8 +53,9 @@ static struct totals read_counters(struct traced_thread *thread) {
 static struct span_waits waits_plus(struct live_span *span, const struct traced_thread *thread, int64_t sign) {
   span->has_locks &= tracer_is_armed() && thread->ractor_kind == RACTOR_MAIN;
   span->has_gc &= tracer_needs(FEATURE_GC);
-  return (struct span_waits){span->waits.gvl + sign * thread->counters.waited, span->waits.lock + sign * thread->lock_waits.lock,
-    span->waits.pool + sign * thread->lock_waits.pool, span->waits.gc + sign * thread->counters.gc};
+  return (struct span_waits){
+      span->waits.gvl + sign * thread->counters.waited, span->waits.lock + sign * thread->lock_waits.lock,
+      span->waits.pool + sign * thread->lock_waits.pool, span->waits.gc + sign * thread->counters.gc};
 }
 
 static void link_to(struct live_span *span, struct live_span *next) {

@@ -28,14 +28,14 @@ struct live_span {
   struct live_span *next; // While open, the span outside it. While paused, the one inside it.
   enum span_status status;
   bool raised;
-  bool has_waits; // False if it was never recorded, or its thread was lost while it was open.
+  bool has_waits;         // False if it was never recorded, or its thread was lost while it was open.
   bool has_locks, has_gc; // Whether those were being measured as it opened, and whenever its waits were read since.
   uint64_t id;
   uint32_t tid, depth;
   uint16_t slot;
   uint64_t began, ended; // In cycles, like the totals, which mean something only while the live counters are open.
   struct totals totals, counters_at_open;
-  struct span_waits waits; // While it is open, less its thread's counters as of the opening.
+  struct span_waits waits;      // While it is open, less its thread's counters as of the opening.
   double nanoseconds_per_cycle; // 0 until the totals are final.
 };
 

@@ -48,7 +48,7 @@ struct traced_thread {
   struct cpu_account accounted;
   _Atomic uint64_t awaited_lock; // The id of the lock that it sleeps on, until that is released (cruby/locks.h).
   struct lock_waits lock_waits;
-  VALUE pool;                    // A Fixnum while it gets a connection, and otherwise 0.
+  VALUE pool;             // A Fixnum while it gets a connection, and otherwise 0.
   int64_t fiber_since;    // `accounted.on_cpu` as the running fiber was first sampled; 0 after a switch of fibers.
   struct live_span *span; // The innermost open one (cruby/spans.h).
   VALUE fiber;            // The running one. Valid, and marked, only while there is a `span`.

@@ -20,7 +20,7 @@ module GvlTracing
       Check.refuse(:registry, registry, "a Prometheus::Client::Registry") unless registry.nil? || registry.respond_to?(:register)
       address = Server.address(bind, port) if port
       @store = Store.new(dir, address)
-      @monitor = MetricsMonitor.new(settings, interval, ->(data) { @store.add(Counter.increments(data)) })
+      @monitor = MetricsMonitor.new(settings, interval, method(:count))
       load_client
       @collectors = Counter::ALL.map { |counter| Collector.new(counter, @store) }
       @server = address && Server.new(address, @store, register_in(::Prometheus::Client::Registry.new))
@@ -52,6 +52,8 @@ module GvlTracing
     end
 
     private
+
+    def count(intervals) = @store.add(intervals.map { |data| Counter.increments(data) })
 
     def load_client
       require "prometheus/client"

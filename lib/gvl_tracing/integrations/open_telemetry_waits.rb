@@ -35,7 +35,7 @@ module GvlTracing
     def add_to(otel_span)
       otel_span.instance_variable_set(:@gvl_tracing_waits, nil)
       Guard.protect("adding to OpenTelemetry's span") do
-        attributes = {} #: Hash[String, Float]
+        attributes = {} #: Hash[String, Numeric]
         Spans.waits(@span)&.each do |part, seconds|
           before = @before[part]
           attributes[ATTRIBUTES.fetch(part)] = ([seconds - before, 0.0].max * 1000).round(3) if seconds && before

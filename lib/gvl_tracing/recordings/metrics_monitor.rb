@@ -4,7 +4,8 @@ require_relative "monitor"
 
 module GvlTracing
   # A monitor whose intervals are added to counters, so that each must arrive exactly once. Its callback is the gem's
-  # own code: it gets a ReportData, runs with interrupts deferred, and must neither raise nor wait for long.
+  # own code: it gets the ReportData of all intervals that have ended, runs with interrupts deferred, and must neither
+  # raise nor wait for long.
   class MetricsMonitor < Monitor
     # The kill at exit cannot come between taking an interval and counting it.
     class Delivery < Monitor::Delivery
@@ -12,10 +13,12 @@ module GvlTracing
 
       # A lock's holder is known only at its release. A counter can still take what it caused in earlier intervals.
       def deliver
+        intervals = [] #: Array[ReportData]
         while (tables = @sink.take_interval(@origin))
           tables[:waits].each { |row| row[:time] += row[:earlier] }
-          @callback.call(SummaryRows.new(tables).to_data)
+          intervals << SummaryRows.new(tables).to_data
         end
+        @callback.call(intervals) if intervals.any?
       end
     end
 

@@ -3,6 +3,8 @@
 module GvlTracing
   class Metrics
     # One HTTP request to the metrics' port, and its answer. They are served in turn, so each has a deadline.
+    #
+    # The socket is tried before it is waited for, since any wait gives up the GVL, and a busy process is slow to return it.
     class Scrape
       SECONDS_TO_ASK = 1
       SECONDS_IN_ALL = 5
@@ -39,19 +41,20 @@ module GvlTracing
       def read_head
         head = "".b
         until head.match?(/\n\r?\n/) || head.bytesize > LONGEST_HEAD
-          return unless @socket.wait_readable(left_of(SECONDS_TO_ASK))
+          chunk = @socket.recv_nonblock(LONGEST_HEAD, exception: false)
+          next if chunk == :wait_readable && @socket.wait_readable(left_of(SECONDS_TO_ASK))
+          return unless chunk.is_a?(String) && !chunk.empty?
 
-          chunk = @socket.read_nonblock(LONGEST_HEAD, exception: false) or return
-          head << chunk if chunk.is_a?(String)
+          head << chunk
         end
         head
       end
 
       def write(text)
         until text.empty?
-          return unless @socket.wait_writable(left_of(SECONDS_IN_ALL))
-
           written = @socket.write_nonblock(text, exception: false)
+          return unless written.is_a?(Integer) || @socket.wait_writable(left_of(SECONDS_IN_ALL))
+
           text = text.byteslice(written..).to_s if written.is_a?(Integer)
         end
       end

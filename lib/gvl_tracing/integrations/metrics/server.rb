@@ -83,7 +83,7 @@ module GvlTracing
       # Nil if that is not possible now.
       def listen
         socket = @socket = Socket.new(@address.afamily, :STREAM)
-        socket.setsockopt(:SOCKET, :REUSEADDR, true)
+        socket.setsockopt(:SOCKET, :REUSEADDR, 1)
         socket.bind(@address)
         socket.listen(Socket::SOMAXCONN)
         socket

@@ -27,8 +27,8 @@ module GvlTracing
         if dir
           @folder = File.expand_path(dir)
         elsif address
-          @parent = SocketFolder.new
-          @folder = File.join(@parent.path, "metrics-#{address.ip_address}-#{address.ip_port}")
+          parent = @parent = SocketFolder.new
+          @folder = File.join(parent.path, "metrics-#{address.ip_address}-#{address.ip_port}")
         else
           raise ArgumentError, "metrics without a port need `dir:`, a folder that the application's processes share"
         end
@@ -46,12 +46,12 @@ module GvlTracing
       end
 
       # For one thread of each process. What cannot be written now is kept for the next call, but not by a forked child.
-      def add(increments)
+      def add(batch)
         @unwritten = Totals.new unless @forks == Lifecycle.forks
         @forks = Lifecycle.forks
         written = false
-        Guard.protect("writing the metrics") { write([@unwritten.to_h, increments]) { written = true } }
-        @unwritten = written ? Totals.new : @unwritten.add(increments, now)
+        Guard.protect("writing the metrics") { write([@unwritten.to_h, *batch]) { written = true } }
+        @unwritten = written ? Totals.new : sum(@unwritten, batch)
       end
 
       # For any thread. A scrape asks for each counter in turn, and each reading of the file waits for the GVL several
@@ -98,7 +98,8 @@ module GvlTracing
 
       # Nil if the file is damaged.
       def read(name)
-        Totals.parse(File.read(path(name), mode: "rb:UTF-8"))
+        text = File.open(path(name), "rb") { |file| file.read(file.size) } # With the size, it takes one system call.
+        Totals.parse(text.to_s.force_encoding(Encoding::UTF_8))
       rescue Own[Errno::ENOENT]
         Totals.new
       end
