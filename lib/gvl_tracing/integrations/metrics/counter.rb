@@ -24,7 +24,7 @@ module GvlTracing
 
       def increments(data)
         sums = Hash.new(0)
-        @rows.call(data).each { |*values, amount| sums[values] += amount if amount.positive? }
+        @rows.call(data).each { |row| sums[row[...-1]] += row.last if row.last.positive? }
         sums.each_with_object(Hash.new(0)) { |(values, amount), cut| cut[values.map { label(_1) }] += amount }
       end
 

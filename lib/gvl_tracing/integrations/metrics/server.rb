@@ -74,10 +74,10 @@ module GvlTracing
 
       def serve(lock)
         lock.flock(File::LOCK_EX)
-        until (socket = @socket || listen)
-          sleep RETRY_SECONDS
+        sleep RETRY_SECONDS until @socket || listen
+        while (socket = @socket)
+          answer_next(socket)
         end
-        answer_next(socket) until socket.closed?
       end
 
       # Nil if that is not possible now.
