@@ -70,7 +70,9 @@ class PrometheusTest < GvlTest
     assert_equal [@answers.size] * 3, [sum.call("spans"), sum.call("served"), report[:spans].sum { _1[:count] }]
     times_in_spans(report).each do |name, ms|
       assert_operator ms, :>, 0, name
-      assert_in_delta ms, 1000 * sum.call("#{name}_seconds") { _1["span"] != "(no span)" }, 0.1, name
+      # Queue time counts from a recording's start, and a new worker starts its trace a moment before its metrics.
+      least = (name == :queue_wait) ? 0.9 * ms : ms - 0.1
+      assert_includes least..(ms + 0.1), 1000 * sum.call("#{name}_seconds") { _1["span"] != "(no span)" }, name
     end
     assert_includes (0.9 * report[:waited_ms])..report[:waited_ms], 1000 * sum.call("gvl_wait_seconds") # The report has the shutdown too.
     %w[gvl lock pool].each do |name|
