@@ -125,7 +125,7 @@ module GvlTracing
     end
 
     # Keeps the recent past in memory, and writes it as a trace when a limit is passed or on `dump`.
-    # Each forked child goes on with a window of its own.
+    # Each dump is logged on standard error. Each forked child goes on with a window of its own.
     #
     # @param dir [String, Pathname] the folder for dumps, which is made if need be
     # @param signals [Boolean] as for {start}
@@ -133,14 +133,17 @@ module GvlTracing
     # @option options [Integer] :max_bytes (16 MiB) memory for them; the window is shorter while they do not fit
     # @option options [Numeric] :cooldown (60) seconds after a triggered dump before the next can fire
     # @option options [Hash{Symbol => Numeric}] :dump_on ({}) limits in seconds for any of `wait:` (one thread's wait
-    #   for the GVL), `hold:` (one hold, while another thread waits) and `span:`
+    #   for the GVL), `hold:` (one hold, while another thread waits), `span:`, `lock:` and `pool:` (one wait for either)
     # @option options [Integer] :max_files (20) beyond this, the recorder deletes a dump that it wrote in this process
-    # @return [#dump, #stop] `stop` first writes a dump that a trigger has left pending
+    # @yieldparam dump [#path, #trigger, #duration, #limit, #message] each file, once it is written, on a thread of the
+    #   recorder's own; without a block there is no thread
+    # @return [#dump, #stop] `stop` first writes a dump that a trigger has left pending, and waits at most 5 seconds
+    #   for the block
     # @raise [ArgumentError, TypeError] for a wrong option or path
     # @raise [SystemCallError] if the folder cannot be written
-    def flight_recorder(dir, signals: true, **options)
+    def flight_recorder(dir, signals: true, **options, &callback)
       Recorder.check_ractor
-      recorder = FlightRecorder.new(dir, FlightRecorder::Options.new(**options), signals:)
+      recorder = FlightRecorder.new(dir, FlightRecorder::Options.new(**options), signals:, callback:)
       FlightRecorder::Handle.new(recorder.start, "flight recorder")
     end
 

@@ -24,6 +24,7 @@ class PublicSurfaceTest < GvlTest
   # What the API returns or yields, with the methods that it has beyond Object's.
   OBJECTS = {
     flight_recorder: %i[dump stop],
+    dump: %i[deconstruct deconstruct_keys duration limit members message path to_h trigger with],
     listen: %i[stop],
     monitor: %i[report stop thread_waited waited waiting],
     on_span: %i[stop],
@@ -33,16 +34,16 @@ class PublicSurfaceTest < GvlTest
 
   FILTERS = %w[--thread --from --to].freeze
   FLAGS = {
-    "run" => %w[-o --output --no-signals],
+    "run" => %w[-o --output --no-signals --dump-on --flight-recorder],
     "report" => %w[--json --by --histogram --top --span --pid] + FILTERS,
     "explain" => %w[--span --id --slowest --json --pid] + FILTERS,
     "view" => %w[--ui --port --timeout --no-browser],
     "merge" => %w[-o --output --from --to],
     "diff" => %w[--json --fail-over --fail-on --allow-partial --min-change --top] + FILTERS,
     "export" => %w[-f --format -o --output --endpoint --send --pid] + FILTERS,
-    "attach" => %w[--seconds -o --output --timeout],
-    "top" => %w[--interval --count --timeout],
-    "dump" => %w[-o --output --timeout],
+    "attach" => %w[--seconds -o --output --no-workers --timeout],
+    "top" => %w[--interval --count --no-workers --timeout],
+    "dump" => %w[-o --output --no-workers --timeout],
     "probes" => []
   }.freeze
 
@@ -103,6 +104,7 @@ class PublicSurfaceTest < GvlTest
         flight_recorder: GvlTracing.flight_recorder("dumps"), listen: GvlTracing.listen, monitor: GvlTracing.monitor,
         on_span: GvlTracing.on_span {}, measure: GvlTracing.measure {}, span: GvlTracing.span("work", &:itself)
       }
+      GvlTracing.flight_recorder("dumps") { objects[:dump] = _1 }.tap(&:dump).stop
       note methods: objects.transform_values { (_1.methods - Object.instance_methods).sort }
       note stopped: objects.values.select { _1.respond_to?(:stop) }.map(&:stop), constants: GvlTracing.constants.sort
     RUBY

@@ -16,6 +16,11 @@ bool thread_filter_learn(struct thread_filter *filter, uint32_t process, uint32_
   return true;
 }
 
+bool thread_filter_init_with_one(struct thread_filter *filter, uint32_t process, uint32_t tid) {
+  *filter = (struct thread_filter){0};
+  return map_put(&filter->exceptions, key_of(process, tid), filter);
+}
+
 bool thread_filter_has(const struct thread_filter *filter, uint32_t process, uint32_t tid) {
   return filter->has_nameless == !map_get(&filter->exceptions, key_of(process, tid));
 }

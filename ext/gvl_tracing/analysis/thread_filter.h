@@ -15,6 +15,9 @@ struct thread_filter {
 bool thread_filter_init(struct thread_filter *filter, const char *glob);
 bool thread_filter_learn(struct thread_filter *filter, uint32_t process, uint32_t tid, struct text name);
 
+// A filter that has only this thread, and no glob. Returns false when out of memory.
+bool thread_filter_init_with_one(struct thread_filter *filter, uint32_t process, uint32_t tid);
+
 bool thread_filter_has(const struct thread_filter *filter, uint32_t process, uint32_t tid);
 
 // Takes a zeroed one too.

@@ -84,6 +84,21 @@ static VALUE rows(VALUE self) {
   return ruby_summary(summarizer_finish(handle->summarizer), 0);
 }
 
+static VALUE alert_row(const struct alert_summary *one) {
+  const struct alert *alert = &one->alert;
+  VALUE subject = alert->subject[0] ? rb_utf8_str_new_cstr(alert->subject) : Qnil;
+  return HASH(FIELD(trigger, ruby_enum(text_of(alert_cause(alert)))), NUMBER(one, pid), NUMBER(alert, tid),
+              FIELD(subject, subject), NUMBER(alert, began), NUMBER(alert, duration), NUMBER(alert, limit),
+              FIELD(unfinished, alert->unfinished ? Qtrue : Qfalse), FIELD(tables, ruby_summary(one->summary, 0)));
+}
+
+static VALUE alerts(VALUE self) {
+  const struct kept_alerts *kept = summarizer_alerts(handle_in(self, PHASE_BETWEEN_FILES)->summarizer);
+  VALUE worst = rb_ary_new();
+  for (size_t i = 0; i < kept->count; i++) rb_ary_push(worst, alert_row(kept->worst[i]));
+  return HASH(FIELD(worst, worst), NUMBER(kept, left_out));
+}
+
 // Ruby does not know how much memory a summarizer has, and so would be in no hurry to collect it.
 static VALUE release(VALUE self) {
   struct handle *handle = rb_check_typeddata(self, &handle_type);
@@ -205,6 +220,7 @@ void define_native_summaries(VALUE native, VALUE sink_class) {
   rb_define_method(klass, "open_file", open_file, 2);
   rb_define_method(klass, "feed", feed, 1);
   rb_define_method(klass, "finish", close_file, 0);
+  rb_define_method(klass, "alerts", alerts, 0);
   rb_define_method(klass, "rows", rows, 0);
   rb_define_method(klass, "release", release, 0);
 

@@ -16,6 +16,7 @@ struct stream {
   struct text name;
   struct buffer metadata;
   struct overlap_filter filter;
+  struct alert_summary *alert; // NULL unless it is a triggered dump. It takes every event, repeated or not.
 
   // For the piece that the overlap filter is passing on.
   bool in_piece;
@@ -32,6 +33,7 @@ struct summarizer {
   int64_t from, to;
   struct coverage coverage;
   struct buffer piece_starts; // An int64_t for each process number: when its latest piece began.
+  struct kept_alerts alerts;
 
   struct trace_reader *reader;
   enum summarizer_pass pass;
@@ -148,6 +150,57 @@ static void copy_metadata(struct buffer *copy, struct text metadata, int64_t off
   }
 }
 
+// ---- Dumps' alerts
+
+// Returns false without memory.
+static bool open_alert(struct stream *stream) {
+  const struct summarizer *summarizer = stream->summarizer;
+  if (summarizer->thread_filter.glob || summarizer->span_filter.glob || summarizer->summary->slowest) return true;
+
+  struct aggregator_options process = {.pid = stream->pid, .name = stream->name, buffer_text(&stream->metadata)};
+  struct alert alert;
+  if (!alert_from_metadata(&alert, process.metadata)) return true;
+  if (alert.began >= summarizer->to || alert.began + alert.duration <= summarizer->from) return true;
+
+  stream->alert = alert_summary_new(&alert, &process);
+  return stream->alert;
+}
+
+static void take_from_dump(void *context, const struct event *event) {
+  struct stream *stream = context;
+  struct event moved = *event;
+  moved.time += stream->summarizer->offset;
+  alert_summary_take(stream->alert, &moved);
+  overlap_filter_take(&stream->filter, event);
+}
+
+static bool is_kept(const struct kept_alerts *alerts, const struct alert_summary *one) {
+  for (size_t i = 0; i < alerts->count; i++) {
+    if (alerts->worst[i]->pid == one->pid && alerts->worst[i]->alert.began == one->alert.began) return true;
+  }
+  return false;
+}
+
+static void close_alert(struct kept_alerts *alerts, struct alert_summary *one) {
+  if (!alert_summary_finish(one) || is_kept(alerts, one)) {
+    alert_summary_free(one);
+    return;
+  }
+  size_t place = alerts->count++;
+  for (; place && alerts->worst[place - 1]->alert.severity < one->alert.severity; place--) {
+    alerts->worst[place] = alerts->worst[place - 1];
+  }
+  alerts->worst[place] = one;
+  if (alerts->count <= SUMMARIZER_MAX_ALERTS) return;
+
+  alert_summary_free(alerts->worst[--alerts->count]);
+  alerts->left_out++;
+}
+
+const struct kept_alerts *summarizer_alerts(const struct summarizer *summarizer) { return &summarizer->alerts; }
+
+// ---- Files
+
 static struct event_consumer open_stream(void *context, const struct trace_process *process) {
   struct summarizer *summarizer = context;
   if (!summarizer->every_pid && !map_get(&summarizer->pids, process->pid)) return (struct event_consumer){ignore};
@@ -163,6 +216,8 @@ static struct event_consumer open_stream(void *context, const struct trace_proce
   if (stream->metadata.failed) return (struct event_consumer){0};
   if (!overlap_filter_init(&stream->filter, &summarizer->coverage, process, take_from_filter, stream))
     return (struct event_consumer){0};
+  if (!open_alert(stream)) return (struct event_consumer){0};
+  if (stream->alert) return (struct event_consumer){take_from_dump, stream};
   return (struct event_consumer){overlap_filter_take, &stream->filter};
 }
 
@@ -184,6 +239,7 @@ static void free_file(struct summarizer *summarizer) {
   for (struct stream *stream = summarizer->streams, *next; stream; stream = next) {
     next = stream->next;
     end_piece(stream);
+    if (stream->alert) close_alert(&summarizer->alerts, stream->alert);
     overlap_filter_free(&stream->filter);
     text_free(&stream->name);
     buffer_free(&stream->metadata);
@@ -218,6 +274,7 @@ void summarizer_free(struct summarizer *summarizer) {
   if (!summarizer) return;
 
   free_file(summarizer);
+  for (size_t i = 0; i < summarizer->alerts.count; i++) alert_summary_free(summarizer->alerts.worst[i]);
   summary_free(summarizer->summary);
   thread_filter_free(&summarizer->thread_filter);
   span_filter_free(&summarizer->span_filter);

@@ -9,6 +9,7 @@
 
 #include "analysis/summary.h"
 #include "formats/chrome/read/trace_reader.h"
+#include "offline/alert_summary.h"
 
 // All of it is copied.
 struct summarizer_options {
@@ -39,6 +40,18 @@ void summarizer_close(struct summarizer *summarizer, struct trace_outcome *outco
 
 // Call it once, with no file open. The summarizer owns the result.
 const struct summary *summarizer_finish(struct summarizer *summarizer);
+
+enum { SUMMARIZER_MAX_ALERTS = 3 };
+
+// The most severe alerts of the dumps that were read, worst first, as far as they began between `from` and `to` or
+// went on then. With a glob or `slowest`, which ask about other threads or spans, there are none.
+struct kept_alerts {
+  struct alert_summary *worst[SUMMARIZER_MAX_ALERTS + 1]; // The last is room for a newcomer.
+  size_t count, left_out;
+};
+
+// With no file open. The summarizer owns the result.
+const struct kept_alerts *summarizer_alerts(const struct summarizer *summarizer);
 
 // At any time. Takes NULL too.
 void summarizer_free(struct summarizer *summarizer);

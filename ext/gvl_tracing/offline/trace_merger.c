@@ -8,6 +8,7 @@
 
 #include <stdlib.h>
 
+#include "model/alert.h"
 #include "model/attributes.h"
 #include "model/symbols.h"
 #include "model/time_range_filter.h"
@@ -166,6 +167,9 @@ static void describe(struct part *part, const struct trace_process *process) {
     if (is_origin && (attribute.type != ATTRIBUTE_INTEGER ||
                       __builtin_sub_overflow(attribute.integer, input->offset, &attribute.integer))) {
       continue;
+    }
+    if (text_equal(attribute.key, ALERT_TID_KEY) && attribute.type == ATTRIBUTE_INTEGER) {
+      attribute.integer = new_tid(part, (uint32_t)attribute.integer);
     }
     part->has_origin |= is_origin;
     attributes_append(&part->metadata, &attribute);

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "util/standard_error.h"
@@ -154,20 +153,13 @@ static void take(struct sink *sink, const struct event *event) {
   monitor->type->take(monitor, event);
 }
 
-// A pipe or socket that has replaced the log is a parent capturing its child's output. A file is a reopened log.
-static bool is_captured(const struct monitor_log *log) {
-  struct stat status;
-  if (!log->log_inode || fstat(STDERR_FILENO, &status) != 0) return false;
-  return (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode)) && status.st_ino != log->log_inode;
-}
-
 static bool work(struct sink *sink, int64_t now) {
   const struct monitor_log *log = (struct monitor_log *)sink;
   struct sink *monitor = log->monitor;
   bool goes_on = monitor->type->work(monitor, now);
   while (monitor_sink_has_interval(monitor) && standard_error_is_ready(goes_on ? 0 : LAST_LINE_TIMEOUT_MS)) {
     struct summary *interval = monitor_sink_take_interval(monitor);
-    if (!is_captured(log)) print_interval(interval);
+    if (!standard_error_is_captured(log->log_inode)) print_interval(interval);
     summary_free(interval);
   }
   return goes_on;

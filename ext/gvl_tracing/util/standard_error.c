@@ -5,12 +5,19 @@
 #include <stdarg.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-enum { WARNING_ROOM = PATH_MAX + 256 };
+enum { WARNING_ROOM = PATH_MAX + 1024 };
 
 bool standard_error_is_ready(int milliseconds) {
   return poll(&(struct pollfd){.fd = STDERR_FILENO, .events = POLLOUT}, 1, milliseconds) > 0;
+}
+
+bool standard_error_is_captured(uint64_t log_inode) {
+  struct stat status;
+  if (!log_inode || fstat(STDERR_FILENO, &status) != 0) return false;
+  return (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode)) && status.st_ino != log_inode;
 }
 
 void standard_error_write_line(struct buffer *line) {

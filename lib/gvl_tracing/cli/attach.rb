@@ -2,11 +2,12 @@
 
 module GvlTracing
   module CLI
-    # Records a listening process for a while.
+    # Records a listening process and its workers for a while.
     class Attach < Command
       DEFAULT_SECONDS = 10
+      POLL_SECONDS = 0.02 # How often it looks for new workers.
 
-      describe "attach", position: 70, summary: "Trace a running process that called GvlTracing.listen",
+      describe "attach", position: 70, summary: "Trace a running process that listens, and its workers",
         usage: "attach PID [--seconds N] [-o FILE]", example: "gvl-tracing attach 4242 --seconds 10 -o out.json"
 
       private
@@ -30,27 +31,60 @@ module GvlTracing
       end
 
       def record(output, renamed:)
-        last_event = @process.fetch("attach #{@milliseconds}", output) do |connection, out|
-          Warnings.say "tracing process #{@process.pid} into #{Terminal.printable(output)}" if renamed || $stderr.tty?
-          ending_on_signals(connection) { connection.copy_trace(out, quiet: @milliseconds / 1000.0) }
+        @greetings = (renamed || $stderr.tty?) ? ["tracing process #{@process.pid} into #{Terminal.printable(output)}"] : []
+        fetched = @process.fetch(output) do |cluster, traces|
+          ending_on_signals { follow(cluster, traces) }
+          @process.check(traces.to_a, cluster.take_failures)
         end
-        raise Error, "process #{@process.pid} went away, so #{output} is cut short; it still opens" unless last_event
+        (fetched.map(&:pid) == [@process.pid]) ? check_alone(fetched.fetch(0), output) : check_cluster(fetched)
+      end
 
-        warn_if_short(last_event[/"ts":([\d.]+)/, 1].to_f / 1000) unless @interrupted
+      # A worker that appears later is recorded for the time that is left.
+      def follow(cluster, traces)
+        deadline = Clock.seconds + @milliseconds / 1000.0
+        left = @milliseconds
+        while left.positive? && !@interrupted
+          ask(cluster, traces, left)
+          sleep POLL_SECONDS
+          break if cluster.ended?
+
+          left = ((deadline - Clock.seconds) * 1000).floor
+        end
+        while (member = cluster.running.first)
+          cluster.running.each { |one| one.connection&.request_stop } if @interrupted
+          member.thread.join(POLL_SECONDS)
+        end
+      end
+
+      def ask(cluster, traces, milliseconds)
+        cluster.ask_newcomers("attach #{milliseconds}") do |connection, pid|
+          @greetings.pop&.then { |greeting| Warnings.say(greeting) } # The first process that answers takes it.
+          traces.fetch(connection, pid, quiet: milliseconds / 1000.0)
+        end
       end
 
       # A second signal is not caught.
-      def ending_on_signals(connection)
+      def ending_on_signals
         earlier = %w[INT TERM].to_h do |signal|
           [signal, Signal.trap(signal) do
             Signal.trap(signal, "DEFAULT")
             @interrupted = true
-            connection.request_stop
           end]
         end
         yield
       ensure
         earlier&.each { |signal, handler| Signal.trap(signal, handler) }
+      end
+
+      def check_alone(fetched, output)
+        last_event = fetched.last_event
+        raise Error, "process #{@process.pid} went away, so #{output} is cut short; it still opens" unless last_event
+
+        warn_if_short(last_event[/"ts":([\d.]+)/, 1].to_f / 1000) unless @interrupted
+      end
+
+      def check_cluster(fetched)
+        fetched.reject(&:last_event).each { |one| Warnings.say "process #{one.pid} went away, so its part is cut short" }
       end
 
       def warn_if_short(milliseconds)

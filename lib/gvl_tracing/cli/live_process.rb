@@ -2,7 +2,7 @@
 
 module GvlTracing
   module CLI
-    # The running process that a command names, and the files that are fetched from it.
+    # The running process that a command names, its workers, and the files that are fetched from it.
     class LiveProcess
       DEFAULT_TIMEOUT = 10
       LONGEST = 24 * 3600
@@ -18,6 +18,8 @@ module GvlTracing
 
       def initialize(parser)
         @timeout = DEFAULT_TIMEOUT.to_f
+        @workers = true
+        parser.on("--no-workers", "Leave out the processes that descend from PID") { @workers = false }
         parser.on("--timeout TIME", "Give up if the process does not answer (default: #{DEFAULT_TIMEOUT} s)") do |text|
           @timeout = LiveProcess.milliseconds(text, least: 0.001) / 1000.0
         end
@@ -29,9 +31,9 @@ module GvlTracing
         @pid = operands.first.to_i
       end
 
-      def ask(request, &)
-        require_relative "../remote/connection"
-        Connection.open(pid, request, timeout: @timeout, &)
+      def cluster(&)
+        require_relative "../remote/cluster"
+        Cluster.open(pid, timeout: @timeout, workers: @workers, &)
       end
 
       # Yields the path that the user chose, or else one like `default` that no file had.
@@ -44,10 +46,23 @@ module GvlTracing
         File.delete(reserved) if reserved && File.zero?(reserved)
       end
 
-      # The file is opened first, so that a wrong path is found before the wait.
-      def fetch(request, path)
+      # The block fills the FetchedTraces, and returns those to write. The file is opened first, so that a wrong path is
+      # found before the wait.
+      def fetch(path)
         require_relative "../traces/output_file"
-        OutputFile.write_trace(path) { |out| ask(request) { |connection| yield connection, out } }
+        OutputFile.write_trace(path) do |out|
+          FetchedTraces.beside(path) do |traces|
+            cluster { |cluster| yield cluster, traces }.tap { |chosen| traces.write(chosen, out) }
+          end
+        end
+      end
+
+      # Returns the traces. Says which processes are missing, or raises if all are.
+      def check(traces, failures)
+        raise failures.first || Error.new("process #{pid} went away before it sent anything") if traces.empty?
+
+        failures.each { |error| Warnings.say Terminal.printable(error.message) }
+        traces
       end
     end
   end

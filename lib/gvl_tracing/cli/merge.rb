@@ -4,8 +4,6 @@ module GvlTracing
   module CLI
     # Joins traces on one clock, cuts a piece out of them, or closes one that was cut short.
     class Merge < Command
-      SPARE_FILES = 32
-
       describe "merge", position: 40, summary: "Join traces on one clock, or cut a piece out of one",
         usage: "merge TRACE... -o FILE [options]   (- is standard input or output)",
         example: "gvl-tracing merge out.json out.*.json -o all.json.gz"
@@ -40,7 +38,7 @@ module GvlTracing
       end
 
       def merge(paths, io)
-        allow_open_files(paths.size + SPARE_FILES)
+        Merger.allow_open_files(paths.size)
         TraceSource.open(paths) do |inputs|
           sizes = inputs.map(&:size)
           total = sizes.compact.sum if sizes.all?
@@ -48,12 +46,6 @@ module GvlTracing
             Merger.new(inputs, from: @from, to: @to).write(io) { |bytes_read| bar.update(bytes_read, total) }
           end
         end
-      end
-
-      # All inputs are open at once, and a shell's soft limit may be as low as 256.
-      def allow_open_files(count)
-        soft, hard = Process.getrlimit(:NOFILE)
-        Process.setrlimit(:NOFILE, [count, hard].min, hard) if soft < count
       end
     end
   end

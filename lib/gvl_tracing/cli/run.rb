@@ -5,13 +5,14 @@ module GvlTracing
     # Becomes the user's command, so that signals, the terminal and the exit status are that command's own.
     class Run < Command
       DEFAULT_OUTPUT = "gvl-trace.json"
+      DEFAULT_DUMPS = "gvl-dumps"
       HEAD_BYTES = 4096
       GZIP_MAGIC = "\x1F\x8B".b
       GZIP_BITS = 31
       TRACE_START = /\A\s*\[\s*\{[^{]*"ph":/n
 
       describe "run", position: 10, summary: "Trace a Ruby program without editing it",
-        usage: "run [-o FILE] [--no-signals] -- COMMAND...", example: "gvl-tracing run -o out.json -- bundle exec rake import"
+        usage: "run [options] -- COMMAND...", example: "gvl-tracing run -o out.json -- bundle exec rake import"
 
       private
 
@@ -21,6 +22,16 @@ module GvlTracing
         parser.on("-o", "--output FILE", help) { |file| @output = file }
         @signals = true
         parser.on("--no-signals", "Use no signal, handler or helper process") { @signals = false }
+        @limits = @dumps = nil
+        parser.on("--dump-on LIMITS", "Write only the stalls, as in hold=250ms,lock=1,pool=1") { |text| @limits = limits(text) }
+        parser.on("--flight-recorder DIR", "Where those dumps go (default: #{DEFAULT_DUMPS})") { |dir| @dumps = dir }
+      end
+
+      def limits(text)
+        FlightRecorder::Options.parse(text, "it")
+        text.empty? ? raise(ArgumentError, "it is empty") : [*@limits, text].join(",")
+      rescue ArgumentError => error
+        raise UsageError, "--dump-on: #{error.message}"
       end
 
       # The command's own flags are not ours, with or without `--`.
@@ -29,15 +40,29 @@ module GvlTracing
       def perform(command)
         program = command.first or raise UsageError, "name the command to run"
         raise UsageError, "-o needs the name of a file" if @output == ""
+        raise UsageError, "--flight-recorder needs the name of a folder" if @dumps == ""
         raise Error, "command not found: #{program}" unless executable?(program)
 
         require "zlib"
+        flight = (@limits || @dumps) ? flight_variables : {} #: Hash[String, String]
+        trace = (@output || flight.empty?) ? trace_variables : {} #: Hash[String, String]
+        exec(environment.merge(flight, trace), [program, program], *command.drop(1))
+      end
+
+      def flight_variables
+        options = [ENV.fetch("GVL_TRACING_FLIGHT_OPTIONS", ""), *@limits].reject(&:empty?).join(",")
+        folder = FlightRecorder::Paths.writable_folder(@dumps || DEFAULT_DUMPS)
+        {"GVL_TRACING_FLIGHT_RECORDER" => folder, "GVL_TRACING_FLIGHT_OPTIONS" => options}
+      end
+
+      def trace_variables
         wanted = @output || DEFAULT_OUTPUT
         output = choose_output(wanted)
         check_output(output)
         Warnings.say "#{Terminal.printable(wanted)} is taken" if output != wanted
         Warnings.say "tracing into #{Terminal.printable(output)}" if output != wanted || $stderr.tty?
-        exec(environment(File.absolute_path(output)), [program, program], *command.drop(1))
+        path = File.absolute_path(output)
+        {"GVL_TRACING_OUTPUT" => path, "GVL_TRACING_OWNER" => "#{TraceFile.version_of(path)}:#{path}"}
       end
 
       def executable?(program)
@@ -73,11 +98,9 @@ module GvlTracing
         false
       end
 
-      def environment(output)
+      def environment
         ruby = [RUBY_ENGINE, RbConfig::CONFIG["ruby_version"], load_path.join(File::PATH_SEPARATOR)]
         {
-          "GVL_TRACING_OUTPUT" => output,
-          "GVL_TRACING_OWNER" => "#{TraceFile.version_of(output)}:#{output}",
           "GVL_TRACING_RUBY" => ruby.join(" "),
           "RUBYOPT" => [*ENV["RUBYOPT"], "-r#{preload_path}"].join(" ")
         }.merge(@signals ? {} : {"GVL_TRACING_SIGNALS" => "0"})

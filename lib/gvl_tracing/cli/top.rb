@@ -2,9 +2,9 @@
 
 module GvlTracing
   module CLI
-    # Shows the report on each second of a listening process. The process sends traces, which are summed here.
+    # Shows the report on each second of a listening process and its workers. They send traces, which are summed here.
     class Top < Command
-      describe "top", position: 80, summary: "Watch the report of a running process, second by second",
+      describe "top", position: 80, summary: "Watch the report of a running process and its workers, second by second",
         usage: "top PID [--interval TIME] [--count N]", example: "gvl-tracing top 4242"
 
       private
@@ -19,12 +19,16 @@ module GvlTracing
       end
 
       def perform(operands)
-        require "tempfile"
+        require "tmpdir"
         require_relative "../output/report_text"
         require_relative "../output/terminal/screen"
+        require_relative "../remote/intervals"
         @process.choose(operands)
-        @process.ask("top #{@milliseconds}") do |connection|
-          ended = Terminal::Screen.use { |screen| watch(connection, screen) }
+        Dir.mktmpdir("gvl-tracing") do |folder|
+          ended = @process.cluster do |cluster|
+            intervals = Intervals.new(cluster, @milliseconds, folder).start
+            Terminal::Screen.use { |screen| watch(intervals, screen) }
+          end
           Warnings.say "process #{@process.pid} has exited, or ended the connection" if ended
         end
       rescue Interrupt
@@ -32,25 +36,25 @@ module GvlTracing
       end
 
       # Returns whether it was the process that ended it.
-      def watch(connection, screen)
-        screen.draw("#{title(screen)}\n") if screen.redraws?
+      def watch(intervals, screen)
+        screen.draw("#{title(screen, [])}\n") if screen.redraws?
         (1..@count).each do
-          report = next_report(connection) or return true
-          screen.draw("#{title(screen)}\n\n#{report}")
+          intervals.take { |interval| screen.draw(page(screen, interval)) } or return true
         end
         false
       end
 
-      def next_report(connection)
-        Tempfile.create("gvl-tracing", binmode: true) do |file|
-          next unless connection.copy_trace(file, quiet: @milliseconds / 1000.0)
-
-          file.flush
-          ReportText.new(ReportView.new(ReportLoader.new.read([file.path.to_s])), io: $stdout)
-        end
+      def page(screen, interval)
+        report = ReportText.new(ReportView.new(ReportLoader.new.read(interval.paths)), io: $stdout)
+        missing = interval.missing.map { |sentence| "Left out: #{Terminal.printable(sentence)}\n" }
+        "#{title(screen, interval.pids)}\n#{missing.join}\n#{report}"
       end
 
-      def title(screen) = "Process #{@process.pid} at #{Time.now.strftime("%T")}#{"; q quits" if screen.redraws?}"
+      def title(screen, pids)
+        workers = (pids - [@process.pid]).size
+        "Process #{@process.pid}#{" and #{Units.counted(workers, "worker")}" if workers.positive?} " \
+          "at #{Time.now.strftime("%T")}#{"; q quits" if screen.redraws?}"
+      end
     end
   end
 end

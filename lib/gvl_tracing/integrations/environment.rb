@@ -57,7 +57,7 @@ module GvlTracing
 
         Recorder.forbid_signals unless signals
         GvlTracing.enable_probes if probes
-        unless_disk_is_full { FlightRecorder.new(dumps, flight_options).start } if dumps && flight_options
+        unless_disk_is_full { FlightRecorder.new(dumps, flight_options, log_inode: ErrorLog.claim).start } if dumps && flight_options
         unless_disk_is_full { Output.trace_into(output) } if output
         GvlTracing.listen if listen
         MonitorLog.start(interval) if interval
@@ -91,24 +91,7 @@ module GvlTracing
         Check.seconds(variable, seconds.to_f, Monitor::INTERVALS) unless seconds.zero?
       end
 
-      def read_flight_options
-        options = ENV.fetch(FLIGHT_OPTIONS, "").b.split(",").to_h { |text| flight_option(text) }
-        triggers = FlightRecorder::Options::TRIGGERS
-        FlightRecorder::Options.new(**options.except(*triggers), dump_on: options.slice(*triggers))
-      end
-
-      def flight_option(text)
-        name, _, value = text.partition("=").map(&:strip)
-        number = case name
-        when "wait", "hold", "span", "window", "cooldown" then Parse.seconds(value.to_s)&.to_f
-        when "max_bytes" then Parse.bytes(value.to_s)
-        when "max_files" then Integer(value.to_s, 10, exception: false)
-        end
-        return [name.to_s.to_sym, number] if number
-
-        raise ArgumentError, "#{FLIGHT_OPTIONS} cannot hold #{text.strip.inspect}; its options are as in " \
-          "wait=1,hold=250ms,span=5,window=30,cooldown=60,max_bytes=16M,max_files=20"
-      end
+      def read_flight_options = FlightRecorder::Options.parse(ENV.fetch(FLIGHT_OPTIONS, ""), FLIGHT_OPTIONS)
 
       # A full disk is no mistake in the settings, and must not keep the program from starting.
       def unless_disk_is_full

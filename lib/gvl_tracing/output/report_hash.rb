@@ -19,6 +19,7 @@ module GvlTracing
           spans: data.spans.map { |row| span(row) }, blame: data.blame.map { |row| blame(row) },
           locks: (data.locks.map { |row| lock(row) } if data.locks_recorded? || data.locks.any?), queue: queue(data)
         } #: row
+        hash[:triggers] = data.alerts.map { |row| trigger(row) } if data.alerts.any?
         hash[:groups] = data.groups.map { |row| group(row) } if data.by.any?
         hash.merge!(hash.slice(:blame, :spans, :locks, :groups).compact.transform_values { |rows| rows.first(top) }) if top
         hash.merge(findings: Findings.new(data).to_a.map { |row| finding(row) }, notes: Notes.new(data).to_a)
@@ -100,6 +101,14 @@ module GvlTracing
           kinds: row.kinds.transform_values { |caused| ms(caused) }, caused_ms: ms(row.caused), estimated: row.estimated,
           noticed_at: site.noticed_at, system_call: site.system_call,
           threads: row.threads.map { |thread| identity(thread) }
+        }
+      end
+
+      def trigger(row)
+        culprit = row.culprit&.then { {span: _1.span, location: _1.site.location, method: _1.site.method_name} }
+        {
+          trigger: row.trigger.name, pid: row.pid, tid: row.tid, subject: row.subject, at_ms: ms(row.began),
+          duration_ms: ms(row.duration), limit_ms: ms(row.limit), unfinished: row.unfinished, culprit:
         }
       end
 

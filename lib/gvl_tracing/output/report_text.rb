@@ -31,7 +31,8 @@ module GvlTracing
 
     def to_s
       resources = @view.resources.map { |one| one.is_a?(Symbol) ? blame(@view.blame) : contention(one) }
-      sections = [overview, *resources, spans(@view.spans), threads(@view.threads), findings(@view.findings), notes]
+      body = [*resources, spans(@view.spans), threads(@view.threads)].insert(@view.triggered? ? 0 : -1, findings(@view.findings))
+      sections = [overview, *body, notes]
       sections.compact.map { |lines| indented(lines) }.join("\n")
     end
 

@@ -1,5 +1,8 @@
 # frozen_string_literal: true
 
+require_relative "../runtime/error_log"
+require_relative "flight_recorder/delivery"
+
 module GvlTracing
   # Keeps the recent past in memory, and writes it as a trace on demand or when a limit is passed.
   class FlightRecorder < Recording
@@ -16,8 +19,31 @@ module GvlTracing
 
     # A flight recorder's limits, checked.
     class Options
-      TRIGGERS = %i[wait hold span].freeze
+      TRIGGERS = %i[wait hold span lock pool].freeze
       LONGEST = 365 * 24 * 3600
+
+      class << self
+        # From text such as "hold=250ms,max_files=5". `source` says where that came from, for an error.
+        def parse(text, source)
+          options = text.b.split(",").to_h { |pair| parse_pair(pair, source) }
+          new(**options.except(*TRIGGERS), dump_on: options.slice(*TRIGGERS))
+        end
+
+        private
+
+        def parse_pair(text, source)
+          name, _, value = text.partition("=").map(&:strip)
+          number = case name
+          when "window", "cooldown", *TRIGGERS.map(&:name) then Parse.seconds(value.to_s)&.to_f
+          when "max_bytes" then Parse.bytes(value.to_s)
+          when "max_files" then Integer(value.to_s, 10, exception: false)
+          end
+          return [name.to_s.to_sym, number] if number
+
+          raise ArgumentError, "#{source} cannot hold #{text.strip.inspect}; its options are as in " \
+            "wait=1,hold=250ms,span=5,lock=1,pool=1,window=30,cooldown=60,max_bytes=16M,max_files=20"
+        end
+      end
 
       def initialize(window: 30, max_bytes: 16 * 1024 * 1024, max_files: 20, cooldown: 60, dump_on: {})
         @window = Check.seconds(:window, window, 0.001..LONGEST)
@@ -25,7 +51,7 @@ module GvlTracing
         @max_files = Check.integer(:max_files, max_files, 1..10_000)
         @cooldown = Check.seconds(:cooldown, cooldown, 0..LONGEST)
         has_only_triggers = dump_on.is_a?(Hash) && (dump_on.keys - TRIGGERS).empty?
-        Check.refuse(:dump_on, dump_on, "a Hash with any of wait:, hold: and span:") unless has_only_triggers
+        Check.refuse(:dump_on, dump_on, "a Hash with any of wait:, hold:, span:, lock: and pool:") unless has_only_triggers
         @limits = TRIGGERS.to_h { |name| [name, limit(name, dump_on[name])] }
       end
 
@@ -84,9 +110,11 @@ module GvlTracing
       end
     end
 
-    def initialize(dir, options, signals: true)
+    # `log_inode` is standard error's, or nil to log nothing.
+    def initialize(dir, options, signals: true, log_inode: ErrorLog.inode, callback: nil)
       super(Recorder::Settings.new(signals:))
-      @options = options
+      @options, @log_inode, @callback = options, log_inode, callback
+      @delivery = nil
       @folder = Paths.writable_folder(dir)
     end
 
@@ -106,11 +134,29 @@ module GvlTracing
 
     def description = "the flight recorder"
 
-    def open_sink = Native::FlightRecorder.open(@folder, Metadata.trace_header.merge(@options.to_native))
+    def open_sink
+      log_inode = @log_inode&.then { |inode| ErrorLog.inode_to_check(inode) }
+      Native::FlightRecorder.open(@folder, {**Metadata.trace_header, **@options.to_native, log_inode:, queues: !@callback.nil?})
+    end
 
-    # Detaching begins the dump that a trigger has left pending.
+    def attached(sink)
+      callback = @callback or return
+      @delivery = Delivery.new(sink, callback).start
+    end
+
     def detached(sink, ending)
       @sink = nil
+      await_last_dump(sink)
+      @delivery&.finish unless ending == :abrupt
+    end
+
+    def restart(forked)
+      @delivery&.finish
+      attach
+    end
+
+    # Detaching begins the dump that a trigger has left pending.
+    def await_last_dump(sink)
       while_progressing(sink) { !sink.tap(&:wait_a_moment).writing? } if sink.writing?
     rescue Own[Errno::ETIMEDOUT] => error
       Warnings.say "the flight recorder's last dump is missing: #{error.message}"

@@ -1,22 +1,14 @@
 # frozen_string_literal: true
 
+require_relative "../runtime/error_log"
+
 module GvlTracing
   # What GVL_TRACING_MONITOR starts: a monitor whose sink prints each interval on standard error.
-  #
-  # Every descendant inherits the variable, but one whose output the program captures must print nothing. So OWNER says
-  # which process came first, and which file was its standard error.
   class MonitorLog < Recording
-    OWNER = "GVL_TRACING_LOG"
-
     # `interval` is in nanoseconds.
     def self.start(interval)
-      inode = STDERR.stat.ino # standard:disable Style/GlobalStdStream -- The sink writes to descriptor 2.
-      owner, owners_inode = ENV[OWNER]&.split(":")&.map(&:to_i)
-      is_descendant = owner && owner != Process.pid
-      return if is_descendant && owners_inode != inode
-
-      ENV[OWNER] = "#{Process.pid}:#{inode}" unless is_descendant
-      new(interval, inode).start
+      inode = ErrorLog.claim
+      new(interval, inode).start if inode
     end
 
     def initialize(interval, inode)
@@ -30,8 +22,7 @@ module GvlTracing
     def description = "the monitor"
 
     def open_sink
-      log_inode = Native.forks.positive? ? @inode : 0
-      Native::MonitorLog.open({**Metadata.trace_header, interval: @interval, log_inode:})
+      Native::MonitorLog.open({**Metadata.trace_header, interval: @interval, log_inode: ErrorLog.inode_to_check(@inode)})
     end
   end
 end

@@ -6,6 +6,10 @@ require_relative "../support/utf8"
 module GvlTracing
   # The commands' end of the socket of a listening process. Nothing here waits without a limit.
   class Connection
+    # The process is gone, or has no socket.
+    class NotListening < Error
+    end
+
     TRACE_END = "\n]\n"
     CHUNK_BYTES = 256 * 1024
     ANSWER_BYTES = 1024
@@ -72,7 +76,7 @@ module GvlTracing
       servers_uid, = @socket.getpeereid
       raise Error, "#{@folder.socket_of(@pid)} is served by another user" unless servers_uid == Process.euid
     rescue Errno::ENOENT, Errno::ECONNREFUSED, Errno::ENOTSOCK
-      raise Error, @folder.alive?(@pid) ? how_to_listen : "there is no process #{@pid}"
+      raise NotListening, @folder.alive?(@pid) ? how_to_listen : "there is no process #{@pid}"
     rescue Errno::EAGAIN
       raise Error, "process #{@pid} takes no connections: #{BUSY}"
     end

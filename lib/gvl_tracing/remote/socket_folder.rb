@@ -42,10 +42,14 @@ module GvlTracing
 
     # A process that is killed, or ends with `exit!`, leaves its socket behind.
     def sweep
-      Dir.children(path).each do |name|
-        pid = name.b[/\A([1-9]\d{0,8})\.sock\z/, 1]&.to_i
-        remove(pid) if pid && (pid == Process.pid || !alive?(pid)) && refuses?(pid)
-      end
+      pids.each { |pid| remove(pid) if (pid == Process.pid || !alive?(pid)) && refuses?(pid) }
+    end
+
+    # For each pid that has a socket, a value that changes when it listens anew, as after an exec.
+    def versions
+      pids.to_h { |pid| [pid, version_of(pid)] }.compact
+    rescue Own[SystemCallError]
+      {} # Connecting says what is wrong with the folder.
     end
 
     def remove(pid)
@@ -62,6 +66,14 @@ module GvlTracing
     end
 
     private
+
+    def pids = Dir.children(path).filter_map { |name| name.b[/\A([1-9]\d{0,8})\.sock\z/, 1]&.to_i }
+
+    def version_of(pid)
+      File.lstat(socket_of(pid)).ctime
+    rescue Own[Errno::ENOENT]
+      nil
+    end
 
     # A pid alone proves nothing where containers share the folder.
     def refuses?(pid)

@@ -31,6 +31,13 @@ module GvlTracing
       end
     end
 
+    # As `for`, for a lock or a pool, but only with the sentence that names its holder.
+    def for_culprit(contention)
+      return [:pool, pool_holder(contention), pool_advice(contention.holders.first)] if contention.kind == :pool
+
+      [:lock, lock_holder(contention), lock_advice(contention)]
+    end
+
     private
 
     def waited(contention, what)
@@ -50,13 +57,12 @@ module GvlTracing
       holder.main_part&.then { |part| "#{Naming::PARTS.fetch(part)} for #{Units.percent(holder.share_of(part), 1)} of the time" }
     end
 
-    def lock(contention)
-      holder = contention.holders.first
-      opening = waited(contention, (contention.kind == :require) ? "another thread's " : "the ")
-      return [*opening, "Its holder is not known, since the hold outlasted the waits or this report."] unless holder
+    def lock(contention) = [*waited(contention, (contention.kind == :require) ? "another thread's " : "the "), *lock_holder(contention)]
 
+    def lock_holder(contention)
+      holder = contention.holders.first or return ["Its holder is not known, since the hold outlasted the waits or this report."]
       meanwhile = ", which was #{doing(holder)} that they waited" if holder.main_part
-      [*opening, *worst_holder(contention, holder), "#{meanwhile}."]
+      [*worst_holder(contention, holder), "#{meanwhile}."]
     end
 
     def lock_advice(contention)
@@ -66,13 +72,13 @@ module GvlTracing
       LOCK_ADVICE.fetch(holder.main_part, "Do less while holding the lock, or give each key or thread a lock of its own.")
     end
 
-    def pool(contention)
-      opening = waited(contention, "a connection from the ")
-      holder = contention.holders.first or return [*opening, "Its connections were taken before the recording began."]
+    def pool(contention) = [*waited(contention, "a connection from the "), *pool_holder(contention)]
 
+    def pool_holder(contention)
+      holder = contention.holders.first or return ["Its connections were taken before the recording began."]
       use = holder.share_used&.then { |share| ", which ran statements for #{Units.percent(share, 1)} of the time that it had one" }
       use ||= ", which was #{doing(holder)} that it had one" if holder.main_part
-      [*opening, *worst_holder(contention, holder), "#{use}."]
+      [*worst_holder(contention, holder), "#{use}."]
     end
 
     def pool_advice(holder)

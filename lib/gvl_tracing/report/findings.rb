@@ -2,6 +2,7 @@
 
 require_relative "../support/ruby_version"
 require_relative "../support/units"
+require_relative "alert_findings"
 require_relative "bottlenecks"
 require_relative "contention_findings"
 
@@ -19,6 +20,8 @@ module GvlTracing
     PREEMPTED_SHARE = 1/5r # Code counts as preempted if whole timeslices make up more of its running time.
     THROTTLED_SHARE = 1/2r # Of the descheduled time.
     SHORT_TIMESLICE_MS = 20
+    WHOLE_TIMESLICE = 4/5r # Of one. A hold that is this long has run until it was preempted.
+    MORE_CPU = "Give the process more CPU, or run fewer processes beside it."
 
     # A shorter timeslice helps only behind work that outlasts several. Others get through a shorter piece no sooner.
     TIMESLICES_THAT_ARE_LONG = 2
@@ -36,8 +39,8 @@ module GvlTracing
       @bottlenecks = Bottlenecks.new(data, evidence)
     end
 
-    # The verdict or its causes, worst first, and then what limits the report.
-    def to_a = [*problems, not_the_gvl, starved, ractors, separate_runs, *caveats].compact
+    # What fired a dump; the verdict or its causes, worst first; and then what limits the report.
+    def to_a = [*alerts, *problems, not_the_gvl, starved, ractors, separate_runs, *caveats].compact
 
     # The ways in which the data is incomplete.
     def caveats = [lost_events, cut_short, folded].compact
@@ -45,9 +48,28 @@ module GvlTracing
     # Messages to go with a profile or a comparison. The loader has already warned of a file that was cut short.
     def warnings = [separate_runs, lost_events, folded].compact.map(&:message)
 
+    # The kind of finding for a row of blame, and the advice. `longest_hold` is one of the row's, if any is known.
+    def diagnose(row, longest_hold: 0)
+      metadata = @data.process_of(row.threads.fetch(0))&.metadata || {}
+      timeslice_ms = metadata[:timeslice_ms]
+      timeslice_ms = RubyVersion::DEFAULT_TIMESLICE_MS unless timeslice_ms.is_a?(Integer)
+      kind = (row.kind == :unknown) ? :unknown_code : row.kind
+      whole_timeslice = longest_hold >= WHOLE_TIMESLICE * timeslice_ms * Evidence::MILLISECOND
+      kind = :preempted_ruby if kind == :ruby && (whole_timeslice || preempted?(row.threads, timeslice_ms))
+      [kind, advice_for_method(row) || advice(kind, row, RubyVersion.new(metadata[:ruby_version]), timeslice_ms)]
+    end
+
     private
 
     def finding(kind, *parts, advice:) = Finding.new(kind:, parts:, advice:)
+
+    def alerts
+      words = AlertFindings.new(@data, self, ContentionFindings.new(@data, @evidence, @bottlenecks))
+      @data.alerts.map do |alert|
+        kind, parts, advice = words.for(alert)
+        Finding.new(kind:, parts:, advice:)
+      end
+    end
 
     def problems
       words = ContentionFindings.new(@data, @evidence, @bottlenecks)
@@ -59,12 +81,13 @@ module GvlTracing
     end
 
     def not_the_gvl
-      return unless @evidence.verdict == :fine
+      return if @evidence.verdict != :fine || @data.alerts.any? { |alert| alert.part == :gvl }
 
+      other_problems = @bottlenecks.to_a.any? || @data.alerts.any?
       busy = "It is busy, but hardly shared: profile the code that runs. More threads would only queue."
       idle = "If the program is slow, `gvl-tracing explain` and `--by state,reason` show what it waits for."
-      idle = "Look to the findings above." if @bottlenecks.to_a.any?
-      awaited = @bottlenecks.to_a.any? ? "the GVL" : "one another"
+      idle = "Look to the findings above." if other_problems
+      awaited = other_problems ? "the GVL" : "one another"
       finding :not_the_gvl, "Threads waited #{Units.time(@evidence.caused)} for #{awaited} in ",
         "#{Units.time(@data.recorded)}, so the GVL is not your problem.", advice: @evidence.saturated? ? busy : idle
     end
@@ -76,17 +99,12 @@ module GvlTracing
     end
 
     def cause(row)
-      metadata = @data.process_of(row.threads.fetch(0))&.metadata || {}
-      timeslice_ms = metadata[:timeslice_ms]
-      timeslice_ms = RubyVersion::DEFAULT_TIMESLICE_MS unless timeslice_ms.is_a?(Integer)
-      kind = (row.kind == :unknown) ? :unknown_code : row.kind
-      kind = :preempted_ruby if kind == :ruby && preempted?(row.threads, timeslice_ms)
+      kind, advice = diagnose(row)
       lead_in = (kind == :gc) ? "The most was set off by " : "The worst is "
       share = Units.percent(@evidence.caused_by(row.kind), @data.waited)
       culprit = Naming.new(@data).culprit(row)
       culprit << ", which sleeps in #{row.site.system_call}" if row.site.system_call
-      finding kind, "#{CAUSES.fetch(kind)} caused #{share} of the #{waiting}. ", lead_in, *culprit, ".",
-        advice: advice_for_method(row) || advice(kind, row, RubyVersion.new(metadata[:ruby_version]), timeslice_ms)
+      finding kind, "#{CAUSES.fetch(kind)} caused #{share} of the #{waiting}. ", lead_in, *culprit, ".", advice:
     end
 
     def waiting = @bottlenecks.to_a.any?(&:contention) ? "waiting for the GVL" : "waiting"
@@ -95,7 +113,7 @@ module GvlTracing
       time = @evidence.caused_by(:descheduled)
       throttled = @evidence.throttled_time >= THROTTLED_SHARE * time
       state = throttled ? "was throttled by a CPU quota" : "had no CPU to run on"
-      advice = "Give the process more CPU, or run fewer processes beside it."
+      advice = MORE_CPU
       advice = "Raise the container's CPU limit, or run fewer processes under it." if throttled
       finding :descheduled, "For #{Units.percent(time, @data.waited)} of the waiting the GVL's holder #{state}. ",
         "Its code is not at fault.", advice:

@@ -14,11 +14,17 @@ module GvlTracing
     end
 
     # For a report, which mentions an older trace's lack of locks only if its threads waited for one.
-    def to_a = [*stamps, unknown_queue, queue_of_nobody, (no_locks if @services.any? { _1.lock_time.positive? })].compact
+    def to_a = [more_dumps, *stamps, unknown_queue, queue_of_nobody, (no_locks if @services.any? { _1.lock_time.positive? })].compact
 
     def for_instances = [*stamps, unknown_queue, queue_of_nobody, no_locks].compact
 
     private
+
+    def more_dumps
+      return if @data.alerts_left_out.zero?
+
+      "The findings leave out the milder triggers of #{Units.counted(@data.alerts_left_out, "more dump")}. Report on each alone to see them."
+    end
 
     def stamps
       counts = @services.map(&:stamp_problems).reduce({}) { |sum, more| sum.merge(more) { |_, a, b| a + b } }

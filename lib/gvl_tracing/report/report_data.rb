@@ -1,5 +1,6 @@
 # frozen_string_literal: true
 
+require_relative "alert"
 require_relative "blame"
 require_relative "contention"
 
@@ -64,17 +65,18 @@ module GvlTracing
     NO_SLOWEST = Slowest.new(matched: 0, instances: [])
 
     attr_reader :duration, :complete, :lost, :waited, :unattributed, :held, :gc, :preemptions, :waiting_now, :folded,
-      :processes, :threads, :spans, :profile, :waits, :by, :groups, :span_names, :slowest
+      :processes, :threads, :spans, :profile, :waits, :by, :groups, :span_names, :slowest, :alerts, :alerts_left_out
 
     def initialize(duration: 0, complete: true, lost: 0, waited: 0, unattributed: 0, held: 0, gc: 0, preemptions: 0,
       waiting_now: 0, folded: [], processes: [], threads: [], spans: [], profile: [], waits: [], by: [], groups: [],
-      span_names: [], contentions: [], slowest: NO_SLOWEST)
+      span_names: [], contentions: [], slowest: NO_SLOWEST, alerts: [], alerts_left_out: 0)
       @duration, @complete, @lost = duration, complete, lost
       @waited, @unattributed, @held, @gc, @preemptions = waited, unattributed, held, gc, preemptions
       @waiting_now, @folded = waiting_now, folded
       @processes, @threads, @spans = processes, threads, spans
       @profile, @waits, @by, @groups = profile, waits, by, groups
       @span_names, @contentions, @slowest = span_names, contentions, slowest
+      @alerts, @alerts_left_out = alerts, alerts_left_out
     end
 
     def locks = @contentions.reject { |contention| %i[threads event_loop].include?(contention.kind) }

@@ -42,17 +42,21 @@ module GvlTracing
     end
 
     def verdict
-      worst = @bottlenecks.to_a.first&.part
+      worst = alerted_part || @bottlenecks.to_a.first&.part
       kind = (worst.nil? || worst == :gvl) ? @evidence.verdict : worst
+      kind = :stalls if alerted_part == :gvl && !@evidence.problem?
       Verdict.new(kind:, text: "Verdict#{", up to the cut" unless @data.complete}: #{VERDICTS.fetch(kind)}.")
     end
+
+    # Whether it is of a dump that a trigger fired. The first finding is then about that.
+    def triggered? = @data.alerts.any?
 
     def overview = Overview.new(scope:, busy:, waiting:, held: @evidence.held, traced: @evidence.traced)
 
     # A ContentionView for each lock, pool, queue or event loop to show, and :gvl where #blame belongs; worst first.
     def resources
       ranked = @bottlenecks.to_a.map { |bottleneck| bottleneck.contention || :gvl }
-      ranked = ranked | [:gvl] | @data.locks.first(@top || 0)
+      ranked = alerted_locks | ranked | [:gvl] | @data.locks.first(@top || 0)
       ranked.map { |one| one.is_a?(Symbol) ? one : ContentionView.new(one, @naming, top: @top) }
     end
 
@@ -116,7 +120,11 @@ module GvlTracing
 
     private
 
-    def other_problems? = @bottlenecks.to_a.any?(&:contention)
+    def other_problems? = @bottlenecks.to_a.any?(&:contention) || alerted_locks.any?
+
+    def alerted_part = @data.alerts.first&.part&.then { |part| part if %i[gvl lock pool].include?(part) }
+
+    def alerted_locks = @data.locks.select { |lock| @data.alerts.any? { |alert| alert.contention&.name == lock.name } }
 
     def limit(section) = @top || DEFAULT_ROWS.fetch(section)
 

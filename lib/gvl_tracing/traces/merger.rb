@@ -44,6 +44,13 @@ module GvlTracing
 
     NANOSECONDS = 1_000_000_000
     MAX_GARBAGE_BYTES = 4 * 1024 * 1024
+    SPARE_FILES = 32
+
+    # For a command. All inputs are open at once, and a shell's soft limit may be as low as 256.
+    def self.allow_open_files(inputs)
+      soft, hard = Process.getrlimit(:NOFILE)
+      Process.setrlimit(:NOFILE, [inputs + SPARE_FILES, hard].min, hard) if soft < inputs + SPARE_FILES
+    end
 
     # `inputs` are TraceSources. `from` and `to` are seconds on the merged clock.
     def initialize(inputs, from: nil, to: nil)

@@ -26,14 +26,21 @@ module GvlTracing
       complete = TraceSource.open(paths, repeatedly: paths.size > 1 || needs_names?) do |sources|
         in_time_order(sources).map { |source, offset| read_file(summarizer, source, offset, progress) }.all?
       end
+      kept = summarizer.alerts
       tables = summarizer.rows
       summarizer.release
-      SummaryRows.new(tables).to_data(complete:, by: @by)
+      alerts = kept[:worst].map { |row| alert(row) }
+      SummaryRows.new(tables).to_data(complete:, by: @by, alerts:, alerts_left_out: kept[:left_out])
     ensure
       summarizer&.release
     end
 
     private
+
+    def alert(row)
+      Alert.new(trigger: row[:trigger], pid: row[:pid], tid: row[:tid], subject: row[:subject], began: row[:began],
+        duration: row[:duration], limit: row[:limit], unfinished: row[:unfinished], data: SummaryRows.new(row[:tables]).to_data)
+    end
 
     # A filter needs the last names of threads or spans first, in a pass of their own.
     def needs_names? = !@glob.nil? || (!@span.nil? && @slowest.nil?)

@@ -17,7 +17,7 @@ module GvlTracing
       @links = tables[:links].map { |ids| link(ids) if ids }
     end
 
-    def to_data(complete: true, by: [])
+    def to_data(complete: true, by: [], alerts: [], alerts_left_out: 0)
       rows = @tables[:processes]
       parts = rows.group_by { |row| row[:number] }.values
       processes = parts.map { |same| process(same) }.sort_by { |process| [process.pid, process.number] }
@@ -26,7 +26,7 @@ module GvlTracing
       contentions = ContentionRows.new(@tables[:waits], span_names: @span_names, sites: @sites, threads: @threads,
         spans: all_spans).to_a
       ReportData.new(
-        span_names: all_spans.map(&:name), contentions:, slowest:,
+        span_names: all_spans.map(&:name), contentions:, slowest:, alerts:, alerts_left_out:,
         duration:, complete:, processes:, threads:, spans:, profile:, waits:, by:, groups: groups(by, recorded),
         held: processes.sum(&:held), waited: processes.sum(&:waited), unattributed: processes.sum(&:unattributed),
         lost: rows.sum { |row| row[:lost] }, gc: rows.sum { |row| row[:gc] }, preemptions: @threads.sum(&:preemptions),

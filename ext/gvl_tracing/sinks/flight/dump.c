@@ -13,11 +13,6 @@
 
 enum { FLUSH_BYTES = 128 * 1024, NAME_ROOM = 96 };
 
-// The trigger's name, or "request".
-static const char *dump_cause(const struct dump *dump) {
-  return dump->alert.limit ? trigger_names[dump->alert.trigger] : "request";
-}
-
 struct writing {
   const struct dump *dump;
   struct output *output;
@@ -38,7 +33,7 @@ static void write_mark(struct writing *writing) {
   writing->marked = true;
   if (!track) return;
 
-  const char *cause = dump_cause(writing->dump);
+  const char *cause = alert_cause(alert);
   char name[NAME_ROOM];
   (void)snprintf(name, sizeof name, "flight recorder: %s", cause);
   struct buffer attributes = {0};
@@ -68,9 +63,20 @@ static void write_event(void *context, const struct event *event) {
   ++*writing->dump->progress;
 }
 
+static struct writer *open_writer(const struct dump *dump, struct buffer *out) {
+  struct writer_options options = *dump->writer_options;
+  struct buffer metadata = {0};
+  buffer_append_text(&metadata, options.metadata);
+  if (dump->alert.limit) alert_append_metadata(&metadata, &dump->alert);
+  options.metadata = buffer_text(&metadata);
+  struct writer *writer = metadata.failed ? NULL : writer_new_at(out, &options, dump->past.from);
+  buffer_free(&metadata);
+  return writer;
+}
+
 int dump_to_output(struct dump *dump, struct output *output) {
   struct writing writing = {dump, output};
-  writing.writer = writer_new_at(&output->pending, dump->writer_options, dump->past.from);
+  writing.writer = open_writer(dump, &output->pending);
   if (!writing.writer) output->error = ENOMEM;
   if (writing.writer) frozen_window_replay(&dump->past, write_event, &writing, &output->error);
   writer_free(writing.writer);
@@ -141,7 +147,7 @@ static void choose_name(const struct dump *dump, char name[NAME_ROOM]) {
 
   (void)snprintf(name, NAME_ROOM, "gvl-%04d%02d%02dT%02d%02d%02d.%06dZ-%" PRIu32 "-%s.json", year, month, day,
                  second / 3600, second / 60 % 60, second % 60, (int)(now % SECOND / MICROSECOND),
-                 dump->writer_options->pid, dump_cause(dump));
+                 dump->writer_options->pid, alert_cause(&dump->alert));
 }
 
 static void path_of(const struct dump_folder *folder, const struct written_file *file, char path[PATH_MAX]) {

@@ -1,11 +1,12 @@
-// Writes a frozen window as a trace, with a mark that says why. All of it may block, so none is for the drain thread.
+// Writes a frozen window as a trace, with a mark and metadata that say why. All of it may block, so none is for the
+// drain thread.
 #pragma once
 
 #include <limits.h>
 #include <pthread.h>
 
+#include "model/alert.h"
 #include "model/writer.h"
-#include "sinks/flight/triggers.h"
 #include "sinks/flight/window.h"
 #include "util/output.h"
 

@@ -2,13 +2,19 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <unistd.h>
 
+#include "util/standard_error.h"
 #include "util/threading.h"
 
 struct flight_recorder {
   struct sink sink;
   struct writer_options writer_options;
   struct dump_folder folder;
+  struct dump_queue queue;
+  bool logs, queues;
+  uint64_t log_inode;
+  atomic_bool queue_was_full;
 
   // The drain thread's.
   struct window window;
@@ -60,10 +66,25 @@ static int write_to_destination(struct dump_request *request) {
   return dump_folder_write(&request->flight->folder, &request->dump, request->path);
 }
 
+static void announce(struct flight_recorder *flight, const struct alert *alert, const char *path) {
+  if (access(path, F_OK) != 0) return; // With room for one file, a milder stall's is deleted at once.
+
+  if (flight->logs && !standard_error_is_captured(flight->log_inode)) {
+    struct buffer sentence = {0};
+    alert_describe(&sentence, alert);
+    if (!sentence.failed) standard_error_warn("%.*s; dumped to %s", (int)sentence.size, sentence.bytes, path);
+    buffer_free(&sentence);
+  }
+  if (!flight->queues || dump_queue_push(&flight->queue, alert, path)) return;
+  if (atomic_exchange(&flight->queue_was_full, true)) return;
+  standard_error_warn("the flight recorder's block is %d dumps behind, and misses those that follow", DUMP_QUEUE_LIMIT);
+}
+
 static void *write_dump(void *argument) {
   struct dump_request *request = argument;
   int error = write_to_destination(request);
   if (error && request->kind == DUMP_FOR_TRIGGER) dump_folder_warn(&request->flight->folder, error);
+  if (!error && request->kind != DUMP_FOR_CLIENT) announce(request->flight, &request->dump.alert, request->path);
   complete(request, error);
   return NULL;
 }
@@ -148,6 +169,7 @@ static void destroy(struct sink *sink) {
   struct flight_recorder *flight = flight_of(sink);
   if (!flight->ended) window_free(&flight->window);
   dump_folder_free(&flight->folder);
+  dump_queue_free(&flight->queue);
   writer_options_free(&flight->writer_options);
   free(flight);
 }
@@ -165,6 +187,10 @@ int flight_recorder_new(const struct flight_options *options, struct sink **sink
     return error;
   }
   sink_init(&flight->sink, &type);
+  dump_queue_init(&flight->queue);
+  flight->logs = options->logs;
+  flight->queues = options->queues;
+  flight->log_inode = options->log_inode;
   flight->writer_options = writer_options_copy(&options->writer);
   window_init(&flight->window, options->window, options->max_bytes, sizeof(struct trigger_track));
   triggers_init(&flight->triggers, &flight->window.timeline, options->limits, options->cooldown);
@@ -196,6 +222,8 @@ int flight_recorder_request_dump(struct sink *sink, int fd, const char *path, st
   if (flight->ended && atomic_exchange(&flight->waiting[kind], NULL)) complete(request, ECANCELED);
   return 0;
 }
+
+struct dump_queue *flight_recorder_queue(struct sink *sink) { return &flight_of(sink)->queue; }
 
 bool flight_recorder_is_writing(struct sink *sink) {
   return flight_of(sink)->under_way[DUMP_FOR_TRIGGER] || flight_of(sink)->under_way[DUMP_FOR_FILE];

@@ -2,17 +2,21 @@
 //
 // The drain thread only freezes the window. Each dump is written by a short-lived thread of its own, so a slow disk or
 // client costs no events. A dump keeps its frozen window alive, and so only one of each kind is written at a time; an
-// alert that finds its kind busy stays open.
+// alert that finds its kind busy stays open. The thread that has written a file also logs it, and queues it.
 #pragma once
 
 #include "model/sink.h"
 #include "sinks/flight/dump.h"
+#include "sinks/flight/dump_queue.h"
+#include "sinks/flight/triggers.h"
 
 struct flight_options {
   struct writer_options writer; // The origin is each dump's own.
   const char *folder;           // Absolute.
   int64_t window, cooldown, limits[TRIGGER_COUNT];
   size_t max_bytes, max_files;
+  bool logs, queues;  // Whether each file gets a line on standard error, and a place in the queue.
+  uint64_t log_inode; // For standard_error_is_captured.
 };
 
 enum dump_kind { DUMP_FOR_TRIGGER, DUMP_FOR_FILE, DUMP_FOR_CLIENT, DUMP_KIND_COUNT };
@@ -42,6 +46,9 @@ bool sink_is_flight_recorder(const struct sink *sink);
 int flight_recorder_request_dump(struct sink *sink, int fd, const char *path, struct dump_request **made);
 
 void dump_request_release(struct dump_request *request);
+
+// It lasts as long as the sink. A file is in it before flight_recorder_is_writing turns false.
+struct dump_queue *flight_recorder_queue(struct sink *sink);
 
 // Whether a dump is on its way to a file. For any thread.
 bool flight_recorder_is_writing(struct sink *sink);

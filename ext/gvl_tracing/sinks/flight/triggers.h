@@ -3,6 +3,7 @@
 // An alert opens when a wait, a hold or a span passes its limit, even while that is still going on. A hold counts
 // from the moment that another thread waits. The alert is ready for a dump when it has been seen in full:
 //  - the hold that keeps threads waiting has ended, since a C call's stack is known only when it returns;
+//  - the wait for a lock or a pool that opened it has ended, since a lock's holder is known only at its release;
 //  - the spans that it delayed have closed, since a request gets its name last of all. They have GRACE_PERIOD_LIMIT.
 // After ALERT_DEADLINE it is ready regardless.
 //
@@ -15,6 +16,7 @@
 // The triggers belong to the thread that feeds their timeline, which they borrow.
 #pragma once
 
+#include "model/alert.h"
 #include "model/timeline.h"
 
 #define ALERT_DEADLINE (5 * SECOND)
@@ -22,20 +24,11 @@
 
 enum { WORSE_FACTOR = 2 };
 
-enum trigger { TRIGGER_WAIT, TRIGGER_HOLD, TRIGGER_SPAN, TRIGGER_COUNT };
-
-extern const char *const trigger_names[TRIGGER_COUNT];
-
-struct alert {
-  enum trigger trigger;
-  uint32_t tid; // The thread that waited, held, or was in the span.
-  int64_t began, fired, limit;
-  double severity; // The longest wait, hold or span in it, as a multiple of that trigger's limit.
-};
-
 // The timeline's tracks need this as their `extra`.
 struct trigger_track {
-  bool delayed; // By the open alert.
+  bool delayed;            // By the open alert.
+  bool waits_for_pool;     // One such wait may be several sleeps, since another thread can take a connection first.
+  int64_t pool_wait_began; // While it does.
 };
 
 struct triggers {

@@ -50,7 +50,9 @@ module GvlTracing
 
       def record_flight(options)
         dir = File.expand_path(options.fetch(:dir, "tmp/gvl_tracing"), @root)
-        GvlTracing.flight_recorder(dir, **options.except(:dir))
+        GvlTracing.flight_recorder(dir, **options.except(:dir)) do |dump|
+          ::ActiveSupport::Notifications.instrument("dump.gvl_tracing", dump.to_h)
+        end
       end
 
       def publish(span)

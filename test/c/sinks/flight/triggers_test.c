@@ -2,7 +2,7 @@
 
 #include "check.h"
 
-enum { HOG = 1, VICTIM = 2, OTHER = 3, MAX_DUMPS = 8 };
+enum { HOG = 1, VICTIM = 2, OTHER = 3, MAX_DUMPS = 8, LOCK_LIMIT = 200, POOL_LIMIT = 300 };
 
 // Times are in milliseconds.
 static struct {
@@ -39,8 +39,9 @@ static void begin(int wait, int hold, int span, int cooldown) {
   timeline_free(&rig.timeline);
   memset(&rig, 0, sizeof rig);
   timeline_init(&rig.timeline, &(struct timeline_observer){.track_extra = sizeof(struct trigger_track)});
-  triggers_init(&rig.triggers, &rig.timeline, (int64_t[]){wait * MILLISECOND, hold * MILLISECOND, span * MILLISECOND},
-                cooldown * MILLISECOND);
+  int64_t limits[TRIGGER_COUNT] = {wait * MILLISECOND, hold * MILLISECOND, span * MILLISECOND, LOCK_LIMIT * MILLISECOND,
+                                   POOL_LIMIT * MILLISECOND};
+  triggers_init(&rig.triggers, &rig.timeline, limits, cooldown * MILLISECOND);
 }
 
 static void begin_stall(void) {
@@ -156,7 +157,7 @@ static void test_the_cooldown_skips_stalls_that_end_within_it(void) {
 }
 
 static void test_the_cooldown_lets_a_far_worse_stall_through(void) {
-  for (enum trigger trigger = 0; trigger < TRIGGER_COUNT; trigger++) {
+  for (enum trigger trigger = 0; trigger <= TRIGGER_SPAN; trigger++) {
     begin(trigger == TRIGGER_WAIT ? 100 : 0, trigger == TRIGGER_HOLD ? 100 : 0, trigger == TRIGGER_SPAN ? 100 : 0,
           60000);
     const int lengths[] = {150, 290, 900, 900, 1700, 150}, dumps[] = {1, 1, 2, 2, 2, 2};
@@ -186,6 +187,79 @@ static void test_a_small_stall_fires_again_after_the_cooldown(void) {
   CHECK_EQ(3, rig.dumps);
 }
 
+static void test_an_alert_has_the_whole_length_of_what_fired_it(void) {
+  for (enum trigger trigger = 0; trigger <= TRIGGER_SPAN; trigger++) {
+    for (int length = 110; length < 1000; length += 170) {
+      begin(trigger == TRIGGER_WAIT ? 100 : 0, trigger == TRIGGER_HOLD ? 100 : 0, trigger == TRIGGER_SPAN ? 100 : 0, 0);
+      open_span(VICTIM);
+      stall(0, length);
+      close_span(VICTIM);
+      stall(length + 10, length + 40);
+      pass_until(3000);
+      CHECK_EQ(length * MILLISECOND, rig.alert.duration);
+      CHECK(!rig.alert.unfinished);
+    }
+  }
+}
+
+static void take_lock_event(uint32_t tid, enum lock_action action, enum lock_kind kind) {
+  take((struct event){EVENT_LOCK, tid, .lock = {action, kind, 1, TEXT("name")}});
+}
+
+static void sleep_on(enum lock_kind kind, int length) {
+  become(VICTIM, STATE_WAITING);
+  take_lock_event(VICTIM, LOCK_WAITS, kind);
+  pass_until(rig.now + length);
+}
+
+static void wake_up(void) {
+  become(VICTIM, STATE_WANTS_GVL);
+  become(VICTIM, STATE_RUNNING);
+}
+
+static void test_a_lock_is_dumped_after_its_release_and_its_holders_span(void) {
+  begin(0, 0, 0, 0);
+  become(HOG, STATE_WAITING);
+  open_span(HOG);
+  sleep_on(LOCK_MUTEX, 3000);
+  take_lock_event(HOG, LOCK_RELEASES, LOCK_NONE);
+  wake_up();
+  pass_until(3500);
+  CHECK_EQ(0, rig.dumps);
+  close_span(HOG);
+  pass_until(3510);
+  CHECK_EQ(1, rig.dumps);
+  CHECK_EQ(TRIGGER_LOCK, rig.alert.trigger);
+  CHECK_EQ(3000 * MILLISECOND, rig.alert.duration);
+  CHECK(strcmp(rig.alert.subject, "name") == 0);
+}
+
+static void test_a_deadlock_is_dumped_once_as_unfinished(void) {
+  begin(0, 0, 0, 0);
+  sleep_on(LOCK_MONITOR, 20000);
+  CHECK_EQ(1, rig.dumps);
+  CHECK_EQ(LOCK_LIMIT + 5000, rig.dumped_at[0]);
+  CHECK(rig.alert.unfinished);
+}
+
+static void test_the_sleeps_of_one_wait_for_a_pool_add_up_until_a_lease_or_other_work(void) {
+  enum { RETRIES, LEASES, COMPUTES, SLEEPS, CASE_COUNT };
+  for (int between = 0; between < CASE_COUNT; between++) {
+    begin(0, 0, 0, 0);
+    for (int i = 0; i < 3; i++) {
+      sleep_on(LOCK_POOL, 250);
+      wake_up();
+      if (between == LEASES) take_lock_event(VICTIM, LOCK_LEASES, LOCK_POOL);
+      if (between == COMPUTES) pass_until(rig.now + 20);
+      if (between == SLEEPS) become(VICTIM, STATE_SLEEPING);
+    }
+    take_lock_event(VICTIM, LOCK_LEASES, LOCK_POOL);
+    pass_until(3000);
+    CHECK_EQ(between == RETRIES, rig.dumps);
+    if (rig.dumps) CHECK(rig.alert.trigger == TRIGGER_POOL && rig.alert.duration == 750 * MILLISECOND);
+  }
+}
+
 int main(void) {
   RUN(test_a_hold_counts_from_the_first_waiter_and_through_gc);
   RUN(test_what_passes_its_limit_between_two_polls_fires_as_it_ends);
@@ -197,6 +271,10 @@ int main(void) {
   RUN(test_the_cooldown_lets_a_far_worse_stall_through);
   RUN(test_stalls_that_keep_growing_make_few_dumps);
   RUN(test_a_small_stall_fires_again_after_the_cooldown);
+  RUN(test_an_alert_has_the_whole_length_of_what_fired_it);
+  RUN(test_a_lock_is_dumped_after_its_release_and_its_holders_span);
+  RUN(test_a_deadlock_is_dumped_once_as_unfinished);
+  RUN(test_the_sleeps_of_one_wait_for_a_pool_add_up_until_a_lease_or_other_work);
   timeline_free(&rig.timeline);
   return check_summary();
 }
