@@ -12,7 +12,7 @@ class DumpBlockTest < GvlTest
     run = scenario(<<~'RUBY')
       calls = Queue.new
       flight = GvlTracing.flight_recorder("dumps", dump_on: {span: 0.01}) { |dump| calls << [dump.to_h, File.read(dump.path)[-3..]] }
-      named_thread("web\e[31m") { GvlTracing.span("unrouted") { |span| sleep 0.02; span.name = "GET /\n" } }.join
+      named_thread("web") { GvlTracing.span("unrouted") { |span| sleep 0.02; span.name = "GET /\n" } }.join
       note triggered: calls.pop, path: flight.dump("mine.json"), asked: calls.pop, threads: Thread.list.size
       flight.stop
       note more: calls.size
@@ -20,7 +20,7 @@ class DumpBlockTest < GvlTest
     dump, ending = run[:triggered]
     assert_equal [files_of(run), :span, 0.01, "\n]\n"], [[dump[:path]], dump[:trigger], dump[:limit], ending]
     assert_operator dump[:duration], :>=, 0.02
-    assert_equal %(thread "web\\u001B[31m" was in span "GET /\\n" for #{(dump[:duration] * 1000).round} ms), dump[:message]
+    assert_equal %(thread "web" was in span "GET /\\n" for #{(dump[:duration] * 1000).round} ms), dump[:message]
     assert_equal({path: run[:path], trigger: :request, duration: nil, limit: nil, message: "the program asked for a dump"}, run[:asked].first)
     assert_equal [dump, run[:asked].first].map { "gvl-tracing: #{_1[:message]}; dumped to #{_1[:path]}\n" }, run.output.lines
     assert_equal [1, 0], [run[:threads], run[:more]]

@@ -4,6 +4,7 @@ require_relative "test_helper"
 require_relative "support/command_line"
 require_relative "support/lock_convoy"
 require_relative "support/stalling"
+require "gvl-tracing"
 
 # A dump's report leads with the stall that fired it.
 class DumpReportTest < GvlTest
@@ -55,7 +56,7 @@ class DumpReportTest < GvlTest
   def test_a_report_on_something_else_or_with_a_damaged_trigger_has_none
     [%w[--to 2], %w[--from 2.33], %w[--span page], %w[--thread culprit]].each { |filter| assert_nil report(dump, *filter)[:triggers] }
     [{trigger: "gc"}, {limit: 0}, {trigger_duration_ns: 2**63 - 1}, {trigger_began_monotonic_ns: 10**12}].each do |damage|
-      assert_nil report(dump(**damage))[:triggers], damage
+      assert_nil GvlTracing::Report.load(dump(**damage)).to_h[:triggers], damage
     end
   end
 
@@ -68,7 +69,7 @@ class DumpReportTest < GvlTest
       serve("a")
       dumping(hold: 0.15) { GvlTracing.span("request") { |span| note line: __LINE__; Hog.keep_gvl(0.2); naps(2); span.name = "export" } }
     RUBY
-    lock, span, hold = %w[lock span hold].map { |trigger| report(*Dir[run.path("#{trigger}/*-#{trigger}.json")]) }
+    lock, span, hold = %w[lock span hold].map { |trigger| GvlTracing::Report.load(*Dir[run.path("#{trigger}/*-#{trigger}.json")]).to_h }
 
     assert_equal "lock", lock[:findings].first[:kind]
     assert_match(/waited for the Mutex used at scenario.rb:\d+ for .* caused by .*span "holder"/, lock[:findings].first[:message])

@@ -131,7 +131,7 @@ class FlightRecorderTest < GvlTest
       note error: (flight.dump rescue $!.class)
       flight.dump("out.json")
     RUBY
-    assert_match(/\Agvl-tracing: the flight recorder could not write a dump into .*dumps: No such file.*\n\z/, run.output)
+    assert_match(/\Agvl-tracing: the flight recorder could not write a dump into .*dumps: No such file.*\n.*dumped to .*out.json\n\z/, run.output)
     assert_equal Errno::ENOENT, run[:error]
     assert_equal 3, run.trace.in_category("span").count { |row| row["ph"] == "e" }
   end

@@ -8,7 +8,7 @@ class InterruptsTest < GvlTest
   extend EntryPoints
 
   # Only the command, which is no guest in a program, and the gem's own thread may rescue without Own.
-  NOT_IN_A_PROGRAMS_THREAD = %r{/(cli|viewer|otlp|terminal/screen|connection|output_file|merger|monitor/delivery)\b}
+  NOT_IN_A_PROGRAMS_THREAD = %r{/(cli|viewer|otlp|terminal/screen|connection|output_file|merger|cluster|intervals|callback_thread)\b}
 
   interrupt_each(EntryPoints::CORE, 150)
 

@@ -21,10 +21,10 @@ struct alert_summary *alert_summary_new(const struct alert *alert, const struct 
   return made;
 }
 
-// A request gets its name as it ends, and a lease may get its line only at its return. Both may be after the stall.
+// A request may get its name as it ends, and a lease may get its line only at its return. Both may be after the stall.
 static bool may_name_a_culprit(const struct event *event) {
   if (event->type == EVENT_LOCK) return event->lock.action == LOCK_RETURNS;
-  return event->type == EVENT_SPAN_CLOSE && event->span.name.size;
+  return event->type == EVENT_SPAN_OPEN || event->type == EVENT_SPAN_CLOSE;
 }
 
 void alert_summary_take(struct alert_summary *alert_summary, const struct event *event) {

@@ -23,7 +23,7 @@ module GvlTracing
     def more_dumps
       return if @data.alerts_left_out.zero?
 
-      "The findings leave out the milder triggers of #{Units.counted(@data.alerts_left_out, "more dump")}. Report on each alone to see them."
+      "The findings leave out the milder triggers of #{Units.counted(@data.alerts_left_out, "more dump")}. Name one file at a time to see them."
     end
 
     def stamps

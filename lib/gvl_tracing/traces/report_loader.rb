@@ -1,5 +1,6 @@
 # frozen_string_literal: true
 
+require_relative "../report/alert"
 require_relative "merger"
 require_relative "trace_source"
 

@@ -157,9 +157,10 @@ static NEVER_INLINE void follow_event(struct triggers *triggers, const struct ev
   struct track *holder = is_holder ? timeline_track(triggers->timeline, event->tid) : NULL;
   if (holder) extra_of(holder)->delayed = true;
 
-  if (alert->trigger != TRIGGER_SPAN || event->type != EVENT_SPAN_CLOSE || event->span.id != alert->id) return;
+  bool is_span_event = event->type == EVENT_SPAN_OPEN || event->type == EVENT_SPAN_CLOSE;
+  if (alert->trigger != TRIGGER_SPAN || !is_span_event || event->span.id != alert->id) return;
   if (event->span.name.size) alert_set_name(alert->subject, event->span.name);
-  alert->unfinished = event->span.end == SPAN_PAUSED;
+  alert->unfinished = event->type == EVENT_SPAN_OPEN || event->span.end == SPAN_PAUSED;
 }
 
 static inline bool is_following(const struct triggers *triggers) { return triggers->open && triggers->alert.unfinished; }

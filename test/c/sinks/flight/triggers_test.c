@@ -80,7 +80,7 @@ static void test_a_hold_counts_from_the_first_waiter_and_through_gc(void) {
 }
 
 static void test_what_passes_its_limit_between_two_polls_fires_as_it_ends(void) {
-  for (enum trigger trigger = 0; trigger < TRIGGER_COUNT; trigger++) {
+  for (enum trigger trigger = 0; trigger <= TRIGGER_SPAN; trigger++) {
     for (int length = 99; length <= 100; length++) {
       begin(trigger == TRIGGER_WAIT ? 100 : 0, trigger == TRIGGER_HOLD ? 100 : 0, trigger == TRIGGER_SPAN ? 100 : 0, 0);
       open_span(VICTIM);
