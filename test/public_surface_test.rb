@@ -36,6 +36,7 @@ class PublicSurfaceTest < GvlTest
   FLAGS = {
     "run" => %w[-o --output --no-signals --dump-on --flight-recorder],
     "report" => %w[--json --by --histogram --top --span --pid] + FILTERS,
+    "predict" => %w[--threads --workers --timeslice --faster --without --load --json --pid --from --to],
     "explain" => %w[--span --id --slowest --json --pid] + FILTERS,
     "view" => %w[--ui --port --timeout --no-browser],
     "merge" => %w[-o --output --from --to],

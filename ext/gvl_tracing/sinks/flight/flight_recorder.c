@@ -223,7 +223,9 @@ int flight_recorder_request_dump(struct sink *sink, int fd, const char *path, st
   return 0;
 }
 
-struct dump_queue *flight_recorder_queue(struct sink *sink) { return &flight_of(sink)->queue; }
+struct dump_queue *flight_recorder_queue(struct sink *sink) {
+  return &flight_of(sink)->queue;
+}
 
 bool flight_recorder_is_writing(struct sink *sink) {
   return flight_of(sink)->under_way[DUMP_FOR_TRIGGER] || flight_of(sink)->under_way[DUMP_FOR_FILE];

@@ -94,7 +94,8 @@ static inline void check_hold(struct triggers *triggers, int64_t now) {
 static void check_spans(struct triggers *triggers, const struct track *track, int64_t now) {
   for (const struct span *span = track->span; span; span = span->outer) {
     if (!is_past_limit(triggers, TRIGGER_SPAN, span->began, now)) continue;
-    fire(triggers, &(struct alert){TRIGGER_SPAN, track->tid, span->began, now, triggers->limits[TRIGGER_SPAN], span->id});
+    fire(triggers,
+         &(struct alert){TRIGGER_SPAN, track->tid, span->began, now, triggers->limits[TRIGGER_SPAN], span->id});
   }
 }
 
@@ -163,7 +164,9 @@ static NEVER_INLINE void follow_event(struct triggers *triggers, const struct ev
   alert->unfinished = event->type == EVENT_SPAN_OPEN || event->span.end == SPAN_PAUSED;
 }
 
-static inline bool is_following(const struct triggers *triggers) { return triggers->open && triggers->alert.unfinished; }
+static inline bool is_following(const struct triggers *triggers) {
+  return triggers->open && triggers->alert.unfinished;
+}
 
 static inline bool watches_threads(const struct triggers *triggers) {
   const int64_t *limits = triggers->limits;
