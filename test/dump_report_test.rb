@@ -60,6 +60,34 @@ class DumpReportTest < GvlTest
     end
   end
 
+  def test_code_is_named_for_a_holder_without_a_cpu_only_if_it_ran_for_long
+    {200 => "c_call", 100 => "descheduled"}.each do |running, kind|
+      alert = {trigger: "hold", trigger_tid: 1, trigger_limit_ns: 250_000_000, trigger_began_monotonic_ns: 0, trigger_duration_ns: 4_000_000_000}
+      path = scripted(**alert) do
+        hold(running, kind: "c_call", stack: STALL)
+        hold(4000 - running - 0.01, kind: "descheduled", stack: [["descheduled", "<kernel>", 0]])
+      end
+      finding = GvlTracing::Report.load(path).to_h[:findings].first
+
+      assert_equal [kind, kind == "c_call"], [finding[:kind], finding[:message].include?("export.rb:7")]
+      assert_includes finding[:message], "the holder had no CPU"
+    end
+  end
+
+  def test_a_lock_holder_outside_spans_is_named_by_its_thread
+    alert = {trigger: "lock", trigger_tid: 2, trigger_limit_ns: 1, trigger_began_monotonic_ns: 0, trigger_duration_ns: 5_000_000}
+    path = scripted(**alert) do
+      lock("wait", 2, kind: "mutex", name: "/app/a.rb:1")
+      pass(5)
+      briefly(1) { lock("release", 1) }
+      briefly(2) { pass(1000) }
+    end
+    report = GvlTracing::Report.load(path)
+
+    assert_match(/Mutex used at a.rb:1 for 5.00 ms .* caused by thread "culprit"/, report.to_h[:findings].first[:message])
+    assert_match(/\AVerdict: threads are held up waiting for a lock/, report.to_s)
+  end
+
   def test_a_real_call_and_a_real_lock_are_named_under_any_trigger
     run = scenario(<<~RUBY)
       #{Stalling.require_helpers}

@@ -35,14 +35,14 @@ class IncidentTest < GvlTest
     end
   RUBY
 
-  # The subscriber of each worker raises the first time, and never returns the second time.
+  # The subscriber raises at first, and later never returns.
   SETTINGS = <<~RUBY
     Rails.application.config.gvl_tracing.flight_recorder = {cooldown: 0, max_files: 100, dump_on: {hold: 0.6, pool: 0.6}}
     Rails.application.config.gvl_tracing.listen = true
-    calls = 0
     ActiveSupport::Notifications.subscribe("dump.gvl_tracing") do |event|
+      hangs = File.exist?("tmp/hang")
       File.write("tmp/calls", "\#{JSON.generate(event.payload.merge(pid: Process.pid))}\\n", mode: "a")
-      ((calls += 1) == 1) ? raise("the chat is down") : sleep
+      hangs ? sleep : raise("the chat is down")
     end
   RUBY
 
@@ -58,9 +58,10 @@ class IncidentTest < GvlTest
         assert_includes File.read(log), "gvl-tracing: #{call[:message]}; dumped to #{path}\n"
         assert_leads path, "c_call", "PlantedController#stall", "Hog.keep_gvl"
 
-        # Of five dumps, one worker has three, and so one that its hanging block is never given.
+        # Of three more dumps, one worker has two, and so writes one while its block hangs.
+        @app.write("tmp/hang", "")
         assert_leads provoke(url, "drain", "pool").last, "pool", "PlantedController#drain", "POOL.with do"
-        3.times { assert_leads provoke(url, "stall", "hold").last, "c_call", "PlantedController#stall", "Hog.keep_gvl" }
+        2.times { assert_leads provoke(url, "stall", "hold").last, "c_call", "PlantedController#stall", "Hog.keep_gvl" }
         assert_operator calls.size, :<, dumps.size
         before = served.size
         eventually { served.size > before + 50 }

@@ -37,6 +37,12 @@ uint32_t aggregator_thread(struct aggregator *aggregator, struct track *track) {
   return data->thread = add_thread(aggregator, track->tid, priority);
 }
 
+uint32_t aggregator_holder_thread(struct aggregator *aggregator, struct track *track) {
+  struct track_data *data = track_data(track);
+  if (data->hidden && !data->thread) data->thread = add_thread(aggregator, track->tid, PRIORITY_ORDINARY);
+  return aggregator_thread(aggregator, track);
+}
+
 // A thread takes its row when it appears. If it waited until its end, short-lived threads could fill the table first.
 static void open_thread_row(struct aggregator *aggregator, struct track *track) {
   struct track_data *data = track_data(track);

@@ -38,6 +38,9 @@ static inline struct latency_span *latency_of_span(struct span *span) { return &
 // The track's id in the summary's threads. One that found no room at first may find it once it is notable.
 uint32_t aggregator_thread(struct aggregator *aggregator, struct track *track);
 
+// The same for a lock's or a pool's holder, which gets a row even if the thread filter hides it.
+uint32_t aggregator_holder_thread(struct aggregator *aggregator, struct track *track);
+
 // ---- aggregator_groups.c, for summaries that have groups. `span` is the innermost one up to this event.
 
 void groups_observe(struct aggregator *aggregator, struct track *track, struct span *span, const struct event *event,

@@ -37,7 +37,7 @@ static struct wait_key key_for(struct aggregator *aggregator, const struct conte
 static void charge_holder(struct aggregator *aggregator, struct track *track, struct span *span,
                           const struct contention *contention, struct text location, const struct wait_row *row) {
   struct wait_key key = key_for(aggregator, contention, ROLE_HOLDER, location);
-  if (!span) key.thread = aggregator_thread(aggregator, track);
+  if (!span) key.thread = aggregator_holder_thread(aggregator, track);
   latency_charge(aggregator, span, key, row);
 }
 

@@ -7,8 +7,10 @@ module GvlTracing
   Alert = Data.define(:trigger, :pid, :tid, :subject, :began, :duration, :limit, :unfinished, :data)
 
   class Alert
-    # Code that caused less of the waiting is not named while the holder had no CPU for the rest.
+    # While the holder has no CPU, its code is named only if it caused this share of the waiting, or ran for that share
+    # of the limit.
     NOTABLE_SHARE = 0.15
+    SHARE_OF_LIMIT = 0.5
     PART_OF = {wait: :gvl, hold: :gvl, lock: :lock, pool: :pool}.freeze
 
     # What most of its time went into.
@@ -24,7 +26,8 @@ module GvlTracing
       row = data.blame.first
       return unless row && row.kind != :descheduled
 
-      row if row.caused >= NOTABLE_SHARE * (row.caused + descheduled)
+      share = row.caused.fdiv(row.caused + descheduled)
+      row if share >= NOTABLE_SHARE || share * duration >= SHARE_OF_LIMIT * limit
     end
 
     # The waiting that was caused by a holder without a CPU.
@@ -37,7 +40,11 @@ module GvlTracing
     def culprit = code || contention&.holders&.first
 
     # A thread holds the GVL at most once during one wait or hold. A span may have many holds, so it gives 0.
-    def hold_of(thread) = (trigger == :span) ? 0 : data.profile.sum { |row| row.thread.equal?(thread) ? row.held : 0 }
+    def hold_of(thread) = if trigger == :span
+                            0
+                          else
+                            data.profile.sum { |row| row.thread.equal?(thread) ? row.held : 0 }
+                          end
 
     private
 

@@ -68,7 +68,7 @@ module GvlTracing
       kind, advice = @findings.diagnose(row.with(threads:), longest_hold: alert.hold_of(row.threads.fetch(0)))
       culprit = @naming.culprit(row)
       culprit << ", which sleeps in #{row.site.system_call}" if row.site.system_call
-      culprit.unshift("garbage collection, set off by ") if row.kind == :gc
+      culprit << ", mostly by setting off garbage collection" if row.kind == :gc
       parts = ["#{Units.percent(row.caused, alert.data.waited)} of the waiting was caused by ", *culprit, "."]
       parts << " #{no_cpu(alert)}" if alert.descheduled >= Alert::NOTABLE_SHARE * alert.data.waited
       advice = "A C call's line is known only once it returns. Dump again then." if kind == :unknown_code && alert.unfinished
