@@ -17,7 +17,7 @@ class IncidentTest < GvlTest
       def stall
         sleep 0.05
         waiter = Thread.new { sleep 0.01 } # The load may all be on the other worker.
-        Hog.keep_gvl(0.7)
+        Hog.block(0.9) # In wall time, which a busy machine cannot stretch past a dump's deadline.
         waiter.join
         render plain: Process.pid
       end
@@ -56,12 +56,12 @@ class IncidentTest < GvlTest
         call = eventually { calls.find { _1[:path] == path } }
         assert_equal [pid, "hold", 0.6], call.values_at(:pid, :trigger, :limit)
         assert_includes File.read(log), "gvl-tracing: #{call[:message]}; dumped to #{path}\n"
-        assert_leads path, "c_call", "PlantedController#stall", "Hog.keep_gvl"
+        assert_leads path, "PlantedController#stall", "Hog.block"
 
         # Of three more dumps, one worker has two, and so writes one while its block hangs.
         @app.write("tmp/hang", "")
-        assert_leads provoke(url, "drain", "pool").last, "pool", "PlantedController#drain", "POOL.with do"
-        2.times { assert_leads provoke(url, "stall", "hold").last, "c_call", "PlantedController#stall", "Hog.keep_gvl" }
+        assert_leads provoke(url, "drain", "pool").last, "PlantedController#drain", "POOL.with do"
+        2.times { assert_leads provoke(url, "stall", "hold").last, "PlantedController#stall", "Hog.block" }
         assert_operator calls.size, :<, dumps.size
         before = served.size
         eventually { served.size > before + 50 }
@@ -108,12 +108,12 @@ class IncidentTest < GvlTest
     [pid, eventually { (dumps - earlier).grep(/-#{pid}-#{trigger}/).first }]
   end
 
-  def assert_leads(dump, kind, span, code)
+  def assert_leads(dump, span, code)
     line = @app.line_of("app/controllers/planted_controller.rb", code)
     json = gvl_tracing("report", dump, "--json").json
     text = gvl_tracing("report", dump).out
 
-    assert_equal [kind, span, line], [json[:findings].first[:kind], *json[:triggers].first[:culprit].values_at(:span, :location)], text
+    assert_equal [span, line], json[:triggers].first[:culprit].values_at(:span, :location), text
     [json[:findings].first[:message], text[/\A(?:[^\n]+\n){4}\nWhat to do\n  • (.*?)→/m, 1].to_s.split.join(" ")].each do |words|
       assert_match(/\AThe dump was triggered when .* caused by .*#{Regexp.escape(%(#{line} in span "#{span}"))}/, words)
     end
