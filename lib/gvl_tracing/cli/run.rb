@@ -50,7 +50,7 @@ module GvlTracing
       end
 
       def flight_variables
-        options = [ENV.fetch("GVL_TRACING_FLIGHT_OPTIONS", ""), *@limits].reject(&:empty?).join(",")
+        options = [ENV.fetch("GVL_TRACING_FLIGHT_OPTIONS", ""), @limits.to_s].reject(&:empty?).join(",")
         folder = FlightRecorder::Paths.writable_folder(@dumps || DEFAULT_DUMPS)
         {"GVL_TRACING_FLIGHT_RECORDER" => folder, "GVL_TRACING_FLIGHT_OPTIONS" => options}
       end

@@ -58,7 +58,7 @@ module GvlTracing
       errors
     end
 
-    def close = running.each { |member| member.thread.kill.join }
+    def close = running.each { |member| member.thread.tap(&:kill).join }
 
     private
 
