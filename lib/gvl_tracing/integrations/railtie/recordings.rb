@@ -51,7 +51,9 @@ module GvlTracing
 
       def record_flight(options)
         dir = File.expand_path(options.fetch(:dir, "tmp/gvl_tracing"), @root)
-        GvlTracing.flight_recorder(dir, **options.except(:dir))
+        GvlTracing.flight_recorder(dir, **options.except(:dir)) do |dump|
+          ::ActiveSupport::Notifications.instrument("dump.gvl_tracing", dump.to_h)
+        end
       end
 
       # A console would add its own work to the server's totals, and could be suspended while it has the port.
