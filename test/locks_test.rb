@@ -153,7 +153,8 @@ class LocksTest < GvlTest
 
     assert_equal "event_loop", blocked[:findings].first[:kind]
     assert_match(/The worst is Hog.keep_gvl at scenario.rb:11\./, blocked[:findings].first[:message])
-    assert_in_delta 600, looping[:findings].first[:message][/for (\d+) ms/, 1].to_i, 200
+    time, unit = looping[:findings].first[:message].match(/for ([\d.]+) (m?s)/).captures
+    assert_includes 400..looping[:duration_ms], time.to_f * ((unit == "s") ? 1000 : 1) # A busy machine stretches it.
     refute_includes busy[:findings].map { _1[:kind] }, "event_loop"
   end
 

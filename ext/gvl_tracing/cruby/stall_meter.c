@@ -2,6 +2,8 @@
 
 #include <sched.h>
 
+#define CPU_TO_WAKE (300 * MICROSECOND) // At most, from a sleep to the next check for interrupts.
+
 static struct {
   atomic_uint holding_off_gc; // Threads between stall_meters_hold_off_gc and stall_meters_allow_gc.
   atomic_bool vm_ending;
@@ -76,7 +78,10 @@ void stall_meter_look(struct stall_meter *meter, const struct traced_thread *hol
   looks->blocked += looks->last_step;
   looks->off_cpu = off_cpu;
   looks->last_call = call;
-  if (call != NOT_BLOCKED) looks->call = call;
+  if (call != NOT_BLOCKED) {
+    looks->call = call;
+    looks->cpu_when_blocked = cpu;
+  }
   looks->any = true;
 }
 
@@ -86,13 +91,15 @@ static int64_t elapsed(int64_t from, int64_t to) {
 
 static int64_t within(int64_t value, int64_t most) { return value < 0 || most < 0 ? 0 : value < most ? value : most; }
 
-// The time since the last look may include a wait for a CPU, so it adds no more than the step before it did.
-static void add_looks(struct stall *stall, const struct stall_looks *looks, int64_t off_cpu_now) {
+// The time since the last look may include a wait for a CPU, so it adds no more than the step before it did. On a busy
+// machine the last look may find the holder awake, though it has not yet run.
+static void add_looks(struct stall *stall, const struct stall_looks *looks, const struct stall_clocks *now) {
   if (!looks->any) return;
-  stall->blocked = within(looks->blocked + within(off_cpu_now - looks->off_cpu, looks->last_step), stall->off_cpu);
+  stall->blocked = within(looks->blocked + within(now->off_cpu - looks->off_cpu, looks->last_step), stall->off_cpu);
   stall->call = looks->call;
   stall->began_blocked = looks->first_call != NOT_BLOCKED;
-  stall->ended_blocked = looks->last_call != NOT_BLOCKED;
+  stall->ended_blocked = looks->last_call != NOT_BLOCKED ||
+                         (looks->call != NOT_BLOCKED && now->cpu - looks->cpu_when_blocked < CPU_TO_WAKE);
 }
 
 struct stall stall_meter_peek(const struct stall_meter *meter, const struct traced_thread *holder) {
@@ -107,7 +114,7 @@ struct stall stall_meter_peek(const struct stall_meter *meter, const struct trac
   if (gc == STALL_UNKNOWN) gc = elapsed(gc_stat_at_start, now.gc_stat);
   stall.computing = gc == STALL_UNKNOWN ? STALL_UNKNOWN : within(now.cpu - cpu_at_start - gc, INT64_MAX);
   stall.off_cpu = within(now.off_cpu - off_cpu_at_start, INT64_MAX);
-  add_looks(&stall, &meter->looks, now.off_cpu);
+  add_looks(&stall, &meter->looks, &now);
   return stall;
 }
 

@@ -34,6 +34,7 @@ struct stall_looks {
   _Atomic int64_t off_cpu, last_step; // At the last look, and what that look added to `blocked`.
   atomic_int first_call, last_call;   // Of the first look and of the last, as from os_thread_blocking_call.
   atomic_int call;                    // Of the last look that found the holder blocked.
+  _Atomic int64_t cpu_when_blocked;   // The holder's CPU clock then.
   atomic_bool any;
 };
 
