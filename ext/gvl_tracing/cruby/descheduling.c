@@ -27,7 +27,7 @@ NEVER_INLINE void descheduling_account_long_hold(struct traced_thread *thread, u
   bool is_sampled = thread->ractor_kind == RACTOR_MAIN && thread->has_cpu_clock && tracer_needs(FEATURE_STACKS);
   int64_t elapsed = is_sampled && thread->holding ? time_without_rounds(thread, now) : 0, off_cpu;
   thread->accounted.at = now;
-  if (!elapsed) return;
+  if (!elapsed || stall_meters_saw_blocking()) return;
 
   thread->accounted.by_sample = false;
   record(thread, elapsed - advance_cpu_clock(thread, &off_cpu), now);

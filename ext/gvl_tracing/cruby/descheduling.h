@@ -3,7 +3,8 @@
 //  - Each sample accounts for the time off the CPU since the last one in its hold, or else since its request.
 //  - A CPU quota or a stop signal pauses the drain thread too, so a brief hold may last long and have no sample. If the
 //    drain thread was held up, such a hold is checked as it ends, and as a span opens or closes in it. The holder's CPU
-//    time since its last reading, in whichever hold, is the most that it can have computed; the rest is descheduled.
+//    time since its last reading, in whichever hold, is the most that it can have computed; the rest is descheduled,
+//    unless the holder was seen to be blocked.
 //
 // Each function runs on the thread that it is given, while that has its GVL or is letting go of it.
 #pragma once

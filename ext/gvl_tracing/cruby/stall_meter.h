@@ -84,6 +84,9 @@ void stall_meter_start(struct stall_meter *meter, const struct traced_thread *ho
 // CPU, and then reads procfs.
 void stall_meter_look(struct stall_meter *meter, const struct traced_thread *holder);
 
+// Whether any look has found the holder blocked in its present hold.
+bool stall_meters_saw_blocking(void);
+
 static inline bool stall_meter_is_pending(const struct stall_meter *meter) { return meter->hold == holder_current(); }
 
 // The pending request's stall so far, which is empty if it was never started.
