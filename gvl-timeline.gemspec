@@ -17,7 +17,7 @@ Gem::Specification.new do |spec|
   # Globs, not `git ls-files`, so that a source archive builds too. Built libraries match none of them.
   # sig/ stays out: it declares stand-ins for Rails and other gems, which would join a user's own signatures.
   spec.files = Dir.glob(%w[CHANGELOG.md LICENSE README.md docs/*.{md,png} examples/*.rb examples/bpftrace/*.bt exe/*
-    ext/**/*.{c,h,rb,txt} lib/**/*.rb], base: __dir__)
+    ext/**/*.{c,h,rb,txt} lib/**/*.{rb,css,js}], base: __dir__)
   spec.bindir = "exe"
   spec.executables = spec.files.grep(%r{\Aexe/}) { |path| File.basename(path) }
   spec.extensions = ["ext/gvl_tracing/extconf.rb"]

@@ -15,6 +15,21 @@ module Bench
     MEGABYTE = 1_000_000
     ROUNDS = 5
     MERGED_FILES = 16
+    MANY_THREADS = <<~RUBY
+      GvlTracing.start(ARGV[0]) do
+        start = Queue.new
+        threads = Array.new(2000) do
+          Thread.new do
+            start.pop
+            10.times do
+              GvlTracing.span("request", attributes: {span_kind: "request"}) { 3.times { sleep(rand / 5) && 200.times.map(&:to_s) } }
+            end
+          end
+        end
+        start.close
+        threads.each(&:join)
+      end
+    RUBY
 
     def initialize(folder, scale)
       @folder = folder
@@ -27,6 +42,7 @@ module Bench
       puts "| Figure | Target | Measured |", "|---|---|---|"
       small = with_file(100) { |path| against_json(path) }
       with_file(1000) { |path| against_small(path, small) }
+      page_of(File.join(@folder, "threads.json").tap { |path| Run.ruby("-rgvl-tracing", "-e", MANY_THREADS, path) }, "2,000 threads")
       merge_many
     end
 
@@ -48,6 +64,15 @@ module Bench
       ratio = median(explains.zip(runs).map { |explain, report| explain.cpu / report.cpu })
       row "`explain` / `report`, #{size(path)}", "at most 2", format("%.2f", ratio)
       row "Peak memory of `explain`, #{size(path)}", "under 100 MB", "#{explains.map(&:memory).max / MEGABYTE} MB"
+      page_of(path, size(path))
+    end
+
+    def page_of(path, subject)
+      page = File.join(@folder, "page.html")
+      rounds = Array.new(ROUNDS) { [Run.command("report", path, "--html", "-o", page), Run.command("report", path)] }
+      ratio = median(rounds.map { |html, text| html.cpu / text.cpu })
+      row "`report --html` / `report`, #{subject}", "at most 2", format("%.2f", ratio)
+      row "Size of the page, #{subject}", "under 2 MB", format("%.2f MB", File.size(page).fdiv(MEGABYTE))
     end
 
     def merge_many

@@ -32,6 +32,15 @@ class MinitestHooksTest < GvlTest
     assert_includes TraceRows.new(worst.dig("trace", "path")).threads.map(&:tid), worst.dig("trace", "tid")
   end
 
+  def test_a_page_is_written_if_asked_for
+    run = suite("WORDS = Array.new(600_000) { rand.to_s }\ndef test_hog = WORDS.sort", "GVL_TRACING_HTML" => "1")
+    page = File.read(run.path("tmp/gvl_tracing/minitest-report.html"), encoding: "UTF-8")
+
+    assert_includes run.output, "The page is tmp/gvl_tracing/minitest-report.html."
+    assert_match(/id="slow-1".*Sample#test_hog/, page)
+    assert_match(/id="stall-1".*?scenario.rb:6.*?Array#sort/, page) if RUBY_VERSION >= "3.3"
+  end
+
   def test_a_leaked_thread_is_charged_to_the_test_that_started_it
     run = suite(<<~RUBY)
       i_suck_and_my_tests_are_order_dependent!

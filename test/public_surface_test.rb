@@ -34,7 +34,7 @@ class PublicSurfaceTest < GvlTest
   FILTERS = %w[--thread --from --to].freeze
   FLAGS = {
     "run" => %w[-o --output --no-signals],
-    "report" => %w[--json --by --histogram --top --span --pid] + FILTERS,
+    "report" => %w[--json --html -o --output --source --by --histogram --top --span --pid] + FILTERS,
     "explain" => %w[--span --id --slowest --json --pid] + FILTERS,
     "view" => %w[--ui --port --timeout --no-browser],
     "merge" => %w[-o --output --from --to],

@@ -42,6 +42,9 @@ class InstallTest < Minitest::Test
 
     run! "#{@dir}/gems/bin/gvl-tracing", "run", "-o", "command.json", "--", "ruby", "-e", "sleep 0.01"
     assert_includes slice_names("command.json"), "sleeping"
+
+    page = run!("#{@dir}/gems/bin/gvl-tracing", "report", "trace.json", "--html", "-o", "-").b
+    Dir["#{ROOT}/lib/gvl_tracing/output/html/assets/*"].each { |asset| assert page.include?(File.binread(asset)), asset }
   end
 
   def test_a_git_url_in_a_gemfile_works

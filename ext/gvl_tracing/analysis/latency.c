@@ -1,6 +1,7 @@
 #include <stdlib.h>
 
 #include "analysis/aggregator_private.h"
+#include "analysis/histories.h"
 #include "analysis/lock_blame.h"
 #include "analysis/queue_blame.h"
 #include "analysis/slowest.h"
@@ -109,6 +110,7 @@ void latency_observe_state(struct aggregator *aggregator, struct track *track, c
   if (own->contention) lock_blame_end_wait(aggregator, track);
   if (own->is_worker && !own->occupant) queue_blame_observe_state(aggregator, track, event->state.to);
   if (aggregator->summary->slowest) slowest_observe_state(aggregator, track, event->state.to);
+  if (histories_wanted(aggregator->summary)) histories_observe_state(aggregator, track);
   if (state_ends_thread(event->state.to)) end_track(aggregator, track);
 }
 
@@ -125,10 +127,10 @@ void latency_observe_span(struct aggregator *aggregator, struct track *track, co
   struct span *span = track->span;
   if (aggregator->summary->slowest) slowest_observe_span(aggregator, track, event);
   lock_blame_observe_span(aggregator, track, event);
-  if (event->type == EVENT_SPAN_OPEN) {
-    open_span(aggregator, track, span);
-    return;
-  }
+  if (event->type == EVENT_SPAN_OPEN) open_span(aggregator, track, span);
+  if (histories_wanted(aggregator->summary)) histories_observe_span(aggregator, track, event);
+  if (event->type == EVENT_SPAN_OPEN) return;
+
   struct latency_span *own = latency_of_span(span);
   parts_add_growth(&own->parts, &own->track_at_open, latency_parts_now(aggregator, track));
   if (latency_of(track)->occupant == span) queue_blame_close_occupant(aggregator, track);

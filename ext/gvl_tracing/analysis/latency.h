@@ -5,6 +5,7 @@
 //   lock_blame.c    blames locks by chain, and pools by lease
 //   queue_blame.c   blames queue time on the requests and jobs that kept every worker thread busy
 //   slowest.c       keeps the slowest span instances, with the causes of their waits, if the summary asks for them
+//   histories.c     keeps what each thread and each of those instances did when, if the summary asks for that
 //
 // For each lock, pool or queue, its waiters' time is at least its holders' time. The rest has no known cause.
 #pragma once
@@ -43,6 +44,11 @@ struct latency_track {
 
   bool blocked_loop;    // At its last sample.
   size_t waiter_number; // slowest.c's: its place among the waiters for the GVL, from 1; or 0.
+
+  // histories.c's.
+  bool recorded;
+  uint32_t leading_location;
+  int64_t recorded_until, location_lead;
 };
 
 enum span_role { SPAN_PLAIN, SPAN_REQUEST, SPAN_JOB };
@@ -62,6 +68,7 @@ struct latency_span {
   struct buffer causes; // Of struct cause.
   uint32_t name_in_causes;
   int64_t named_at;
+  struct history history; // histories.c fills it.
 };
 
 struct latency {

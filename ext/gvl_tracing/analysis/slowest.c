@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "analysis/aggregator_private.h"
+#include "analysis/histories.h"
 #include "model/attributes.h"
 
 enum { MOST_CAUSES = 128, DIGITS_ROOM = 24 };
@@ -46,6 +47,7 @@ static uint32_t name_in_causes(struct aggregator *aggregator, struct span *span)
 void slowest_add_cause(struct aggregator *aggregator, struct track *waiter, struct cause cause, struct track *from,
                        struct span *its_span) {
   if (!waiter->span || cause.time <= 0) return;
+  if (cause.part != PART_QUEUE) histories_locate(waiter, cause.location, cause.time);
   if (from) cause.tid = from->tid;
   if (its_span) cause.span = name_in_causes(aggregator, its_span);
   cause.at = aggregator->timeline.now;
@@ -137,8 +139,9 @@ void slowest_observe_sample(struct aggregator *aggregator, struct track *track, 
   if (track != aggregator->timeline.holder) return;
   int64_t until = aggregator->timeline.now, since = aggregator->latency.gvl_explained_until;
   if (sample->partial && sample->interval < until - since) until = since + sample->interval;
-  explain_gvl_waits(aggregator, track->span,
-                    ((const struct site_key *)table_key(&aggregator->summary->sites, site))->location, until);
+  uint32_t location = ((const struct site_key *)table_key(&aggregator->summary->sites, site))->location;
+  explain_gvl_waits(aggregator, track->span, location, until);
+  if (sample->kind != KIND_GC) histories_locate(track, location, sample->interval);
 }
 
 void slowest_observe_span(struct aggregator *aggregator, struct track *track, const struct event *event) {
@@ -195,7 +198,7 @@ static struct slow_instance *make_room(struct slowest *slowest, const struct slo
 static void keep_if_slow(struct aggregator *aggregator, struct track *track, struct span *span,
                          const struct span_row *row) {
   struct slowest *slowest = aggregator->summary->slowest;
-  const struct latency_span *own = latency_of_span(span);
+  struct latency_span *own = latency_of_span(span);
   bool is_unit_of_work = own->role || !span->outer || slowest->id.size, has_id = false;
   if (slowest->glob ? !text_matches_glob(span->name, slowest->glob) : !is_unit_of_work) return;
   char digits[DIGITS_ROOM];
@@ -221,6 +224,8 @@ static void keep_if_slow(struct aggregator *aggregator, struct track *track, str
   text_assign(&instance.name, span->name);
   text_assign(&instance.id, id);
   buffer_append_text(&instance.causes, buffer_text(&own->causes));
+  instance.history = own->history;
+  own->history = (struct history){0};
   *room = instance;
 }
 
@@ -233,4 +238,5 @@ void slowest_end_span(struct aggregator *aggregator, struct track *track, struct
     if (span->outer && cause->part != PART_QUEUE) add_cause(&latency_of_span(span->outer)->causes, *cause);
   }
   buffer_free(causes);
+  history_free(&latency_of_span(span)->history);
 }

@@ -51,6 +51,7 @@ static void free_thread(void *row) {
   struct thread_row *thread = row;
   text_free(&thread->name);
   free(thread->strip);
+  history_free(&thread->history);
   thread_stats_free(&thread->stats);
 }
 
@@ -458,8 +459,9 @@ static void align_strips(struct summary *summary) {
   }
   summary->grid = grid_covering(summary->began, summary->ended);
   for (uint32_t id = 0; id <= table_last(&summary->threads); id++) {
-    const struct thread_row *thread = table_row(&summary->threads, id);
+    struct thread_row *thread = table_row(&summary->threads, id);
     if (thread->strip) activity_strip_regrid(thread->strip, summary->grid);
+    history_shrink(&thread->history, history_limit(table_last(&summary->threads)));
   }
 }
 

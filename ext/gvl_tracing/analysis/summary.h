@@ -56,6 +56,7 @@ struct thread_row {
   struct text name;
   struct activity_strip *strip;
   struct thread_stats stats;
+  struct history history; // See struct slowest.
 };
 
 struct instance {

@@ -1,6 +1,7 @@
 // The rows of a summary about spans' parts, and about waits for anything but the GVL (analysis/latency.h).
 #pragma once
 
+#include "analysis/history.h"
 #include "model/event.h"
 
 struct parts {
@@ -78,12 +79,14 @@ struct slow_instance {
   struct text name, id;
   struct parts parts;
   struct buffer causes;
+  struct history history;
 };
 
 static inline void slow_instance_free(struct slow_instance *instance) {
   text_free(&instance->name);
   text_free(&instance->id);
   buffer_free(&instance->causes);
+  history_free(&instance->history);
 }
 
 // Of the spans whose name matches `glob`; without one, of the requests, jobs and outermost spans.
@@ -93,4 +96,5 @@ struct slowest {
   struct text id;      // Unless it is empty, only spans with this id count.
   uint64_t matched[2]; // By `preferred`.
   struct buffer instances;
+  bool with_histories; // Of these instances, and of every thread.
 };

@@ -33,7 +33,7 @@ static struct handle *handle_in(VALUE self, enum phase phase) {
 
 // `by` is a sum of DIMENSIONS. `pids` is nil, or a String of packed 32-bit numbers. The others may be nil too.
 static VALUE create(VALUE klass, VALUE by, VALUE pids, VALUE glob, VALUE from, VALUE to, VALUE span, VALUE slowest,
-                    VALUE id) {
+                    VALUE id, VALUE histories) {
   struct handle *handle;
   VALUE self = TypedData_Make_Struct(klass, struct handle, &handle_type, handle);
   struct summarizer_options options = {.by = NUM2UINT(by),
@@ -42,7 +42,8 @@ static VALUE create(VALUE klass, VALUE by, VALUE pids, VALUE glob, VALUE from, V
                                        .to = NIL_P(to) ? INT64_MAX : NUM2LL(to),
                                        .span_glob = NIL_P(span) ? NULL : StringValueCStr(span),
                                        .slowest = NIL_P(slowest) ? 0 : NUM2UINT(slowest),
-                                       .id = ruby_text_bytes(NIL_P(id) ? id : StringValue(id))};
+                                       .id = ruby_text_bytes(NIL_P(id) ? id : StringValue(id)),
+                                       .histories = RTEST(histories)};
   if (!NIL_P(pids)) {
     options.pids = (const uint32_t *)(const void *)StringValuePtr(pids);
     options.pid_count = (size_t)RSTRING_LEN(pids) / sizeof *options.pids;
@@ -201,7 +202,7 @@ void define_native_summaries(VALUE native, VALUE sink_class) {
 
   VALUE klass = rb_define_class_under(native, "Summarizer", rb_cObject);
   rb_undef_alloc_func(klass);
-  rb_define_singleton_method(klass, "create", create, 8);
+  rb_define_singleton_method(klass, "create", create, 9);
   rb_define_method(klass, "open_file", open_file, 2);
   rb_define_method(klass, "feed", feed, 1);
   rb_define_method(klass, "finish", close_file, 0);

@@ -97,6 +97,11 @@ static VALUE strip_row(const struct summary *summary, const struct activity_stri
               FIELD(unknown, times[ACTIVITY_UNKNOWN]));
 }
 
+// The bytes of its segments, since there are many and Ruby reads only a few threads'. Their times count from 0.
+static VALUE history_row(const struct history *history) {
+  return history->segments.size ? rb_str_new(history->segments.bytes, (long)history->segments.size) : Qnil;
+}
+
 static VALUE thread_row(const struct source *source, uint32_t id) {
   const struct thread_key *key = table_key(&source->summary->threads, id);
   const struct thread_row *row = table_row(&source->summary->threads, id);
@@ -110,7 +115,7 @@ static VALUE thread_row(const struct source *source, uint32_t id) {
   return HASH(FIELD(process_number, UINT2NUM(key->process)), NUMBER(row, pid), NUMBER(key, tid),
               FIELD(name, ruby_text_string(row->name)), FIELD(other_ractor, boolean(row->other_ractor)),
               FIELD(waited, LL2NUM(stats->time[STATE_WANTS_GVL])), NUMBER(stats, caused), NUMBER(stats, preemptions),
-              NUMBER(stats, open_wait), FIELD(states, states),
+              NUMBER(stats, open_wait), FIELD(states, states), FIELD(history, history_row(&row->history)),
               FIELD(activity_strip, row->strip ? strip_row(source->summary, row->strip) : Qnil));
 }
 
@@ -233,14 +238,17 @@ static VALUE slow_instance_row(const struct source *source, const struct slow_in
               FIELD(has_queue_time, boolean(row->has_queue_time)), FIELD(unfinished, boolean(row->unfinished)),
               FIELD(began_earlier, boolean(row->began_earlier)), FIELD(process_number, UINT2NUM(row->process)),
               NUMBER(row, pid), NUMBER(row, tid), INSTANT(row, at), FIELD(parts, parts_row(&row->parts)),
-              FIELD(causes, causes));
+              FIELD(causes, causes), FIELD(history, history_row(&row->history)));
 }
 
 static VALUE slowest_row(const struct source *source, const struct slowest *slowest) {
   VALUE instances = rb_ary_new();
   FOR_EACH(const struct slow_instance, row, &slowest->instances) rb_ary_push(instances, slow_instance_row(source, row));
   uint64_t matched = slowest->matched[true] ? slowest->matched[true] : slowest->matched[false];
-  return HASH(FIELD(matched, ULL2NUM(matched)), FIELD(instances, instances));
+  VALUE strings = rb_ary_new();
+  for (uint32_t id = 0; slowest->with_histories && id <= source->summary->strings.count; id++)
+    rb_ary_push(strings, interned(&source->summary->strings, id));
+  return HASH(FIELD(matched, ULL2NUM(matched)), FIELD(instances, instances), FIELD(strings, strings));
 }
 
 static VALUE overflowed(const struct summary *summary) {

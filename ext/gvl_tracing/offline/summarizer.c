@@ -45,6 +45,7 @@ static bool ask_for_slowest(struct summary *summary, const struct summarizer_opt
   if (!summary->slowest) return false;
 
   *summary->slowest = (struct slowest){options->slowest, options->span_glob ? strdup(options->span_glob) : NULL};
+  summary->slowest->with_histories = options->histories;
   text_assign(&summary->slowest->id, options->id);
   return !options->span_glob || summary->slowest->glob;
 }
@@ -58,7 +59,7 @@ struct summarizer *summarizer_new(const struct summarizer_options *options) {
   bool whole = summarizer->summary &&
                (!options->thread_glob || thread_filter_init(&summarizer->thread_filter, options->thread_glob));
   if (whole && options->slowest) whole = ask_for_slowest(summarizer->summary, options);
-  if (whole && !options->slowest && options->span_glob)
+  if (whole && (!options->slowest || options->histories) && options->span_glob)
     whole = span_filter_init(&summarizer->span_filter, options->span_glob);
   for (size_t i = 0; whole && options->pids && i < options->pid_count; i++)
     whole = map_put(&summarizer->pids, options->pids[i], summarizer);

@@ -2,8 +2,8 @@
 // belongs to one thread at a time. Time that several files record of one process counts once, from the first of them.
 //
 //   for each file:
-//     with a thread glob, or a span glob and no `slowest`, a first pass: summarizer_open(summarizer, PASS_NAMES,
-//     offset), feed..., close summarizer_open(summarizer, PASS_EVENTS, offset), feed..., close
+//     if a glob filters, a first pass: summarizer_open(summarizer, PASS_NAMES, offset), feed..., close
+//     summarizer_open(summarizer, PASS_EVENTS, offset), feed..., close
 //   summarizer_finish(summarizer)
 #pragma once
 
@@ -20,6 +20,7 @@ struct summarizer_options {
   const char *span_glob; // NULL for every span. With `slowest`, it only picks the instances.
   size_t slowest;        // How many instances to keep in the summary's `slowest`, if any.
   struct text id;        // Unless it is empty, only instances with this id.
+  bool histories;        // With `slowest`: keep histories too, and let `span_glob` both filter and pick.
 };
 
 enum summarizer_pass { PASS_NAMES, PASS_EVENTS };

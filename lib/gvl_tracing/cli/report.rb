@@ -15,8 +15,11 @@ module GvlTracing
       def define_options(parser)
         @input = TraceInput.new
         @by = []
-        @json = @histogram = false
+        @json = @histogram = @html = @source = false
         parser.on("--json", "Print JSON") { @json = true }
+        parser.on("--html", "Write one HTML page, which opens offline") { @html = true }
+        parser.on("-o", "--output FILE", "Where the page goes; - is standard output") { |path| @output = path }
+        parser.on("--source", "Put the lines around each culprit in the page") { @source = true }
         parser.on("--by KEYS", "Group by any of #{DIMENSIONS.join(",")}") { |keys| @by |= dimensions(keys) }
         parser.on("--histogram", "Show each group's distribution (default: --by state)") { @histogram = true }
         parser.on("--top N", "Show N rows of each table") { |text| @top = Values.count(text) }
@@ -31,9 +34,23 @@ module GvlTracing
 
       def perform(paths)
         raise UsageError, "name a trace, or - for standard input" if paths.empty?
+        return write_page(paths) if @html
+        raise UsageError, "#{@source ? "--source" : "--output"} needs --html" if @source || @output
 
         %w[groups_text report_hash report_text].each { |file| require_relative "../output/#{file}" }
         $stdout.write(render(@input.read(paths, by: (@histogram && @by.empty?) ? [:state] : @by, span: @span)))
+      end
+
+      def write_page(paths)
+        output = @output or raise UsageError, "name the page with -o FILE"
+        raise UsageError, "--html cannot go with --json, --by or --histogram" if @json || @histogram || @by.any?
+
+        %w[output/report_page traces/output_file traces/traced_code].each { |file| require_relative "../#{file}" }
+        OutputFile.write(output, inputs: paths) do |io|
+          data = @input.read(paths, span: @span, slowest: [@top || ReportPage::ROWS, Explain::MOST_SLOWEST].min, histories: true)
+          code = TracedCode.new(data, folder: ("." if @source))
+          io.write(ReportPage.render(data, code:, traces: paths, filters: @input.filters(span: @span), top: @top))
+        end
       end
 
       def render(data)

@@ -18,17 +18,24 @@ module GvlTracing
         parser.on("--to TIME", "End this far into the trace") { @to = Values.seconds(_1) }
       end
 
-      def read(paths, by: [], span: nil, slowest: nil, id: nil)
+      def read(paths, by: [], span: nil, slowest: nil, id: nil, histories: false)
         require_relative "../output/terminal/progress_bar"
         raise UsageError, "--from must come before --to" if @to && (@from || 0) >= @to
         raise UsageError, "standard input can be read only once" if paths.count("-") > 1
 
-        loader = ReportLoader.new(by:, pids: @pids, thread: @thread, from: @from, to: @to, span:, slowest:, id:)
+        loader = ReportLoader.new(by:, pids: @pids, thread: @thread, from: @from, to: @to, span:, slowest:, id:, histories:)
         data = Terminal::ProgressBar.show { |bar| loader.read(paths) { |_, done, size| bar.update(done, size) } }
         refuse_empty_choice(data)
-        raise Error, self.class.no_such_span(span, data.span_names) if span && !slowest && data.spans.none? { _1.count.positive? }
+        raise Error, self.class.no_such_span(span, data.span_names) if span && (histories || !slowest) && data.spans.none? { _1.count.positive? }
 
         data
+      end
+
+      # The options that were given, as they might be typed.
+      def filters(span:)
+        times = {"--from" => @from, "--to" => @to}.transform_values { |seconds| seconds && "#{seconds.to_f}s" }
+        given = {"--span" => span, "--pid" => @pids&.join(","), "--thread" => @thread, **times}.compact
+        given.map { |flag, value| "#{flag} #{UTF8.of(value)}" }.join(" ")
       end
 
       private

@@ -14,6 +14,7 @@ module GvlTracing
 
     # Everything is read from the environment now, before a test can change or stub it.
     def initialize(framework)
+      @with_page = Environment.on?("GVL_TRACING_HTML")
       load_summing_up
       @files = RunFiles.new(framework)
       @root = Dir.pwd
@@ -47,7 +48,10 @@ module GvlTracing
       @thread_starts.disable
       @trace&.stop_quietly
       Guard.protect("summing up the tests") do
-        @files.conclude { |traces| Summary.new(Ranking.new(traces)).publish(@files.summary, $stdout) }
+        @files.conclude do |traces|
+          Summary.new(Ranking.new(traces)).publish(@files.summary, $stdout)
+          Page.publish(traces, @files.page, $stdout) if @with_page
+        end
       end
     end
 
@@ -56,6 +60,7 @@ module GvlTracing
     # Not at the end, when each read of a file might wait a whole timeslice for a thread that some test has leaked.
     def load_summing_up
       %w[../report/report_data ../traces/report_loader ../traces/summary_rows suite/ranking suite/run_files suite/summary].each { |file| require_relative file }
+      require_relative "suite/page" if @with_page
     end
 
     # The place comes first, so that a title which is cut short still leaves the name unique.

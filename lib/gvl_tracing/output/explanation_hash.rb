@@ -16,7 +16,7 @@ module GvlTracing
         row = instance.row
         {
           span: row.name, id: row.id, pid: row.pid, tid: row.tid, thread: instance.thread, at_ms: ms(row.at),
-          total_ms: ms(instance.total), queue_known: row.has_queue_time, whole: !row.unfinished && !row.began_earlier,
+          total_ms: ms(instance.total), queue_known: row.has_queue_time, whole: instance.whole?,
           parts: row.parts.transform_values { ms(_1) }, causes: instance.causes.map { cause(_1) },
           unexplained: instance.unexplained.transform_values { ms(_1) }
         }

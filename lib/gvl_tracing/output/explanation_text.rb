@@ -1,6 +1,6 @@
 # frozen_string_literal: true
 
-require_relative "../report/naming"
+require_relative "../report/explanation"
 require_relative "../support/terminal"
 
 module GvlTracing
@@ -12,11 +12,6 @@ module GvlTracing
     MARGIN = " " * (INDENT.size + TIME_COLUMNS + 7)
     CAUSES_SHOWN = 3
     NEGLIGIBLE = 1/100r # Of an instance's total.
-    VERBS = {queue: "kept the threads busy", gvl: "held the GVL", lock: "held the", pool: "had a connection from the"}.freeze
-    NOBODY = {
-      queue: "while a thread was free: before this process, or while the server waited for the GVL", gvl: "while the GVL was changing hands, or in brief holds",
-      lock: "whose holder is not known", pool: "while a connection was changing hands, or was taken before the trace"
-    }.freeze
 
     def initialize(explanation, io: nil)
       @explanation = explanation
@@ -38,23 +33,14 @@ module GvlTracing
       lines = shown.flat_map { |part, time| [part_line(Naming::PARTS.fetch(part), time, instance), *cause_lines(instance, part)] }
       remainder = rest.sum(&:last)
       lines << part_line("all else", remainder, instance) if remainder.positive?
-      [heading(instance), @palette.paint(INDENT + details(instance), :dim), *lines]
+      [heading(instance), @palette.paint(INDENT + Terminal.printable(instance.facts), :dim), *lines]
     end
 
     def notable?(time, instance) = time.positive? && time >= NEGLIGIBLE * instance.total
 
     def heading(instance)
-      row = instance.row
-      took = (row.unfinished || row.began_earlier) ? "took at least" : "took"
-      @palette.paint("#{Terminal.printable(row.name)} #{took} #{Units.time(instance.total)}", :bold)
-    end
-
-    def details(instance)
-      row = instance.row
-      facts = [("id #{row.id}" if row.id), "at #{Units.time(row.at)} on #{instance.thread}",
-        ("began before the trace" if row.began_earlier), ("unfinished" if row.unfinished),
-        ("queue time unknown" if row.request && !row.has_queue_time)]
-      Terminal.printable(facts.compact.join(", "))
+      took = instance.whole? ? "took" : "took at least"
+      @palette.paint("#{Terminal.printable(instance.row.name)} #{took} #{Units.time(instance.total)}", :bold)
     end
 
     def part_line(words, time, instance)
@@ -66,15 +52,10 @@ module GvlTracing
       causes = instance.causes.select { |cause| cause.part == part }
       shown = causes.first(CAUSES_SHOWN).select { |cause| notable?(cause.time, instance) }
       others = causes.drop(shown.size)
-      rows = shown.map { |cause| [cause.time, describe(cause)] } #: Array[[Integer, String?]]
+      rows = shown.map { |cause| [cause.time, Terminal.printable(cause.description)] } #: Array[[Integer, String?]]
       rows << [others.sum(&:time), "from #{Units.counted(others.size, "smaller cause")}"]
-      rows << [instance.unexplained.fetch(part, 0), NOBODY[part]]
+      rows << [instance.unexplained.fetch(part, 0), Explanation::NOBODY[part]]
       rows.filter_map { |time, words| "#{MARGIN}#{Units.time(time).rjust(TIME_COLUMNS)}  #{words}" if notable?(time, instance) }
-    end
-
-    def describe(cause)
-      words = [cause.span || cause.thread, VERBS.fetch(cause.part), cause.lock].compact.join(" ")
-      Terminal.printable((cause.location && !words.end_with?(" at #{cause.location}")) ? "#{words}, at #{cause.location}" : words)
     end
   end
 end

@@ -7,11 +7,13 @@ module GvlTracing
   # What a report shows of the waiting for one lock, pool, queue or event loop.
   class ContentionView
     # `role` says whether the span made others wait, or waited.
-    Row = Data.define(:time, :share, :role, :span, :location, :detail)
+    Row = Data.define(:time, :share, :role, :span, :location, :detail, :site)
 
     HOLDERS = 3
     WAITERS = 2
     NEGLIGIBLE_SHARE = 1/100r
+
+    attr_reader :contention
 
     # `top` is the number of holders, and of waiters.
     def initialize(contention, naming, top: nil)
@@ -42,14 +44,19 @@ module GvlTracing
       ["#{Units.percent(@contention.unattributed, total)} of the waiting #{cause}."]
     end
 
-    private
-
+    # What a row's share is of.
     def total = [@contention.waited, @contention.caused].max
+
+    # Counts those that #rows leaves out too.
+    def all_rows = @contention.holders.size + @contention.waiters.size
+
+    private
 
     def waits = "#{Units.time(@contention.waited)} in #{Units.counted(@contention.count, "wait")}"
 
     def row(time, role, source, detail)
-      Row.new(time:, share: Units.percent(time, total), role:, span: source.span, location: source.site.location, detail:)
+      Row.new(time:, share: Units.percent(time, total), role:, span: source.span, location: source.site.location, detail:,
+        site: source.site)
     end
 
     def holder_row(holder)

@@ -11,6 +11,27 @@ module GvlTracing
     Cause = Data.define(:part, :time, :lock, :span, :location, :thread)
 
     WAITS = %i[queue gvl lock pool].freeze
+    VERBS = {queue: "kept the threads busy", gvl: "held the GVL", lock: "held the", pool: "had a connection from the"}.freeze
+    NOBODY = {
+      queue: "while a thread was free: before this process, or while the server waited for the GVL", gvl: "while the GVL was changing hands, or in brief holds",
+      lock: "whose holder is not known", pool: "while a connection was changing hands, or was taken before the trace"
+    }.freeze
+
+    class Instance
+      def whole? = !row.unfinished && !row.began_earlier
+
+      def facts
+        [("id #{row.id}" if row.id), "at #{Units.time(row.at)} on #{thread}", ("began before the trace" if row.began_earlier),
+          ("unfinished" if row.unfinished), ("queue time unknown" if row.request && !row.has_queue_time)].compact.join(", ")
+      end
+    end
+
+    class Cause
+      def description
+        words = [span || thread, VERBS.fetch(part), lock].compact.join(" ")
+        (location && !words.end_with?(" at #{location}")) ? "#{words}, at #{location}" : words
+      end
+    end
 
     def initialize(data)
       @data = data

@@ -2,6 +2,7 @@
 
 require_relative "blame"
 require_relative "contention"
+require_relative "history"
 
 module GvlTracing
   # All that a report knows, as plain values. Its signature in sig/ gives each field's type and meaning.
@@ -16,7 +17,7 @@ module GvlTracing
     Service = Data.define(:served, :without_queue_time, :stamp_problems, :threads, :all_busy, :lock_time)
     Run = Data.define(:began, :ended, :pids)
     ThreadRow = Data.define(:process_number, :pid, :tid, :name, :other_ractor, :waited, :caused, :preemptions,
-      :open_wait, :states, :activity_strip)
+      :open_wait, :states, :activity_strip, :history)
     Distribution = Data.define(:count, :sum, :min, :avg, :max, :p50, :p99, :histogram)
     ActivityStrip = Data.define(:running, :gc, :wants_gvl, :idle, :unknown)
 
@@ -36,7 +37,7 @@ module GvlTracing
 
     Slowest = Data.define(:matched, :instances)
     SlowInstance = Data.define(:name, :id, :request, :has_queue_time, :unfinished, :began_earlier, :process_number, :pid,
-      :tid, :at, :parts, :causes)
+      :tid, :at, :parts, :causes, :history)
     Cause = Data.define(:part, :lock, :span, :location, :tid, :time)
 
     class ProcessRow

@@ -13,10 +13,10 @@ module GvlTracing
     Overview = Data.define(:scope, :busy, :waiting, :held, :traced)
     # `total` counts the rows that were left out too.
     Section = Data.define(:title, :rows, :total)
-    BlameRow = Data.define(:caused, :estimated, :share, :kinds, :location, :method_name, :span, :threads)
+    BlameRow = Data.define(:caused, :estimated, :share, :kinds, :location, :method_name, :span, :threads, :site)
     # `parts` are an average instance's, largest first, and add up to `average`. All three latencies include queue time.
     SpanRow = Data.define(:name, :count, :average, :p50, :p99, :total, :running, :gc, :waited, :caused, :parts)
-    ThreadRow = Data.define(:name, :held, :waited, :caused, :activity_strip)
+    ThreadRow = Data.define(:name, :held, :waited, :caused, :activity_strip, :history, :process_number)
 
     DEFAULT_ROWS = {blame: 4, spans: 3, threads: 6}.freeze
     NEGLIGIBLE_SHARE = 1/100r
@@ -62,7 +62,7 @@ module GvlTracing
       rows = culprits.first(limit(:blame)).map do |row|
         BlameRow.new(caused: row.caused, estimated: row.estimated, share: Units.percent(row.caused, @data.waited),
           kinds: notable_kinds(row), location: row.site.location, method_name: row.site.method_name, span: row.span,
-          threads: row.threads.map { |thread| @naming.thread(thread) })
+          threads: row.threads.map { |thread| @naming.thread(thread) }, site: row.site)
       end
       Section.new(title: "Who made them wait#{" for the GVL" if other_problems?}", rows:, total: culprits.size)
     end
@@ -97,7 +97,7 @@ module GvlTracing
     def threads
       rows = notable_threads.sort_by { |thread| [thread.pid, thread.tid] }.map do |thread|
         ThreadRow.new(name: @naming.thread(thread), held: held(thread), waited: thread.waited, caused: thread.caused,
-          activity_strip: thread.activity_strip)
+          activity_strip: thread.activity_strip, history: thread.history, process_number: thread.process_number)
       end
       Section.new(title: "Threads", rows:, total: @data.threads.size)
     end

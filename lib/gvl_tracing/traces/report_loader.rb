@@ -9,10 +9,10 @@ module GvlTracing
     PIDS = (0...2**32)
     LATEST_SECOND = 9_000_000_000
 
-    def initialize(by: [], pids: nil, thread: nil, from: nil, to: nil, span: nil, slowest: nil, id: nil)
+    def initialize(by: [], pids: nil, thread: nil, from: nil, to: nil, span: nil, slowest: nil, id: nil, histories: false)
       @by = by.uniq.each { |dimension| Check.one_of(:by, dimension, SummaryRows::DIMENSIONS) }
       @pids = pids&.select { |pid| PIDS.cover?(pid) }&.pack("L*")
-      @glob, @span, @slowest, @id = thread, span, slowest, id
+      @glob, @span, @slowest, @id, @histories = thread, span, slowest, id, histories
       @from = from && nanoseconds(:from, from)
       @to = to && nanoseconds(:to, to)
       raise ArgumentError, "from (#{from}) must be before to (#{to})" if from && to && from >= to
@@ -22,7 +22,7 @@ module GvlTracing
       raise ArgumentError, "no trace was given" if paths.empty?
 
       by = Native::DIMENSIONS.fetch_values(*@by).sum
-      summarizer = Native::Summarizer.create(by, @pids, @glob, @from, @to, @span, @slowest, @id)
+      summarizer = Native::Summarizer.create(by, @pids, @glob, @from, @to, @span, @slowest, @id, @histories)
       complete = TraceSource.open(paths, repeatedly: paths.size > 1 || needs_names?) do |sources|
         in_time_order(sources).map { |source, offset| read_file(summarizer, source, offset, progress) }.all?
       end
@@ -36,7 +36,7 @@ module GvlTracing
     private
 
     # A filter needs the last names of threads or spans first, in a pass of their own.
-    def needs_names? = !@glob.nil? || (!@span.nil? && @slowest.nil?)
+    def needs_names? = !@glob.nil? || (!@span.nil? && (@slowest.nil? || @histories))
 
     def nanoseconds(name, seconds)
       valid = seconds.is_a?(Numeric) && seconds.real? && seconds.finite?

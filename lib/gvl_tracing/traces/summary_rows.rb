@@ -62,9 +62,11 @@ module GvlTracing
         name: id.zero? ? ReportData::OTHER : row[:name], waited: row[:waited], caused: row[:caused],
         preemptions: row[:preemptions], open_wait: row[:open_wait],
         states: row[:states].transform_values { |slices| distribution(slices, ReportData::NO_HISTOGRAM) },
-        activity_strip: row[:activity_strip]&.then { |times| ReportData::ActivityStrip.new(**times) }
+        activity_strip: row[:activity_strip]&.then { |times| ReportData::ActivityStrip.new(**times) }, history: history(row[:history])
       )
     end
+
+    def history(bytes) = bytes && History.new(bytes, @tables[:slowest]&.fetch(:strings) || [])
 
     def distribution(row, histogram)
       ReportData::Distribution.new(count: row[:count], sum: row[:sum], min: row[:min], avg: row[:avg], max: row[:max],
@@ -145,7 +147,7 @@ module GvlTracing
       end
       ReportData::SlowInstance.new(name: row[:name], id: row[:id], request: row[:request], has_queue_time: row[:has_queue_time],
         unfinished: row[:unfinished], began_earlier: row[:began_earlier], process_number: row[:process_number], pid: row[:pid],
-        tid: row[:tid], at: row[:at], parts: row[:parts], causes:)
+        tid: row[:tid], at: row[:at], parts: row[:parts], causes:, history: history(row[:history]))
     end
 
     def profile

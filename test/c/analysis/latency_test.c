@@ -127,12 +127,35 @@ static int64_t sum_of(const struct parts *parts) {
   return sum;
 }
 
+// Returns the sum of each activity.
+static struct segment check_history(const struct history *history) {
+  struct segment sum = {0};
+  FOR_EACH(const struct segment, segment, &history->segments) {
+    CHECK(sum.to <= segment->from && segment->from < segment->to);
+    sum.to = segment->to;
+    for (int i = 0; i < SEGMENT_TIMES; i++) sum.time[i] += segment->time[i];
+  }
+  return sum;
+}
+
+static void check_threads(const struct summary *summary) {
+  for (uint32_t id = 1; id <= table_last(&summary->threads); id++) {
+    const struct thread_row *thread = table_row(&summary->threads, id);
+    struct segment sum = check_history(&thread->history);
+    CHECK_EQ(thread->stats.time[STATE_WANTS_GVL], sum.time[PART_GVL]);
+    CHECK_EQ(thread->stats.time[STATE_RUNNING], sum.time[PART_RUNNING]);
+    CHECK_EQ(thread->stats.time[STATE_UNKNOWN], sum.time[SEGMENT_UNKNOWN]);
+  }
+}
+
 // Returns the time that has a cause.
 static int64_t check_instance(const struct slow_instance *instance) {
   struct parts caused = {0};
   FOR_EACH(const struct cause, cause, &instance->causes) caused.time[cause->part] += cause->time;
   for (int part = 0; part < PART_COUNT; part++) CHECK(caused.time[part] <= instance->parts.time[part]);
   CHECK_EQ(instance->parts.time[PART_QUEUE] + instance->duration, sum_of(&instance->parts));
+  struct segment drawn = check_history(&instance->history);
+  for (int part = PART_RUNNING; part < PART_COUNT; part++) CHECK_EQ(instance->parts.time[part], drawn.time[part]);
   return sum_of(&caused);
 }
 
@@ -140,7 +163,7 @@ static void begin_run(void) {
   memset(&run, 0, sizeof run);
   run.summary = summary_new(&report_limits, 0);
   run.summary->slowest = malloc(sizeof *run.summary->slowest);
-  *run.summary->slowest = (struct slowest){STEPS, strdup("*")};
+  *run.summary->slowest = (struct slowest){STEPS, strdup("*"), .with_histories = true};
   run.interval = summary_new(&monitor_limits, 0);
   run.total = summary_new(&monitor_limits, 0);
   run.total->covers_all_intervals = true;
@@ -165,6 +188,7 @@ static void test_random_runs(void) {
 
     check_conservation(run.summary);
     check_holders(run.summary);
+    check_threads(run.summary);
     CHECK_EQ(run.waited[LOCK_MUTEX], time_of(run.summary, LOCK_MUTEX, ROLE_WAITER));
     CHECK_EQ(run.waited[LOCK_POOL], time_of(run.summary, LOCK_POOL, ROLE_WAITER));
     for (enum lock_kind kind = LOCK_MUTEX; kind <= LOCK_THREADS; kind++) {

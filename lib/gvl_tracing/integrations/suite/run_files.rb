@@ -5,8 +5,8 @@ require "zlib"
 
 module GvlTracing
   class Suite
-    # The files of one run: FRAMEWORK-RUN-PID.json for each process, and FRAMEWORK-summary.json. No part of a name comes
-    # from a test.
+    # The files of one run: FRAMEWORK-RUN-PID.json for each process, FRAMEWORK-summary.json and FRAMEWORK-report.html.
+    # No part of a name comes from a test.
     class RunFiles
       def initialize(framework)
         @framework = framework
@@ -20,6 +20,8 @@ module GvlTracing
       end
 
       def summary = File.join(@folder, "#{@framework}-summary.json")
+
+      def page = File.join(@folder, "#{@framework}-report.html")
 
       def new_trace
         FileUtils.mkdir_p(@folder)

@@ -1,0 +1,50 @@
+# frozen_string_literal: true
+
+require_relative "section"
+
+module GvlTracing
+  module HTML
+    # The flame graph of the waiting that each stack caused. The script draws it from #to_h.
+    class FlameSection < Section
+      LEAD = "The code that held the GVL while others waited. Each box was called by the one above it, and its width is the " \
+        "waiting that it caused. Click a box to zoom in."
+      LEAVES = {gc: "garbage collection", descheduled: "no CPU to run on"}.freeze
+
+      def markup
+        stacks = @view.stacks
+        return if stacks.rows.empty?
+
+        section("flame", stacks.title, LEAD, tag(:div, id: "flame-graph", class: "needs-script"),
+          tag(:noscript, note("The flame graph needs scripts.")),
+          count: shown_of(stacks.rows.size, stacks.total)&.then { "#{_1} stacks" })
+      end
+
+      # A box is [label, place, CSS class, address]. A stack is [nanoseconds, box, box...], outermost first.
+      def to_h
+        @boxes, @boxes_of_frames = {}, {}.compare_by_identity
+        stacks = @view.stacks.rows.map { |stack| [stack.caused, *boxes(stack)] }
+        rest = @view.caused_by_other_stacks
+        stacks << [rest, box("smaller stacks, left out", "", "plain")] if rest.positive?
+        {stacks:, boxes: @boxes.keys.map { |label, place, *others| [Markup.readable(label), Markup.readable(place), *others] }}
+      end
+
+      private
+
+      def boxes(stack)
+        span = box(stack.span || "outside any span", "", "span", @addresses.span(stack.span))
+        frames = stack.frames.map { |frame| @boxes_of_frames[frame] ||= frame_box(frame) }
+        leaf = LEAVES[stack.kind] || ("not sampled" if frames.empty?)
+        [span, *frames, *(box(leaf, "", (stack.kind == :gc) ? "collection" : "plain") if leaf)]
+      end
+
+      def frame_box(frame)
+        place = place_of(frame)
+        return box(frame.method_name, place, "library") unless @code.application?(frame.path)
+
+        box(frame.method_name, place, "own", @addresses.culprit(part: :gvl, span: nil, location: place))
+      end
+
+      def box(label, place, style, address = nil) = @boxes[[label, place, style, address]] ||= @boxes.size
+    end
+  end
+end
