@@ -88,6 +88,30 @@ class PageInChromiumTest < GvlTest
     assert_equal %w[b-10 c b-9 a-2], names.call
   end
 
+  def test_a_long_table_shows_its_first_rows_until_asked_or_linked_to
+    trace = scripted { 9.times { |number| span("job #{number}") { hold(100 + number) } } }
+    open_page(trace)
+    assert_equal 5, Browser.texts("#spans .opener").size
+
+    Browser.click("#spans .more")
+    assert_equal 9, Browser.texts("#spans .opener").size
+    open_page(trace, at: "span-9")
+    assert_equal ["job 0"], Browser.texts(".chosen .opener")
+  end
+
+  def test_a_request_that_is_paused_before_it_is_routed_has_its_last_name_throughout
+    open_page(scripted do
+      span("(unrouted request)", renamed: "Orders#show") do
+        hold(50)
+        row("e", ts:, cat: "span", id2: {local: "1"}, args: {tid: 1, id: 1, end: "paused"})
+        row("b", ts:, cat: "span", id2: {local: "1"}, name: "(unrouted request)", args: {tid: 1, id: 1})
+        hold(50)
+      end
+    end)
+
+    assert_equal ["Orders#show"], Browser.evaluate("lanes[0].segments.map((segment) => segment.span)").uniq
+  end
+
   def test_the_timeline_zooms_and_a_wait_in_it_leads_to_its_culprit
     open_page(shop)
     assert_equal %w[io gvl lock pool].map { colour(_1) }, [0.2, 0.48, 0.62, 0.8].map { pixel("#thread-2 canvas", _1) }

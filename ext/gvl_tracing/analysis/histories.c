@@ -63,5 +63,10 @@ void histories_observe_span(struct aggregator *aggregator, struct track *track, 
   record(aggregator, track, opens ? span->outer : span);
   struct history *history = history_of(aggregator, track);
   if (opens || !history || (span->outer && !latency_of_span(span)->role)) return;
-  history_label(history, span_data(span)->opened_at, summary_add_string(aggregator->summary, span->name));
+
+  // A paused span may yet be renamed, so until it ends its segments have a number that is its own.
+  int64_t unnamed = -1 - (int64_t)(span->id & INT64_MAX);
+  history_label(history, span_data(span)->opened_at, 0, unnamed);
+  if (event->span.end == SPAN_PAUSED) return;
+  history_label(history, span->began, unnamed, summary_add_string(aggregator->summary, span->name));
 }

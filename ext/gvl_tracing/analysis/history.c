@@ -54,9 +54,9 @@ void history_add(struct history *history, struct history_slice slice, size_t lim
   if (count >= limit) history_shrink(history, limit - limit / 4);
 }
 
-void history_label(struct history *history, int64_t since, uint32_t span) {
+void history_label(struct history *history, int64_t since, int64_t old_span, int64_t new_span) {
   struct segment *segments = segments_of(history);
   for (size_t count = history_count(history); count && segments[count - 1].from >= since; count--) {
-    if (!segments[count - 1].span) segments[count - 1].span = span;
+    if (segments[count - 1].span == old_span) segments[count - 1].span = new_span;
   }
 }

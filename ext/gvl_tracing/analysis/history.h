@@ -5,6 +5,8 @@
 // long stall keeps its exact edges however long the trace is, and each part's total stays exact.
 #pragma once
 
+#include <stdint.h>
+
 #include "model/enums.h"
 #include "util/buffer.h"
 
@@ -14,7 +16,7 @@ enum { SEGMENT_UNKNOWN = PART_COUNT, SEGMENT_TIMES };
 // Ruby unpacks an array of these, so every member is an int64_t.
 struct segment {
   int64_t from, to;
-  int64_t span, location; // Ids in the summary's `strings`. 0 is none, or several.
+  int64_t span, location; // Ids in the summary's `strings`. 0 is none, or several. A negative span has no name yet.
   int64_t slices;         // How many were summed.
   int64_t time[SEGMENT_TIMES];
 };
@@ -36,8 +38,8 @@ struct history_slice {
 void history_add(struct history *history, struct history_slice slice, size_t limit);
 void history_shrink(struct history *history, size_t limit);
 
-// Gives a span to the segments that began at `since` or later, unless they have one.
-void history_label(struct history *history, int64_t since, uint32_t span);
+// Of the segments that began at `since` or later, those whose span is `old_span` get `new_span`.
+void history_label(struct history *history, int64_t since, int64_t old_span, int64_t new_span);
 
 // How many segments each of so many threads may have. The most notable 128 together then have at most 32,768.
 size_t history_limit(size_t threads);

@@ -17,7 +17,7 @@ module GvlTracing
     def segments
       numbers = @bytes.unpack("q*") #: Array[Integer]
       numbers.each_slice(HEADER_FIELDS + ACTIVITIES.size).map do |fields|
-        Segment.new(from: fields.fetch(0), to: fields.fetch(1), span: @strings[fields.fetch(2)],
+        Segment.new(from: fields.fetch(0), to: fields.fetch(1), span: @strings[[fields.fetch(2), 0].max],
           location: @strings[fields.fetch(3)], slices: fields.fetch(4), times: fields.drop(HEADER_FIELDS))
       end
     end

@@ -34,7 +34,7 @@ static void test_a_sum_of_two_spans_has_neither_name(void) {
   struct history history = {0};
   for (int64_t i = 0; i < 4; i++) {
     history_add(&history, (struct history_slice){PART_IO, 0, i * 1000, i * 1000 + 500}, LIMIT);
-    history_label(&history, i * 1000, i < 3 ? 1 : 2);
+    history_label(&history, i * 1000, 0, i < 3 ? 1 : 2);
   }
   history_shrink(&history, 2);
 

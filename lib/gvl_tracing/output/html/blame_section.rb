@@ -7,7 +7,7 @@ module GvlTracing
     # Who made others wait: for the GVL, and for each lock, pool, queue or event loop.
     class BlameSection < Section
       KINDS = {ruby: "Ruby code", c_call: "C call", gc: "GC", blocked: "blocking call", unknown: "not sampled"}.freeze
-      GVL_COLUMNS = {"Code" => "name", "In span" => "text", "Doing" => "word", "Caused" => "number", "Share" => "share"}.freeze
+      GVL_COLUMNS = {"Code" => "name", "In span" => "text", "Doing" => "kind", "Caused" => "number", "Share" => "share"}.freeze
       CONTENTION_COLUMNS = {"Span" => "name", "Where" => "text", "Meanwhile" => "word", "Time" => "number", "Share" => "share"}.freeze
       WAITER_COLUMNS = {"Who waited" => "name", "Where" => "text", "Longest wait" => "word", "Time" => "number", "Share" => "share"}.freeze
       THREADS_SHOWN = 5
@@ -37,7 +37,7 @@ module GvlTracing
 
         table = Table.new("gvl", GVL_COLUMNS)
         blame.rows.each_with_index { |row, index| add_culprit(table, @addresses.blame_row(index), row) }
-        notes = @view.report.blame_notes.map { |text| note(text) }
+        notes = note(@view.report.blame_notes.join(" "))
         lead, content = LEADS.fetch(:gvl), [table.markup, notes]
         unless @view.gvl_has_culprits?
           lead = "Nothing here shows that the GVL is a problem, so no code is to blame for it."
@@ -47,8 +47,8 @@ module GvlTracing
       end
 
       def add_culprit(table, id, row)
-        place = row.location ? code(row.location) : quiet(row.site.noticed_at&.then { "at or before #{_1}" } || "line unknown")
-        table.add(id, Table.cell(place, tag(:small, row.method_name)), Table.cell(span_link(row.span)),
+        line = place(row.location) || quiet(row.site.noticed_at&.then { ["at or before ", place(_1)] } || "line unknown")
+        table.add(id, Table.cell(line, tag(:small, row.method_name)), Table.cell(span_link(row.span)),
           Table.cell(row.kinds.map { |kind| KINDS.fetch(kind, kind.name) }.join(" and ")),
           Table.time(row.caused, estimated: row.estimated), share(:gvl, row.caused, @view.data.waited, row.share),
           detail: [source(row.location), stack(row.site.stack), victims(id), threads(row.threads)])
@@ -95,7 +95,7 @@ module GvlTracing
         colour = @addresses.part_of(view).then { |part| (part == :event_loop) ? :running : part }
         rows.each do |row, index|
           row_id = @addresses.contention_row(view, index)
-          table.add(row_id, Table.cell(row.span || quiet("outside any span")), Table.cell(code(row.location)), Table.cell(row.detail),
+          table.add(row_id, Table.cell(row.span || quiet("outside any span")), Table.cell(place(row.location)), Table.cell(row.detail),
             Table.time(row.time), share(colour, row.time, view.total, row.share), detail: contention_detail(view, row, row_id))
         end
         table.markup
@@ -103,7 +103,7 @@ module GvlTracing
 
       def contention_detail(view, row, id)
         holder = view.rows.first&.then { |worst| worst if worst.role == "caused" && row.role == "waited" }
-        culprit = holder && labelled("The worst holder", tag(:p, link(@addresses.contention_row(view, 0), holder.span, " ", code(holder.location))))
+        culprit = holder && labelled("The worst holder", tag(:p, link(@addresses.contention_row(view, 0), holder.span, " ", place(holder.location))))
         span = labelled("Span", tag(:p, span_link(row.span))) if @addresses.span(row.span)
         detail = [source(row.location), stack(row.site.stack), culprit, victims(id), span].compact
         detail if detail.any?

@@ -32,16 +32,17 @@ module GvlTracing
 
       def boxes(stack)
         span = box(stack.span || "outside any span", "", "span", @addresses.span(stack.span))
+        return [span, box(LEAVES.fetch(:descheduled), "", "plain")] if stack.kind == :descheduled # Its code is not at fault.
+
         frames = stack.frames.map { |frame| @boxes_of_frames[frame] ||= frame_box(frame) }
         leaf = LEAVES[stack.kind] || ("not sampled" if frames.empty?)
         [span, *frames, *(box(leaf, "", (stack.kind == :gc) ? "collection" : "plain") if leaf)]
       end
 
       def frame_box(frame)
-        place = place_of(frame)
-        return box(frame.method_name, place, "library") unless @code.application?(frame.path)
+        return box(frame.method_name, place_of(frame), "library") unless @code.application?(frame.path)
 
-        box(frame.method_name, place, "own", @addresses.culprit(part: :gvl, span: nil, location: place))
+        box(frame.method_name, place_of(frame), "own", @addresses.culprit(part: :gvl, span: nil, location: place_of(frame)))
       end
 
       def box(label, place, style, address = nil) = @boxes[[label, place, style, address]] ||= @boxes.size

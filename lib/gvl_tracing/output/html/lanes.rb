@@ -1,5 +1,6 @@
 # frozen_string_literal: true
 
+require_relative "../../report/history"
 require_relative "elements"
 
 module GvlTracing

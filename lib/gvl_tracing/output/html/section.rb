@@ -16,6 +16,8 @@ module GvlTracing
 
       private
 
+      def place(location) = location && code(@code.short(location))
+
       def span_link(name) = name && link(@addresses.span(name), name)
 
       def timeline_link(from, to, text) = tag(:a, text, href: "#threads?time=#{from},#{to}", class: "needs-script")

@@ -44,11 +44,12 @@ module GvlTracing
 
       def causes(instance, part)
         all = instance.causes.select { |cause| cause.part == part }
-        lines = all.first(CAUSES_SHOWN).map do |cause|
+        shown = all.first(CAUSES_SHOWN).take_while { |cause| cause.equal?(all.first) || cause.time * 100 >= instance.total }
+        lines = shown.map do |cause|
           id = @addresses.culprit(part:, span: cause.span, location: cause.location, lock: cause.lock) || @addresses.span(cause.span)
-          cause_line(cause.time, link(id, cause.description))
+          cause_line(cause.time, link(id, cause.with(location: cause.location&.then { @code.short(_1) }).description))
         end
-        others = all.drop(CAUSES_SHOWN)
+        others = all.drop(shown.size)
         lines << cause_line(others.sum(&:time), "from #{Units.counted(others.size, "smaller cause")}") if others.any?
         instance.unexplained[part]&.then { |time| lines << cause_line(time, Explanation::NOBODY.fetch(part)) }
         lines

@@ -10,6 +10,7 @@ module GvlTracing
         "a hundred longer than p99. Waited and caused are totals, for the GVL."
       COLUMNS = {"Span" => "name", "Count" => "number", "p50" => "number", "p99" => "number", "Total" => "number",
                  "Waited" => "number", "Caused" => "number", "Where its time goes" => "parts"}.freeze
+      CULPRITS_SHOWN = 5
 
       def markup
         spans = @view.spans
@@ -43,7 +44,7 @@ module GvlTracing
       end
 
       def culprits(row)
-        items = @addresses.culprits_in(row.name).select(&:location).first(5).map { |one| tag(:li, link(one.id, code(one.location))) }
+        items = @addresses.culprits_in(row.name).select(&:location).first(CULPRITS_SHOWN).map { |one| tag(:li, link(one.id, place(one.location))) }
         labelled("Where it made others wait", tag(:ul, items)) if items.any?
       end
 

@@ -17,7 +17,7 @@ module GvlTracing
         stalls.rows.each.with_index(1) do |row, number|
           site = row.site
           thread = labelled("Ran on", tag(:p, row.thread, " ", timeline_link(row.at, row.at + row.duration, "Show it in the timeline")))
-          table.add("stall-#{number}", Table.cell(code(site.location) || quiet("line unknown"), tag(:small, site.method_name)),
+          table.add("stall-#{number}", Table.cell(place(site.location) || quiet("line unknown"), tag(:small, site.method_name)),
             Table.cell(span_link(row.span)), Table.time(row.at), Table.time(row.duration),
             detail: [source(site.location), stack(site.stack), thread])
         end

@@ -7,8 +7,9 @@ module GvlTracing
     # Each thread's totals, beside its timeline.
     class ThreadsSection < Section
       LEAD = "How long each thread held the GVL, waited for it, and made others wait."
-      HELP = "Drag across the timeline to zoom in, and click a slice to see what it is. Where slices are too brief to draw, " \
-        "their colours are stacked by share. Keys: + and − zoom, ← and → move, 0 shows all, Enter picks the slice in the middle."
+      HINT = "Drag across the timeline to zoom in."
+      HELP = "Where slices are too brief to draw, their colours are stacked by share. " \
+        "Keys: + and − zoom, ← and → move, 0 shows all, Enter picks the slice in the middle."
       COLUMNS = {"Thread" => "name", "Held" => "number", "Waited" => "number", "Caused" => "number", "Timeline" => "lane"}.freeze
 
       def markup(lanes)
@@ -22,8 +23,9 @@ module GvlTracing
         end
         range = @view.report.time_range
         timeline = tag(:div, table.markup, id: "timeline", data_from: range.begin, data_to: range.end)
-        section("threads", threads.title, [LEAD, " ", tag(:span, HELP, class: "needs-script")],
-          tag(:div, legend(lanes.activities), class: "needs-script"), timeline, count: shown_of(threads.rows.size, threads.total))
+        section("threads", threads.title, [LEAD, " ", tag(:span, HINT, class: "needs-script")],
+          tag(:div, legend(lanes.activities), class: "needs-script"), timeline, tag(:div, note(HELP), class: "needs-script"),
+          count: shown_of(threads.rows.size, threads.total))
       end
     end
   end

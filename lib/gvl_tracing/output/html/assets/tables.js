@@ -1,7 +1,7 @@
 // Sorting, filtering and opening the rows of every table.
 /* global element, address */
 
-const ROWS_WORTH_A_FILTER = 4;
+const ROWS_WORTH_A_FILTER = 4, FIRST_ROWS = 5, ROWS_WORTH_FOLDING = 8;
 
 function setOpen(row, open) {
   const opener = row.querySelector('.opener');
@@ -21,7 +21,7 @@ class Table {
     this.rows = [...table.tBodies];
     this.headings = [...table.tHead.rows[0].cells];
     this.home = table.closest('section').id;
-    [this.sortKey, this.filterKey] = ['sort', 'filter'].map((name) => `${table.dataset.table}.${name}`);
+    [this.sortKey, this.filterKey, this.allKey] = ['sort', 'filter', 'all'].map((name) => `${table.dataset.table}.${name}`);
 
     for (const row of this.rows) setOpen(row, false);
     this.headings.forEach((heading, column) => this.makeSortable(heading, column));
@@ -29,6 +29,10 @@ class Table {
     this.filter.addEventListener('input', () => this.change({ [this.filterKey]: this.filter.value }));
     this.matches = element('output');
     if (this.rows.length >= ROWS_WORTH_A_FILTER) table.before(element('div', { className: 'tools' }, this.filter, this.matches));
+    this.foldable = this.rows.length >= ROWS_WORTH_FOLDING && Boolean(table.querySelector('.opener'));
+    const onclick = () => this.change({ [this.allKey]: address.settings.has(this.allKey) ? '' : 1 });
+    this.more = element('button', { type: 'button', className: 'more', onclick });
+    table.after(this.more);
     table.addEventListener('click', (event) => this.toggleRow(event));
     address.listeners.push((target) => this.reveal(target));
   }
@@ -57,8 +61,14 @@ class Table {
 
     const filter = address.settings.get(this.filterKey) ?? '';
     if (this.filter.value !== filter) this.filter.value = filter;
-    for (const row of rows) row.hidden = !row.rows[0].textContent.toLowerCase().includes(filter.toLowerCase());
-    this.matches.value = filter && `${rows.filter((row) => !row.hidden).length} of ${rows.length} rows`;
+    const matching = rows.filter((row) => row.rows[0].textContent.toLowerCase().includes(filter.toLowerCase()));
+    this.matches.value = filter && `${matching.length} of ${rows.length} rows`;
+
+    this.more.hidden = !this.foldable || Boolean(filter);
+    const folded = !this.more.hidden && !address.settings.has(this.allKey);
+    this.more.textContent = folded ? `Show ${rows.length - FIRST_ROWS} more` : 'Show fewer';
+    const shown = new Set(folded ? matching.slice(0, FIRST_ROWS) : matching);
+    for (const row of rows) row.hidden = !shown.has(row);
   }
 
   reveal(target) {
@@ -68,7 +78,7 @@ class Table {
 
     setOpen(target, true);
     if (!target.hidden) return;
-    address.set(target.id, { [this.filterKey]: '' });
+    address.set(target.id, { [this.filterKey]: '', [this.allKey]: this.foldable && 1 });
     this.update();
   }
 
