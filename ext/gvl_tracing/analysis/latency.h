@@ -11,6 +11,7 @@
 #pragma once
 
 #include "analysis/summary.h"
+#include "model/served.h"
 
 struct aggregator;
 
@@ -50,8 +51,6 @@ struct latency_track {
   uint32_t leading_location;
   int64_t recorded_until, location_lead;
 };
-
-enum span_role { SPAN_PLAIN, SPAN_REQUEST, SPAN_JOB };
 
 struct latency_span {
   enum span_role role;

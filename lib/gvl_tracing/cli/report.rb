@@ -38,7 +38,8 @@ module GvlTracing
         raise UsageError, "#{@source ? "--source" : "--output"} needs --html" if @source || @output
 
         %w[groups_text report_hash report_text].each { |file| require_relative "../output/#{file}" }
-        $stdout.write(render(@input.read(paths, by: (@histogram && @by.empty?) ? [:state] : @by, span: @span)))
+        by = (@histogram && @by.empty?) ? [:state] : @by
+        $stdout.write(render(@input.read(paths, by:, span: @span, steps: Prediction::MOST_STEPS_IN_A_REPORT)))
       end
 
       def write_page(paths)
@@ -47,7 +48,8 @@ module GvlTracing
 
         %w[output/report_page traces/output_file traces/traced_code].each { |file| require_relative "../#{file}" }
         OutputFile.write(output, inputs: paths) do |io|
-          data = @input.read(paths, span: @span, slowest: [@top || ReportPage::ROWS, Explain::MOST_SLOWEST].min, histories: true)
+          slowest = [@top || ReportPage::ROWS, Explain::MOST_SLOWEST].min
+          data = @input.read(paths, span: @span, slowest:, histories: true, steps: Prediction::MOST_STEPS_IN_A_REPORT)
           code = TracedCode.new(data, folder: ("." if @source))
           io.write(ReportPage.render(data, code:, traces: paths, filters: @input.filters(span: @span), top: @top))
         end

@@ -7,6 +7,7 @@ require_relative "html/addresses"
 require_relative "html/blame_section"
 require_relative "html/flame_section"
 require_relative "html/lanes"
+require_relative "html/prediction_section"
 require_relative "html/slowest_section"
 require_relative "html/spans_section"
 require_relative "html/stalls_section"
@@ -66,7 +67,8 @@ module GvlTracing
         %w[threads Timeline] => HTML::ThreadsSection.new(*context).markup(lanes),
         %w[slowest Slowest] => HTML::SlowestSection.new(*context).markup(lanes),
         %w[stalls Stalls] => HTML::StallsSection.new(*context).markup,
-        ["flame", "Flame graph"] => flame.markup
+        ["flame", "Flame graph"] => flame.markup,
+        %w[prediction Prediction] => HTML::PredictionSection.new(*context).markup
       }.compact
       tag(:body, navigation(sections.keys), tag(:main, sections.values), footer,
         tag(:script, json(timeline: lanes.to_h, flame: flame.to_h), type: "application/json", id: "data"),
