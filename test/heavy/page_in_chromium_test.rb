@@ -3,6 +3,7 @@
 require_relative "../test_helper"
 require_relative "../support/browser"
 require_relative "../support/command_line"
+require_relative "../support/scripted_server"
 require_relative "../support/scripted_shop"
 
 # The page of `report --html`, opened from disk in a real Chromium with no network. Browser fails any test in which the
@@ -151,6 +152,16 @@ class PageInChromiumTest < GvlTest
     assert_equal ["dump at a.rb:1: 300 ms of waiting, 75% of the graph"], Browser.texts("#flame .readout")
     Browser.click("#flame .readout a")
     assert_equal "culprit-1", chosen
+  end
+
+  def test_a_sound_prediction_is_shown_and_sorts_by_its_figures
+    trace = scripted(cpus: 1) { serve_pairs(60, [:io, 600]) }
+    open_page(trace)
+
+    assert_equal [gvl_tracing("predict", trace, "--json").json[:recommendation]], Browser.texts("#prediction .advice")
+    assert_equal ["2 recommended"], Browser.texts("#prediction th:has(.best)")
+    Browser.click("#prediction button:text-is('p99')")
+    assert_equal ["1.20 s", "600 ms"], Browser.texts("#prediction [data-label=p99]").uniq
   end
 
   def test_hostile_names_stay_text_in_every_field_and_fit_a_phone

@@ -1,5 +1,5 @@
 // Sorting, filtering and opening the rows of every table.
-/* global element, address */
+/* global element, address, UNITS */
 
 const ROWS_WORTH_A_FILTER = 4, FIRST_ROWS = 5, ROWS_WORTH_FOLDING = 8;
 
@@ -10,8 +10,18 @@ function setOpen(row, open) {
   opener.ariaExpanded = open;
 }
 
+// A prediction's figures come only as text. One that is no number, such as "overloaded", ranks above all.
+function valueOf(cell) {
+  if (cell.dataset.value) return Number(cell.dataset.value);
+  const [, size = 1] = UNITS.find(([unit]) => cell.textContent.endsWith(` ${unit}`)) ?? [];
+  const value = parseFloat(cell.textContent.replaceAll(',', '')) * size;
+  return Number.isNaN(value) ? Number.MAX_VALUE : value;
+}
+
+const isNumeric = (cell) => cell.matches('.number, [data-value]');
+
 function compareCells(a, b) {
-  if (a.dataset.value) return a.dataset.value - b.dataset.value;
+  if (isNumeric(a)) return valueOf(a) - valueOf(b);
   return a.textContent.localeCompare(b.textContent, 'en', { numeric: true });
 }
 
@@ -40,7 +50,7 @@ class Table {
   // The setting is the column's number from 1, negative for descending. Numbers start with the largest.
   makeSortable(heading, column) {
     if (heading.matches('.lane')) return;
-    const first = (this.rows[0].rows[0].cells[column].dataset.value ? -1 : 1) * (column + 1);
+    const first = (isNumeric(this.rows[0].rows[0].cells[column]) ? -1 : 1) * (column + 1);
     const onclick = () => this.change({ [this.sortKey]: Number(address.settings.get(this.sortKey)) === first ? -first : first });
     heading.replaceChildren(element('button', { type: 'button', onclick }, heading.textContent));
   }
