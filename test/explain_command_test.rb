@@ -23,6 +23,17 @@ class ExplainCommandTest < GvlTest
     assert_empty instance[:unexplained]
   end
 
+  def test_among_a_crowd_of_waiters_only_brief_holds_go_unnamed
+    trace = scripted(names: Array.new(40) { "worker #{_1}" }) do
+      wait = ->(tid) { (tid > 40) ? hold(0.05) && hold(5) : span("wait", tid:) { enter(tid, "wants_gvl") && wait.call(tid + 1) } }
+      wait.call(3)
+    end
+    instance, = explained(trace, "--slowest", "1")
+
+    assert_equal [5.0], instance[:causes].map { _1[:ms] }
+    assert_in_delta 0.07, instance.dig(:unexplained, :gvl), 1e-6
+  end
+
   def test_the_text_has_every_part_and_cause
     assert_equal <<~TEXT, gvl_tracing("explain", shop, "--span", "Cheap*").out
       Cheap#index took 240 ms

@@ -155,13 +155,13 @@ class PageInChromiumTest < GvlTest
   end
 
   def test_a_sound_prediction_is_shown_and_sorts_by_its_figures
-    trace = scripted(cpus: 1) { serve_pairs(60, [:io, 600]) }
+    trace = scripted(cpus: 1) { serve_pairs(60, [:io, 100]) }
     open_page(trace)
 
     assert_equal [gvl_tracing("predict", trace, "--json").json[:recommendation]], Browser.texts("#prediction .advice")
     assert_equal ["2 recommended"], Browser.texts("#prediction th:has(.best)")
     Browser.click("#prediction button:text-is('p99')")
-    assert_equal ["1.20 s", "600 ms"], Browser.texts("#prediction [data-label=p99]").uniq
+    assert_equal ["200 ms", "100 ms"], Browser.texts("#prediction [data-label=p99]").uniq
   end
 
   def test_hostile_names_stay_text_in_every_field_and_fit_a_phone

@@ -9,6 +9,10 @@
 
 enum { MOST_CAUSES = 128, DIGITS_ROOM = 24 };
 
+// Giving out a holder's time costs a step for each waiter. So among more than CROWD waiters, a stretch that is shorter
+// than BRIEF_FOR_EACH times their number is left without a cause, and the work is bounded by the trace's duration.
+enum { CROWD = 32, BRIEF_FOR_EACH = 2000 };
+
 static bool differ_only_in_thread(const struct cause *a, const struct cause *b) {
   return a->span == b->span && a->location == b->location && a->part == b->part && a->lock == b->lock &&
          a->kind == b->kind;
@@ -103,10 +107,15 @@ static void explain_gvl_waits(struct aggregator *aggregator, struct span *holder
                               int64_t until) {
   struct latency *latency = &aggregator->latency;
   struct track *holder = aggregator->timeline.holder;
+  int64_t waiters = (int64_t)(latency->waiters.size / sizeof(struct track *));
+  if (!holder || (waiters > CROWD && until - latency->gvl_explained_until < waiters * BRIEF_FOR_EACH)) {
+    latency->gvl_explained_until = until;
+    return;
+  }
   FOR_EACH(struct track *, waiter, &latency->waiters) {
     int64_t since = (*waiter)->since > latency->gvl_explained_until ? (*waiter)->since : latency->gvl_explained_until;
     struct cause cause = {PART_GVL, .location = location, .time = until - since};
-    if (holder && !(*waiter)->other_ractor) slowest_add_cause(aggregator, *waiter, cause, holder, holders_span);
+    if (!(*waiter)->other_ractor) slowest_add_cause(aggregator, *waiter, cause, holder, holders_span);
   }
   latency->gvl_explained_until = until;
 }
