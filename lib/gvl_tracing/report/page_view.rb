@@ -31,7 +31,7 @@ module GvlTracing
       end
     end
 
-    def contentions = resources.flatten(1).filter_map { |one| one if one.is_a?(ContentionView) }
+    def contentions = resources.flatten(1).grep(ContentionView) #: Array[ContentionView]
 
     # If not, the rows of the blame are only the largest of many small ones.
     def gvl_has_culprits? = brief.blame.rows.any?

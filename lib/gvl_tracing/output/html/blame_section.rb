@@ -8,8 +8,8 @@ module GvlTracing
     class BlameSection < Section
       KINDS = {ruby: "Ruby code", c_call: "C call", gc: "GC", blocked: "blocking call", unknown: "not sampled"}.freeze
       GVL_COLUMNS = {"Code" => "name", "In span" => "text", "Doing" => "kind", "Caused" => "number", "Share" => "share"}.freeze
-      CONTENTION_COLUMNS = {"Span" => "name", "Where" => "text", "Meanwhile" => "word", "Time" => "number", "Share" => "share"}.freeze
-      WAITER_COLUMNS = {"Who waited" => "name", "Where" => "text", "Longest wait" => "word", "Time" => "number", "Share" => "share"}.freeze
+      CONTENTION_COLUMNS = {"Span" => "name", "Where" => "text path", "Meanwhile" => "word", "Time" => "number", "Share" => "share"}.freeze
+      WAITER_COLUMNS = {"Who waited" => "name", "Where" => "text path", "Longest wait" => "word", "Time" => "number", "Share" => "share"}.freeze
       THREADS_SHOWN = 5
       VICTIMS_SHOWN = 5
 

@@ -1,7 +1,7 @@
 'use strict';
 // What the other scripts share, and the page's address: #TARGET?key=value, where the values are the view's settings.
 // The scripts are joined into one. They put the program's text in the page only as text nodes.
-/* exported data, element, UNITS, formatTime, formatShare, address */
+/* oxlint-disable no-unused-vars -- The other scripts use what this one declares. */
 
 document.documentElement.classList.add('scripted');
 const data = JSON.parse(document.getElementById('data').textContent);
