@@ -58,17 +58,16 @@ module GvlTracing
     end
 
     def body
-      context = [@view, @addresses, @code] #: [PageView, HTML::Addresses, TracedCode]
-      lanes, flame = HTML::Lanes.new(@addresses), HTML::FlameSection.new(*context)
+      lanes, flame = HTML::Lanes.new(@addresses), HTML::FlameSection.new(@view, @addresses, @code)
       sections = {
-        %w[verdict Verdict] => HTML::VerdictSection.new(*context).markup(origin),
-        %w[blame Culprits] => HTML::BlameSection.new(*context).markup,
-        %w[spans Spans] => HTML::SpansSection.new(*context).markup,
-        %w[threads Timeline] => HTML::ThreadsSection.new(*context).markup(lanes),
-        %w[slowest Slowest] => HTML::SlowestSection.new(*context).markup(lanes),
-        %w[stalls Stalls] => HTML::StallsSection.new(*context).markup,
+        %w[verdict Verdict] => HTML::VerdictSection.new(@view, @addresses, @code).markup(origin),
+        %w[blame Culprits] => HTML::BlameSection.new(@view, @addresses, @code).markup,
+        %w[spans Spans] => HTML::SpansSection.new(@view, @addresses, @code).markup,
+        %w[threads Timeline] => HTML::ThreadsSection.new(@view, @addresses, @code).markup(lanes),
+        %w[slowest Slowest] => HTML::SlowestSection.new(@view, @addresses, @code).markup(lanes),
+        %w[stalls Stalls] => HTML::StallsSection.new(@view, @addresses, @code).markup,
         ["flame", "Flame graph"] => flame.markup,
-        %w[prediction Prediction] => HTML::PredictionSection.new(*context).markup
+        %w[prediction Prediction] => HTML::PredictionSection.new(@view, @addresses, @code).markup
       }.compact
       tag(:body, navigation(sections.keys), tag(:main, sections.values), footer,
         tag(:script, json(timeline: lanes.to_h, flame: flame.to_h), type: "application/json", id: "data"),

@@ -76,16 +76,16 @@ module GvlTracing
 
     # Each list that is not whole, as "25 of 2,000 threads".
     def left_out
-      counts = {"culprits" => blame, "spans" => spans, "requests, jobs or other instances" => slowest, "stalls" => stalls,
-                "stacks" => stacks, "threads" => threads}.transform_values { |section| [section.rows.size, section.total] }
-      counts["locks and pools"] = [contentions.count { |view| data.locks.any? { _1.equal?(view.contention) } }, data.locks.size]
-      counts["holders and waiters"] = [contentions.sum { _1.rows.size }, contentions.sum(&:all_rows)]
-      counts.filter_map do |noun, (shown, total)|
-        "#{Units.count(shown)} of #{Units.count(total)} #{noun}" if shown < total
-      end
+      sections = {"culprits" => blame, "spans" => spans, "requests, jobs or other instances" => slowest, "stalls" => stalls,
+                  "stacks" => stacks, "threads" => threads}
+      locks = contentions.count { |view| data.locks.any? { _1.equal?(view.contention) } }
+      [*sections.map { |noun, section| part_of(section.rows.size, section.total, noun) }, part_of(locks, data.locks.size, "locks and pools"),
+        part_of(contentions.sum { _1.rows.size }, contentions.sum(&:all_rows), "holders and waiters")].compact
     end
 
     private
+
+    def part_of(shown, total, noun) = ("#{Units.count(shown)} of #{Units.count(total)} #{noun}" if shown < total)
 
     def brief = @brief ||= ReportView.new(data)
   end

@@ -22,7 +22,7 @@ module GvlTracing
       }.freeze
 
       def markup
-        major, minor = @view.resources.map { |list| list.filter_map { |one| one.is_a?(Symbol) ? gvl : contention(one) } }
+        major, minor = sections(@view.resources.fetch(0)), sections(@view.resources.fetch(1))
         return if major.empty? && minor.empty?
 
         fold = tag(:details, tag(:summary, "Smaller waits for locks and pools (#{minor.size})"), minor, class: "minor") if minor.any?
@@ -30,6 +30,8 @@ module GvlTracing
       end
 
       private
+
+      def sections(resources) = resources.filter_map { |one| one.is_a?(Symbol) ? gvl : contention(one) }
 
       def gvl
         blame = @view.blame
@@ -62,7 +64,7 @@ module GvlTracing
       end
 
       def victims(id)
-        items = victims_by_culprit.fetch(id, {}).max_by(VICTIMS_SHOWN) { |_, time| time }.map do |index, time|
+        items = victims_by_culprit.fetch(id, {}).sort_by { |_, time| -time }.first(VICTIMS_SHOWN).map do |index, time|
           tag(:li, link("slow-#{index + 1}", @view.slowest.rows.fetch(index).row.name), " waited #{Units.time(time)} for this")
         end
         labelled("Its victims among the slowest", tag(:ul, items)) if items.any?

@@ -36,7 +36,7 @@ module GvlTracing
 
         frames = stack.frames.map { |frame| @boxes_of_frames[frame] ||= frame_box(frame) }
         leaf = LEAVES[stack.kind] || ("not sampled" if frames.empty?)
-        [span, *frames, *(box(leaf, "", (stack.kind == :gc) ? "collection" : "plain") if leaf)]
+        leaf ? [span, *frames, box(leaf, "", (stack.kind == :gc) ? "collection" : "plain")] : [span, *frames]
       end
 
       def frame_box(frame)

@@ -31,8 +31,8 @@ module GvlTracing
       # It sorts by the share that is spent waiting for other threads.
       def parts(row)
         largest = row.parts.first&.then { |part, time| "#{Units.percent(time, row.average)} #{Naming::PARTS.fetch(part)}" }
-        waiting = row.parts.slice(*Explanation::WAITS).values.sum
-        Table.cell(bar(row.parts, row.average), tag(:small, largest), value: 1000 * waiting / [row.average, 1].max)
+        waiting = Explanation::WAITS.sum { |part| row.parts.fetch(part, 0) }
+        Table.cell(bar(row.parts, row.average), tag(:small, largest), value: (1000 * waiting).div([row.average, 1].max))
       end
 
       def average(row)

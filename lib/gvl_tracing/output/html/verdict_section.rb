@@ -42,7 +42,7 @@ module GvlTracing
 
       # A lock's name is a :location too.
       def address_of(finding, location)
-        span = finding.parts.grep(Naming::Name).reverse.find { |part| part.type == :name }&.text
+        span = finding.parts.filter_map { |part| part.text if part.is_a?(Naming::Name) && part.type == :name }.last
         lock = @view.contentions.find { |view| view.contention.name == location }
         lock ? @addresses.contention(lock) : @addresses.culprit(part: PART_OF_FINDING.fetch(finding.kind, :gvl), span:, location:)
       end
