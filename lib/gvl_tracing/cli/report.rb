@@ -38,7 +38,7 @@ module GvlTracing
         raise UsageError, "#{@source ? "--source" : "--output"} needs --html" if @source || @output
 
         %w[groups_text report_hash report_text].each { |file| require_relative "../output/#{file}" }
-        by = (@histogram && @by.empty?) ? [:state] : @by
+        by = (@histogram && @by.empty?) ? [:state] : @by #: Array[ReportData::dimension]
         $stdout.write(render(@input.read(paths, by:, span: @span, steps: Prediction::MOST_STEPS_IN_A_REPORT)))
       end
 
