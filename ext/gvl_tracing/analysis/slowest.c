@@ -18,24 +18,36 @@ static bool differ_only_in_thread(const struct cause *a, const struct cause *b) 
          a->kind == b->kind;
 }
 
-// When the list is full, a cause joins that of another thread, or else replaces a smaller one. What is left out shows
-// as time without a known cause.
-static void add_cause(struct buffer *causes, struct cause cause) {
+static void grow_cause(struct cause *known, const struct cause *more) {
+  known->time += more->time;
+  if (more->at > known->at) known->at = more->at;
+}
+
+// The cause joins that of another thread, or else replaces a smaller one. What is left out shows as time without a
+// known cause.
+static NEVER_INLINE void add_to_full_list(struct buffer *causes, const struct cause *cause) {
   struct cause *similar = NULL, *smallest = NULL;
   FOR_EACH(struct cause, known, causes) {
     if (!smallest || known->time < smallest->time) smallest = known;
-    if (!differ_only_in_thread(known, &cause)) continue;
-    similar = known;
-    if (known->tid == cause.tid) break;
+    if (differ_only_in_thread(known, cause)) similar = known;
   }
-  bool is_full = causes->size >= MOST_CAUSES * sizeof cause;
-  if (similar && (is_full || similar->tid == cause.tid)) {
-    similar->time += cause.time;
-    if (cause.at > similar->at) similar->at = cause.at;
-  } else if (!is_full) {
+  if (similar) {
+    grow_cause(similar, cause);
+  } else if (smallest && smallest->time < cause->time) {
+    *smallest = *cause;
+  }
+}
+
+static FORCE_INLINE void add_cause(struct buffer *causes, struct cause cause) {
+  FOR_EACH(struct cause, known, causes) {
+    if (known->tid != cause.tid || !differ_only_in_thread(known, &cause)) continue;
+    grow_cause(known, &cause);
+    return;
+  }
+  if (causes->size < MOST_CAUSES * sizeof cause) {
     buffer_append(causes, &cause, sizeof cause);
-  } else if (smallest && smallest->time < cause.time) {
-    *smallest = cause;
+  } else {
+    add_to_full_list(causes, &cause);
   }
 }
 
