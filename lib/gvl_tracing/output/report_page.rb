@@ -60,14 +60,14 @@ module GvlTracing
     def body
       lanes, flame = HTML::Lanes.new(@addresses), HTML::FlameSection.new(@view, @addresses, @code)
       sections = {
-        %w[verdict Verdict] => HTML::VerdictSection.new(@view, @addresses, @code).markup(origin),
-        %w[blame Culprits] => HTML::BlameSection.new(@view, @addresses, @code).markup,
-        %w[spans Spans] => HTML::SpansSection.new(@view, @addresses, @code).markup,
-        %w[threads Timeline] => HTML::ThreadsSection.new(@view, @addresses, @code).markup(lanes),
-        %w[slowest Slowest] => HTML::SlowestSection.new(@view, @addresses, @code).markup(lanes),
-        %w[stalls Stalls] => HTML::StallsSection.new(@view, @addresses, @code).markup,
+        ["verdict", "Verdict"] => HTML::VerdictSection.new(@view, @addresses, @code).markup(origin),
+        ["blame", "Culprits"] => HTML::BlameSection.new(@view, @addresses, @code).markup,
+        ["spans", "Spans"] => HTML::SpansSection.new(@view, @addresses, @code).markup,
+        ["threads", "Timeline"] => HTML::ThreadsSection.new(@view, @addresses, @code).markup(lanes),
+        ["slowest", "Slowest"] => HTML::SlowestSection.new(@view, @addresses, @code).markup(lanes),
+        ["stalls", "Stalls"] => HTML::StallsSection.new(@view, @addresses, @code).markup,
         ["flame", "Flame graph"] => flame.markup,
-        %w[prediction Prediction] => HTML::PredictionSection.new(@view, @addresses, @code).markup
+        ["prediction", "Prediction"] => HTML::PredictionSection.new(@view, @addresses, @code).markup
       }.compact
       tag(:body, navigation(sections.keys), tag(:main, sections.values), footer,
         tag(:script, json(timeline: lanes.to_h, flame: flame.to_h), type: "application/json", id: "data"),

@@ -64,10 +64,11 @@ module GvlTracing
       end
 
       def victims(id)
-        items = victims_by_culprit.fetch(id, {}).sort_by { |_, time| -time }.first(VICTIMS_SHOWN).map do |index, time|
-          tag(:li, link("slow-#{index + 1}", @view.slowest.rows.fetch(index).row.name), " waited #{Units.time(time)} for this")
+        times = victims_by_culprit[id] or return
+        items = times.keys.max_by(VICTIMS_SHOWN) { |index| times.fetch(index) }.map do |index|
+          tag(:li, link("slow-#{index + 1}", @view.slowest.rows.fetch(index).row.name), " waited #{Units.time(times.fetch(index))} for this")
         end
-        labelled("Its victims among the slowest", tag(:ul, items)) if items.any?
+        labelled("Its victims among the slowest", tag(:ul, items))
       end
 
       # For each culprit's id, how long each of the slowest instances waited for it.

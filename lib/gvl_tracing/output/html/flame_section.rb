@@ -36,7 +36,8 @@ module GvlTracing
 
         frames = stack.frames.map { |frame| @boxes_of_frames[frame] ||= frame_box(frame) }
         leaf = LEAVES[stack.kind] || ("not sampled" if frames.empty?)
-        leaf ? [span, *frames, box(leaf, "", (stack.kind == :gc) ? "collection" : "plain")] : [span, *frames]
+        style = (stack.kind == :gc) ? "collection" : "plain"
+        leaf ? [span, *frames, box(leaf, "", style)] : [span, *frames]
       end
 
       def frame_box(frame)
