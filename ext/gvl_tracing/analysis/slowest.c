@@ -11,7 +11,7 @@ enum { MOST_CAUSES = 128, DIGITS_ROOM = 24 };
 
 // Giving out a holder's time costs a step for each waiter. So among more than CROWD waiters, a stretch that is shorter
 // than BRIEF_FOR_EACH times their number is left without a cause, and the work is bounded by the trace's duration.
-enum { CROWD = 32, BRIEF_FOR_EACH = 2000 };
+enum { CROWD = 32, BRIEF_FOR_EACH = 10000 };
 
 static bool differ_only_in_thread(const struct cause *a, const struct cause *b) {
   return a->span == b->span && a->location == b->location && a->part == b->part && a->lock == b->lock &&
