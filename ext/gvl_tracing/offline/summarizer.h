@@ -9,6 +9,7 @@
 
 #include "analysis/summary.h"
 #include "formats/chrome/read/trace_reader.h"
+#include "offline/alert_summary.h"
 #include "prediction/workload.h"
 
 // All of it is copied.
@@ -47,6 +48,18 @@ const struct summary *summarizer_finish(struct summarizer *summarizer);
 
 // After summarizer_finish: where the summarizer keeps its workload. Whoever sets that to NULL owns it.
 struct workload **summarizer_workload(struct summarizer *summarizer);
+
+enum { SUMMARIZER_MAX_ALERTS = 3 };
+
+// The most severe alerts of the dumps that were read, worst first, as far as they began between `from` and `to` or
+// went on then. With a glob or `slowest`, which ask about other threads or spans, there are none.
+struct kept_alerts {
+  struct alert_summary *worst[SUMMARIZER_MAX_ALERTS + 1]; // The last is room for a newcomer.
+  size_t count, left_out;
+};
+
+// With no file open. The summarizer owns the result.
+const struct kept_alerts *summarizer_alerts(const struct summarizer *summarizer);
 
 // At any time. Takes NULL too.
 void summarizer_free(struct summarizer *summarizer);
