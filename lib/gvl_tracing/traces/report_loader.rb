@@ -10,10 +10,10 @@ module GvlTracing
     PIDS = (0...2**32)
     LATEST_SECOND = 9_000_000_000
 
-    def initialize(by: [], pids: nil, thread: nil, from: nil, to: nil, span: nil, slowest: nil, id: nil, steps: nil)
+    def initialize(by: [], pids: nil, thread: nil, from: nil, to: nil, span: nil, slowest: nil, id: nil, steps: nil, histories: false)
       @by = by.uniq.each { |dimension| Check.one_of(:by, dimension, SummaryRows::DIMENSIONS) }
       @pids = pids&.select { |pid| PIDS.cover?(pid) }&.pack("L*")
-      @glob, @span, @slowest, @id = thread, span, slowest, id
+      @glob, @span, @slowest, @id, @histories = thread, span, slowest, id, histories
       @steps = steps unless thread || span
       @from = from && nanoseconds(:from, from)
       @to = to && nanoseconds(:to, to)
@@ -24,7 +24,7 @@ module GvlTracing
       raise ArgumentError, "no trace was given" if paths.empty?
 
       by = Native::DIMENSIONS.fetch_values(*@by).sum
-      summarizer = Native::Summarizer.create(by, @pids, @glob, @from, @to, @span, @slowest, @id)
+      summarizer = Native::Summarizer.create(by, @pids, @glob, @from, @to, @span, @slowest, @id, @histories)
       @steps&.then { |steps| summarizer.collect_workload(steps) }
       complete = TraceSource.open(paths, repeatedly: paths.size > 1 || needs_names?) do |sources|
         in_time_order(sources).map { |source, offset| read_file(summarizer, source, offset, progress) }.all?
@@ -47,7 +47,7 @@ module GvlTracing
     end
 
     # A filter needs the last names of threads or spans first, in a pass of their own.
-    def needs_names? = !@glob.nil? || (!@span.nil? && @slowest.nil?)
+    def needs_names? = !@glob.nil? || (!@span.nil? && (@slowest.nil? || @histories))
 
     def nanoseconds(name, seconds)
       valid = seconds.is_a?(Numeric) && seconds.real? && seconds.finite?
