@@ -36,8 +36,8 @@ class PublicSurfaceTest < GvlTest
   FLAGS = {
     "run" => %w[-o --output --no-signals --dump-on --flight-recorder],
     "report" => %w[--json --html -o --output --source --by --histogram --top --span --pid] + FILTERS,
-    "predict" => %w[--threads --workers --timeslice --faster --without --load --json --pid --from --to],
     "explain" => %w[--span --id --slowest --json --pid] + FILTERS,
+    "predict" => %w[--threads --workers --timeslice --faster --without --load --json --pid --from --to],
     "view" => %w[--ui --port --timeout --no-browser],
     "merge" => %w[-o --output --from --to],
     "diff" => %w[--json --fail-over --fail-on --allow-partial --min-change --top] + FILTERS,
