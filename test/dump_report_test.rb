@@ -39,6 +39,8 @@ class DumpReportTest < GvlTest
       assert_equal "page", json[:blame].first[:span]
     end
     assert_match(/\AVerdict.*\n(  .*\n){3}\nWhat to do\n  • The dump was triggered/, gvl_tracing("report", "dump.json").out)
+    page = gvl_tracing("report", "dump.json", "--html", "-o", "-").out[%r{<main.*</main>}m].gsub(/<[^>]*>/, "")
+    assert_match(/What to do\s*The dump was triggered when .{0,200}Array#sort at export.rb:7/, page)
   end
 
   def test_of_many_dumps_the_worst_lead_also_when_they_are_merged

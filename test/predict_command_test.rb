@@ -19,8 +19,8 @@ class PredictCommandTest < GvlTest
     assert_in_delta 100, best[:p99_ms], 0.1
     assert_in_delta 20, best[:capacity_per_s], 0.5
     assert_equal [1], result[:scenarios].map { _1[:workers] }.uniq
-    assert_match(/\AUse 2 threads: p99 100 ms and mean 100 ms; now 200 ms and 150 ms. A timeslice of 10 ms will not help.\z/, result[:recommendation])
-    assert_match(/^ +2 +1 +100 ms +100 ms +100 ms +100 ms +20.0\/s +█+ +best$/, gvl_tracing("predict", trace).out)
+    assert_match(/\AUse 2 threads: p99 100 ms and mean 100 ms; now 200 ms and 150 ms. A timeslice of 10 ms will not help. More threads gain that only if they share no lock/, result[:recommendation])
+    assert_match(/^ +2 +1 +100 ms +100 ms +100 ms +100 ms +20.0\/s +█+ +advised$/, gvl_tracing("predict", trace).out)
     assert_equal result, predict(trace)
   end
 
@@ -49,7 +49,7 @@ class PredictCommandTest < GvlTest
 
     assert_equal [[false, 1.0], [true, 6.0], [false, 6.0]], result[:scenarios].map { _1.values_at(:overloaded, :load) }
     assert_equal [nil, nil], [result[:scenarios][1][:p99_ms], result[:scenarios][1][:spans][0][:mean_ms]]
-    assert_match(/too slow for 12.1 requests a second, with a capacity of 10.0/, predict(trace, "--load", "6")[:recommendation])
+    assert_match(/overloaded, as 12.1 requests a second are 121% of its capacity/, predict(trace, "--load", "6")[:recommendation])
   end
 
   def test_a_pool_that_would_become_the_limit_is_named
@@ -100,7 +100,9 @@ class PredictCommandTest < GvlTest
 
     assert_in_delta 0, result[:error], 0.001
     assert_in_delta 20, result[:scenarios].first[:p99_ms], 0.1
-    assert_match(/for 75% of its time the GVL's holder had no CPU/, result[:notes].join)
+    assert_match(/For 75% of its time the GVL's holder had no CPU/, result[:notes].join)
+    assert_match(/for an idle machine/, result[:recommendation])
+    assert_match(/^  Replayed  mean 60.0 ms, p99 80.0 ms/, gvl_tracing("predict", trace).out)
   end
 
   def test_the_report_gives_the_numbers_with_its_first_advice
@@ -108,7 +110,7 @@ class PredictCommandTest < GvlTest
     finding = gvl_tracing("report", trace, "--json").json[:findings].first
 
     assert_equal "no_free_thread", finding[:kind]
-    assert_match(/predicts, with 2 threads, p99 300 ms and mean 300 ms;.*span "page" 2 times as fast, p99 300 ms.* Now: p99 600 ms/, finding[:advice])
+    assert_match(/predicts, with 2 threads, p99 300 ms and mean 300 ms;.*span "page" 2 times as fast, p99 300 ms.* As recorded, it gives p99 600 ms/, finding[:advice])
     refute_match(/replay/, gvl_tracing("report", trace, "--to", "30").out)
   end
 
@@ -119,7 +121,8 @@ class PredictCommandTest < GvlTest
       no_queue_times: proc { serve_pairs(60, [:io, 100], queue_time: nil) },
       lost_events: proc { serve_pairs(60, [:io, 100]) && lose(5) },
       several_servers: proc { serve_pairs(60, [:io, 100]) && serve_pairs(5, [:io, 100], span_kind: "job") },
-      closed_loop: proc { 400.times { pass(0.1) && serve("page", [:io, random.rand(1..30)]) } },
+      closed_loop: proc { 400.times { |done| pass(done.between?(5, 395) ? 0.1 : 2000) && serve("page", [:io, random.rand(1..30)]) } },
+      no_thread_pool: proc { 120.times { |done| pass(100) && serve("page", [:io, 10], tid: 3 + done, threads: nil) } },
       inaccurate: proc { 120.times { pass(random.rand(1..900)) && serve("page", [:io, 10], queue_time: (random.rand < 0.3) ? 0.5 : 0) } },
       unstable: proc { pass(1) && 120.times { |done| serve("page", [:io, 10], queue_time: 60 + done * 0.01) } },
       fibers: proc do

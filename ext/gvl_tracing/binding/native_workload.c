@@ -107,9 +107,9 @@ static VALUE facts(VALUE self) {
   struct arrival_pattern pattern = workload_arrival_pattern(workload);
   return HASH(FIELD(too_large, workload->too_large ? Qtrue : Qfalse), FIELD(count, SIZET2NUM(workload_count(workload))),
               FIELD(arriving, DBL2NUM(workload_arriving(workload))), NUMBER(workload, threads), NUMBER(workload, jobs),
-              NUMBER(workload, without_queue_time), NUMBER(workload, sharing_a_thread), NUMBER(workload, held),
-              NUMBER(workload, descheduled), FIELD(span_names, span_names), FIELD(resources, resources),
-              FIELD(in_flight, DBL2NUM(pattern.in_flight)),
+              NUMBER(workload, first_on_their_thread), NUMBER(workload, without_queue_time),
+              NUMBER(workload, sharing_a_thread), NUMBER(workload, held), NUMBER(workload, descheduled),
+              FIELD(span_names, span_names), FIELD(resources, resources), FIELD(in_flight, DBL2NUM(pattern.in_flight)),
               FIELD(in_flight_variance, DBL2NUM(pattern.in_flight_variance)),
               FIELD(irregularity, DBL2NUM(pattern.irregularity)));
 }

@@ -172,7 +172,9 @@ static void copy_metadata(struct buffer *copy, struct text metadata, int64_t off
 // Returns false without memory.
 static bool open_alert(struct stream *stream) {
   const struct summarizer *summarizer = stream->summarizer;
-  if (summarizer->thread_filter.glob || summarizer->span_filter.glob || summarizer->summary->slowest) return true;
+  const struct slowest *slowest = summarizer->summary->slowest;
+  bool only_explains = slowest && !slowest->with_histories;
+  if (summarizer->thread_filter.glob || summarizer->span_filter.glob || only_explains) return true;
 
   struct aggregator_options process = {.pid = stream->pid, .name = stream->name, buffer_text(&stream->metadata)};
   struct alert alert;

@@ -52,6 +52,7 @@ static void plan_dispatch(struct model *model, struct step script[LONGEST_DISPAT
   if (!workload->dispatcher_time) return;
 
   model->dispatch = script;
+  if (holds > LONGEST_DISPATCH - 2) holds = LONGEST_DISPATCH - 2;
   for (; holds > 1; holds--) *script++ = (struct step){STEP_WAIT};
   *script++ = (struct step){STEP_DEFER};
   *script++ = step_of(STEP_RUBY, workload->dispatcher_time / (int64_t)workload_count(workload));

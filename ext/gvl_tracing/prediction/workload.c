@@ -92,24 +92,26 @@ double workload_arriving(const struct workload *workload) {
                : 0;
 }
 
-static double irregularity(const struct workload *workload, double mean_gap) {
-  size_t count = workload_count(workload);
-  double sum = 0, squares = 0;
-  for (size_t i = 0; i < count; i++) {
-    double late =
-        ((double)workload_request(workload, i)->arrival - (double)workload_request(workload, 0)->arrival) / mean_gap -
-        (double)i;
+static double arrival_of(const struct workload *workload, size_t index) {
+  return (double)workload_request(workload, index)->arrival;
+}
+
+static double irregularity(const struct workload *workload, size_t first, size_t last) {
+  double mean_gap = (arrival_of(workload, last) - arrival_of(workload, first)) / (double)(last - first);
+  double sum = 0, squares = 0, count = (double)(last - first + 1);
+  for (size_t i = first; i <= last; i++) {
+    double late = (arrival_of(workload, i) - arrival_of(workload, first)) / mean_gap - (double)(i - first);
     sum += late;
     squares += late * late;
   }
-  return (squares - sum * sum / (double)count) / (double)count;
+  return (squares - sum * sum / count) / count;
 }
 
 struct arrival_pattern workload_arrival_pattern(const struct workload *workload) {
-  size_t count = workload_count(workload);
+  size_t count = workload_count(workload), first = count / 10, last = count - 1 - first;
   if (count < 2) return (struct arrival_pattern){0};
 
-  double now = (double)workload_request(workload, 0)->arrival, length = workload_arriving(workload);
+  double now = arrival_of(workload, 0), length = arrival_of(workload, last) - arrival_of(workload, first);
   struct named_latency *answers = length > 0 ? calloc(count, sizeof *answers) : NULL;
   if (!answers) return (struct arrival_pattern){0};
 
@@ -118,16 +120,15 @@ struct arrival_pattern workload_arrival_pattern(const struct workload *workload)
   qsort(answers, count, sizeof *answers, by_time);
 
   double sum = 0, squares = 0;
-  for (size_t arrived = 0, answered = 0; arrived < count;) {
-    int64_t arrival = workload_request(workload, arrived)->arrival;
-    double in_flight = (double)(arrived - answered);
-    bool answer_is_next = answered < arrived && answers[answered].time < arrival;
-    double next = (double)(answer_is_next ? answers[answered++].time : arrival);
-    arrived += !answer_is_next;
-    sum += in_flight * (next - now) / length;
-    squares += in_flight * in_flight * (next - now) / length;
+  for (size_t arrived = 0, answered = 0; arrived <= last;) {
+    bool answer_is_next = answered < arrived && (double)answers[answered].time < arrival_of(workload, arrived);
+    double next = answer_is_next ? (double)answers[answered].time : arrival_of(workload, arrived);
+    double in_flight = (double)(arrived - answered), share = arrived > first ? (next - now) / length : 0;
+    sum += in_flight * share;
+    squares += in_flight * in_flight * share;
+    *(answer_is_next ? &answered : &arrived) += 1;
     now = next;
   }
   free(answers);
-  return (struct arrival_pattern){sum, squares - sum * sum, irregularity(workload, length / (double)(count - 1))};
+  return (struct arrival_pattern){sum, squares - sum * sum, irregularity(workload, first, last)};
 }

@@ -80,8 +80,9 @@ struct workload {
   int64_t began, ended; // Of the processes that served a request.
   uint32_t threads;     // The most that one process had for requests.
   uint64_t jobs, without_queue_time;
-  uint64_t sharing_a_thread; // Requests that began while another was unfinished on their thread, as under Falcon.
-  int64_t held, descheduled; // All time with the GVL, and the part of it in STEP_DESCHEDULED.
+  uint64_t first_on_their_thread; // Requests, of a server that does not say how many threads it has.
+  uint64_t sharing_a_thread;      // Requests that began while another was unfinished on their thread, as under Falcon.
+  int64_t held, descheduled;      // All time with the GVL, and the part of it in STEP_DESCHEDULED.
 
   // How long the GVL is free between a release and the next waiter's start.
   int64_t hand_over_sum, hand_over_count;
@@ -139,7 +140,8 @@ void latency_rows(struct named_latency *latencies, size_t count, struct buffer *
 // For a finished workload: the time from its first arrival to its last.
 double workload_arriving(const struct workload *workload);
 
-// How the requests came, for telling independent arrivals from clients that wait for each answer.
+// How the requests came, for telling independent arrivals from clients that wait for each answer. The first and the
+// last tenth are left out, in which a load starts and stops.
 struct arrival_pattern {
   double in_flight, in_flight_variance; // Of the number of unanswered requests, over time.
   double irregularity;                  // How far arrivals are from an even pace: the variance, in mean gaps squared.

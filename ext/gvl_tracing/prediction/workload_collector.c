@@ -124,6 +124,7 @@ static void begin_request(struct workload_collector *collector, struct track *tr
     collector->most_serving_threads++;
   if (served.threads) collector->stated_threads = served.threads;
   collector->workload->without_queue_time += thread->is_whole && !served.has_queue_time;
+  collector->workload->first_on_their_thread += !thread->serves && !served.threads;
   thread->serves = true;
   thread->occupied = true;
   thread->is_job = served.role == SPAN_JOB;

@@ -33,7 +33,7 @@ module GvlTracing
 
       # The options that were given, as they might be typed.
       def filters(span:)
-        times = {"--from" => @from, "--to" => @to}.transform_values { |seconds| seconds && "#{seconds.to_f}s" }
+        times = {"--from" => @from, "--to" => @to}.transform_values { |seconds| seconds && "#{seconds.to_f.round(6)}s" }
         given = {"--span" => span, "--pid" => @pids&.join(","), "--thread" => @thread, **times}.compact
         given.map { |flag, value| "#{flag} #{UTF8.of(value)}" }.join(" ")
       end

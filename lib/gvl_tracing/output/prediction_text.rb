@@ -47,7 +47,7 @@ module GvlTracing
       (p99 > longest) ? "#{Terminal.bar(longest, longest, BAR_COLUMNS - 1)}…" : Terminal.bar(p99, longest, BAR_COLUMNS)
     end
 
-    def mark(row) = [("now" if row.current), ("best" if row.recommended && @view.rows.size > 2)].compact.join(", ")
+    def mark(row) = [("now" if row.current), ("advised" if row.recommended && @view.rows.size > 2)].compact.join(", ")
 
     def spans
       title = @view.spans_title or return []

@@ -21,12 +21,13 @@ module GvlTracing
     end
 
     # The first that the trace itself shows, or nil.
-    def in_trace = too_large || lost_events || fibers || too_few || separate_runs || mixed || no_queue_times || closed_loop
+    def in_trace = too_large || lost_events || fibers || too_few || no_thread_pool || separate_runs || mixed || no_queue_times || closed_loop
 
     # The first that the replay of the recorded settings shows, or nil. `error` and `baseline` are nil if it did not finish.
     def in_replay(error, baseline)
       return deadlock unless error && baseline
       return if error <= LARGEST_ERROR
+      return busy_machine if @server.short_of_cpu?
       return backlog if baseline.overloaded?
 
       obstacle :inaccurate, "A replay of the recorded settings is #{Units.percent(error, 1)} off what happened, so " \
@@ -35,7 +36,7 @@ module GvlTracing
     end
 
     def deadlock
-      obstacle :unfinished, "The replay did not finish, since its threads took locks or connections in an order that deadlocks."
+      obstacle :unfinished, "The replay did not finish. Its threads may take locks or connections in an order that deadlocks."
     end
 
     private
@@ -69,6 +70,12 @@ module GvlTracing
       obstacle :too_few, "The trace has #{found}, and a prediction needs #{FEWEST_REQUESTS}. #{advice}"
     end
 
+    def no_thread_pool
+      return if @facts[:first_on_their_thread] * 2 <= @facts[:count]
+
+      obstacle :no_thread_pool, "This server starts a thread for each #{@server.noun}, and the model has a fixed number."
+    end
+
     def separate_runs
       return if @data.runs.size < 2
 
@@ -95,6 +102,11 @@ module GvlTracing
 
       obstacle :closed_loop, "The clients seem to wait for each answer before they ask again, as wrk's and ab's do, so other " \
         "settings would change when #{plural} arrive. Record real traffic, or a load with a fixed rate, as from vegeta or wrk2."
+    end
+
+    def busy_machine
+      obstacle :busy_machine, "For #{@server.descheduled_share} of its time the GVL's holder had no CPU, and the replay " \
+        "cannot follow that. Give the server more CPU, or record on a quieter machine."
     end
 
     def backlog

@@ -21,13 +21,14 @@ module GvlTracing
     LIMITING_POOL = 0.1 # Its waiting's share of the latency.
 
     # `scenarios` begins with the recorded settings. With an `obstacle` it is empty, and `error` may be nil.
-    attr_reader :server, :question, :error, :obstacle, :scenarios
+    # That is the distance of the `reenactment` from what was measured.
+    attr_reader :server, :question, :reenactment, :error, :obstacle, :scenarios
 
     # The block is told how many of the scenarios are done.
     def initialize(data, server, question = OPEN_QUESTION, &progress)
       @server, @question, @scenarios = server, question, []
       @obstacles = Obstacles.new(data, server)
-      @error = nil
+      @reenactment = @error = nil
       @obstacle = @obstacles.in_trace || replay_all(progress)
     end
 
@@ -36,6 +37,9 @@ module GvlTracing
     def baseline = scenarios.fetch(0)
 
     def measured = @measured ||= server.measured(scenarios.first&.capacity || Float::INFINITY)
+
+    # Whether the scenarios, which are for an idle machine, are far from what happened on the recorded one.
+    def machine_matters? = server.short_of_cpu? && distance(baseline, measured) > Obstacles::LARGEST_ERROR
 
     # Each scenario that a pool limits, as it would be with a connection for each thread.
     def with_ample_pools
@@ -52,7 +56,8 @@ module GvlTracing
     # Returns an obstacle, or nil.
     def replay_all(progress)
       recorded = server.predict(server.setting)
-      @error = server.reenactment&.then { |replayed| distance(replayed, server.measured(Float::INFINITY)) }
+      @reenactment = server.reenactment
+      @error = @reenactment&.then { |replayed| distance(replayed, server.measured(Float::INFINITY)) }
       obstacle = @obstacles.in_replay(@error, recorded)
       return obstacle if obstacle || !recorded
 

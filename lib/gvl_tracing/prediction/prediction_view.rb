@@ -10,7 +10,6 @@ module GvlTracing
 
     SPANS_SHOWN = 6
     SPAN_COLUMNS = ["span", "count", "mean now", "mean", "p99 now", "p99"].freeze
-    NOTABLE_SHARE = 1/20r
 
     def initialize(prediction)
       @prediction, @server = prediction, prediction.server
@@ -29,7 +28,7 @@ module GvlTracing
         "#{Units.counted(measured.setting.workers, "worker")} of #{Units.counted(measured.setting.threads, "thread")}: #{figures(measured)}"
     end
 
-    def replayed = "#{figures(@prediction.baseline)}; the model is #{Units.percent(@prediction.error.to_f, 1)} off"
+    def replayed = "#{figures(@prediction.reenactment || @prediction.baseline)}; the model is #{Units.percent(@prediction.error.to_f, 1)} off"
 
     def columns = ["threads", "workers", "timeslice", ("load" if @prediction.question.load), "mean", "p50", "p99", "capacity"].compact
 
@@ -38,7 +37,7 @@ module GvlTracing
       scenarios = scenarios.sort_by { |one| [-one.setting.timeslice, one.setting.workers, one.setting.threads] } if @prediction.sweep?
       scenarios.map do |scenario|
         Row.new(cells: [*setting_cells(scenario.setting), *result_cells(scenario)], p99: scenario.all&.p99,
-          current: scenario.equal?(@prediction.baseline), recommended: scenario.equal?(choice))
+          current: scenario.equal?(@prediction.baseline), recommended: scenario.equal?(choice) && !scenario.overloaded?)
       end
     end
 
@@ -55,7 +54,7 @@ module GvlTracing
       end
     end
 
-    def notes = [assumptions, cpus, descheduling, locks, timeslice].compact
+    def notes = [assumptions, cpus, descheduling, locks, mix, timeslice].compact
 
     private
 
@@ -74,7 +73,7 @@ module GvlTracing
     end
 
     def assumptions
-      "Latencies include queue time. It assumes the same #{@server.noun}s, a database and other services that do not " \
+      "Latencies include queue time, and \"now\" is the replay's. It assumes the same #{@server.noun}s, a database and other services that do not " \
         "slow down, and no CPU used without the GVL."
     end
 
@@ -86,17 +85,18 @@ module GvlTracing
     end
 
     def descheduling
-      descheduled, held = @server.facts[:descheduled], @server.facts[:held]
-      return if descheduled <= NOTABLE_SHARE * held
-
-      "The machine was busy: for #{Units.percent(descheduled, held)} of its time the GVL's holder had no CPU. " \
-        "These figures leave that out."
+      "For #{@server.descheduled_share} of its time the GVL's holder had no CPU, which these figures leave out." if @server.short_of_cpu?
     end
 
     def locks
-      return if @prediction.scenarios.all? { _1.lock_share < NOTABLE_SHARE }
+      now = @server.setting
+      return if @prediction.scenarios.none? { _1.setting.threads > now.threads || _1.setting.load > now.load }
 
-      "A lock counts only where someone waited for it in the trace, so more load may cost more than this."
+      "A lock counts only where someone waited for it in the trace, so more threads or load may cost more than this."
+    end
+
+    def mix
+      "The rows have different #{@server.noun}s, so compare them by span." if choice.spans.size < @prediction.baseline.spans.size
     end
 
     def timeslice

@@ -23,7 +23,7 @@ module GvlTracing
       end
     end
 
-    def sentences = (@prediction.sweep? ? [threads, *other_changes, pool] : [answer, pool]).compact
+    def sentences = (@prediction.sweep? ? [threads, *other_changes, pool] : [answer, pool]).push(unseen_locks, idle_machine).compact
 
     # For a report's advice. `culprit` is the name of a span, or nil.
     def summary(culprit)
@@ -31,10 +31,12 @@ module GvlTracing
       helpful = [choice, *others, faster, best_with_pools].compact.select { |scenario| scenario.all && helps?(scenario) }
       gains = helpful.map { |scenario| "with #{changes(scenario)}, #{figures(scenario.all)}" }
       [
-        ("A replay of this trace predicts, #{gains.join("; ")}. Now: #{figures(@now.all)}." if gains.any?),
+        ("A replay of this trace predicts, #{gains.join("; ")}. As recorded, it gives #{figures(@now.all)}." if gains.any?),
         ("#{gains.any? ? "Another" : "In a replay of this trace, another"} number of threads does not help." if choice.equal?(@now) && !more_threads_help?)
-      ].compact.join(" ")
+      ].push(unseen_locks).compact.join(" ")
     end
+
+    def timeslice_helps? = others.any? { |scenario| scenario.setting.timeslice != @now.setting.timeslice && helps?(scenario) }
 
     def more_threads_help? = [choice, best_with_pools].compact.any? { |scenario| scenario.setting.threads > @now.setting.threads }
 
@@ -104,7 +106,7 @@ module GvlTracing
 
     def outcome(scenario)
       new, old = comparable(scenario, @now)
-      return "too slow for #{per_second(scenario.rate)}, with a capacity of #{Units.number(scenario.capacity)}" unless new
+      return "overloaded, as #{per_second(scenario.rate)} are #{Units.percent(scenario.rate, scenario.capacity)} of its capacity" unless new
 
       of_span = %( for span "#{new.name}") unless new.equal?(scenario.all)
       "#{figures(new)}#{of_span}; now #{old ? "#{Units.time(old.p99)} and #{Units.time(old.mean)}" : "overloaded"}"
@@ -128,6 +130,16 @@ module GvlTracing
 
       verdict = "#{(@prediction.scenarios.size > 2) ? "At best, with" : "With"} #{changes(choice)}: #{outcome(choice)}."
       (helps?(choice) || choice.setting.load != @now.setting.load) ? verdict : "This will not help. #{verdict}"
+    end
+
+    def unseen_locks
+      return unless @now.setting.threads == 1 && choice.setting.threads > 1
+
+      "More threads gain that only if they share no lock, which a trace of one thread cannot show."
+    end
+
+    def idle_machine
+      "All of this is for an idle machine. The recorded one was short of CPU, and far slower." if @prediction.machine_matters?
     end
 
     def pool

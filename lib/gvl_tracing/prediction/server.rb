@@ -1,6 +1,7 @@
 # frozen_string_literal: true
 
 require_relative "../support/ruby_version"
+require_relative "../support/units"
 
 module GvlTracing
   # The recorded server, and the model of it in the extension. Durations are in nanoseconds.
@@ -10,8 +11,8 @@ module GvlTracing
     Latency = Data.define(:name, :count, :mean, :p50, :p99)
 
     # `all` is of every request together, and is nil without a steady state. `pool` has the longest waiting, if any has.
-    # A share is of all the latency.
-    Scenario = Data.define(:setting, :rate, :capacity, :all, :spans, :pool, :lock_share)
+    # Its `share` is of all the latency.
+    Scenario = Data.define(:setting, :rate, :capacity, :all, :spans, :pool)
     PoolWait = Data.define(:name, :size, :share)
 
     SECOND = 1_000_000_000
@@ -20,6 +21,7 @@ module GvlTracing
 
     # Nearer to its capacity than this, a server's latency depends on how long the load lasts.
     STEADY_UTILIZATION = 0.95
+    NOTABLE_SHARE = 1/20r
 
     class Scenario
       def overloaded? = rate > STEADY_UTILIZATION * capacity
@@ -46,6 +48,10 @@ module GvlTracing
       counts = @processes.map(&:metadata).uniq { _1.values_at(:host, :boot_id, :pid_namespace) }.map { _1[:cpus] }
       counts.sum.to_f if counts.all? { |count| count.is_a?(Numeric) && count.positive? }
     end
+
+    def short_of_cpu? = facts[:descheduled] > NOTABLE_SHARE * facts[:held]
+
+    def descheduled_share = Units.percent(facts[:descheduled], facts[:held])
 
     # Whether its processes differ in a way that one server's do not.
     def mixed? = @processes.map { _1.service.threads }.uniq.size > 1 || facts[:jobs].between?(1, facts[:count] - 1)
@@ -101,10 +107,9 @@ module GvlTracing
       end
       rate = (result[:answered] - 1) * setting.load * SECOND / [facts[:arriving], 1.0].max
       latency = [spans.sum { |span| span.count * span.mean }, 1].max
-      pools, locks = facts[:resources].zip(result[:waits].map { _1 / latency }).partition { |resource, _| resource[:pool] }
+      pools = facts[:resources].zip(result[:waits].map { _1 / latency }).select { |resource, _| resource[:pool] }
       pool = pools.map { |resource, share| PoolWait.new(name: resource[:name], size: resource[:size], share: share.to_f) }.max_by(&:share)
-      Scenario.new(setting:, rate:, capacity:, all:, spans: spans.sort_by { |span| [-span.count * span.mean, span.name] },
-        pool:, lock_share: locks.sum(0.0) { |_, share| share.to_f })
+      Scenario.new(setting:, rate:, capacity:, all:, spans: spans.sort_by { |span| [-span.count * span.mean, span.name] }, pool:)
     end
   end
 end

@@ -1,6 +1,5 @@
 # frozen_string_literal: true
 
-require_relative "../prediction/recommendation"
 require_relative "../support/units"
 require_relative "naming"
 
@@ -105,7 +104,7 @@ module GvlTracing
         "Those threads were mostly #{Naming::WAITS.fetch(part)}, so more of them would only wait too. Cure that first."
       elsif @evidence.saturated?
         "The GVL is busy too, so more threads would gain little. Run more processes, or make that span faster."
-      elsif @data.prediction&.then { |prediction| !Recommendation.new(prediction).more_threads_help? }
+      elsif @data.recommendation&.more_threads_help? == false
         "More threads would gain little. Run more processes, or make that span faster."
       else
         "Run more threads, with pools to match, or more processes; or make that span faster."

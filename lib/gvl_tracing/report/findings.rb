@@ -1,6 +1,5 @@
 # frozen_string_literal: true
 
-require_relative "../prediction/recommendation"
 require_relative "../support/ruby_version"
 require_relative "../support/terminal"
 require_relative "../support/units"
@@ -85,11 +84,11 @@ module GvlTracing
     # The first advice says what other settings would gain, and what its culprit would if it were twice as fast.
     def with_prediction(findings)
       first, *rest = findings
-      return findings unless first && (prediction = @data.prediction)
+      return findings unless first && (recommendation = @data.recommendation)
 
       contention = @bottlenecks.to_a.first&.contention
       culprit = contention ? contention.holders.first&.span : @data.blame.first&.span
-      [first.with(advice: "#{first.advice} #{Terminal.printable(Recommendation.new(prediction).summary(culprit))}".rstrip), *rest]
+      [first.with(advice: "#{first.advice} #{Terminal.printable(recommendation.summary(culprit))}".rstrip), *rest]
     end
 
     def not_the_gvl
@@ -169,7 +168,7 @@ module GvlTracing
     def too_short_for_turns(row, timeslice_ms)
       span = @data.spans.find { |candidate| candidate.name == row.span } or return
       running = span.running / [span.count, 1].max
-      return if running >= TIMESLICES_THAT_ARE_LONG * timeslice_ms * Evidence::MILLISECOND
+      return if running >= TIMESLICES_THAT_ARE_LONG * timeslice_ms * Evidence::MILLISECOND || @data.recommendation&.timeslice_helps?
 
       "The span runs for only #{Units.time(running)} at a time, so a shorter timeslice would gain little."
     end

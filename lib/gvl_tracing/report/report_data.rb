@@ -1,6 +1,6 @@
 # frozen_string_literal: true
 
-require_relative "../prediction/prediction"
+require_relative "../prediction/recommendation"
 require_relative "alert"
 require_relative "blame"
 require_relative "contention"
@@ -95,8 +95,10 @@ module GvlTracing
     # The sweep of sensible settings, or nil if it would not be sound.
     def prediction
       @prediction ||= server&.then { |recorded| Prediction.new(self, recorded) }
-      @prediction unless @prediction&.obstacle
+      @prediction unless @prediction&.then { _1.obstacle || _1.machine_matters? }
     end
+
+    def recommendation = @recommendation ||= prediction&.then { |sound| Recommendation.new(sound) }
 
     def blame = @blame ||= Blame.rank(profile)
 
