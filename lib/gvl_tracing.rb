@@ -35,6 +35,7 @@ require_relative "gvl_tracing/runtime/threads"
 require_relative "gvl_tracing/runtime/own_thread"
 require_relative "gvl_tracing/runtime/lifecycle"
 require_relative "gvl_tracing/runtime/backend"
+require_relative "gvl_tracing/runtime/native_stacks"
 require_relative "gvl_tracing/runtime/recorder"
 require_relative "gvl_tracing/recordings/recording"
 require_relative "gvl_tracing/runtime/metadata"
@@ -69,6 +70,8 @@ module GvlTracing
     # @param os_threads_view_enabled [Boolean] also show which OS thread ran each Ruby thread
     # @param stacks [Boolean] sample the code that holds the GVL
     # @param signals [Boolean] false rules out any signal, handler or helper process; a JIT then hides long C calls
+    # @param native [Boolean] also sample the native stack inside long C calls and GC, with a signal
+    # @param branches [Boolean] as `native`, and also take the CPU's last branches, where it records them
     # @param gc [Boolean] show the garbage collector's pauses
     # @param backend [:hook, :jmp, nil] how recording is switched on and off; `GVL_TRACING_BACKEND` or :hook by default
     # @param fork [:follow, :ignore] whether each forked child writes a trace of its own
@@ -79,9 +82,9 @@ module GvlTracing
     # @raise [Error] if a trace has been started already
     # @raise [ArgumentError, TypeError] for a wrong option or path
     # @raise [SystemCallError] if the file cannot be opened or, after the block, could not be written
-    def start(path, os_threads_view_enabled: false, stacks: true, signals: true, gc: true, backend: nil,
-      fork: :follow, buffer_size: nil, max_events: nil, &block)
-      settings = Recorder::Settings.new(gc:, stacks:, signals:, backend:, buffer_size:)
+    def start(path, os_threads_view_enabled: false, stacks: true, signals: true, native: false, branches: false, gc: true,
+      backend: nil, fork: :follow, buffer_size: nil, max_events: nil, &block)
+      settings = Recorder::Settings.new(gc:, stacks:, signals:, native:, branches:, backend:, buffer_size:)
       file = TraceFile.replacing(TracePath.new(path))
       trace = Trace.new(file, settings, os_threads_view_enabled:, fork:, max_events:)
       block ? StartedTrace.during(trace, &block) : StartedTrace.start(trace)
@@ -129,6 +132,8 @@ module GvlTracing
     #
     # @param dir [String, Pathname] the folder for dumps, which is made if need be
     # @param signals [Boolean] as for {start}
+    # @param native [Boolean] as for {start}
+    # @param branches [Boolean] as for {start}
     # @option options [Numeric] :window (30) seconds to keep
     # @option options [Integer] :max_bytes (16 MiB) memory for them; the window is shorter while they do not fit
     # @option options [Numeric] :cooldown (60) seconds after a triggered dump before the next can fire
@@ -138,9 +143,9 @@ module GvlTracing
     # @return [#dump, #stop] `stop` first writes a dump that a trigger has left pending
     # @raise [ArgumentError, TypeError] for a wrong option or path
     # @raise [SystemCallError] if the folder cannot be written
-    def flight_recorder(dir, signals: true, **options)
+    def flight_recorder(dir, signals: true, native: false, branches: false, **options)
       Recorder.check_ractor
-      recorder = FlightRecorder.new(dir, FlightRecorder::Options.new(**options), signals:)
+      recorder = FlightRecorder.new(dir, FlightRecorder::Options.new(**options), signals:, native:, branches:)
       FlightRecorder::Handle.new(recorder.start, "flight recorder")
     end
 
@@ -158,13 +163,16 @@ module GvlTracing
     # @param stacks [Boolean] sample the code that holds the GVL
     # @param signals [Boolean] false rules out any signal, handler or helper process; a JIT then hides long C calls
     # @param gc [Boolean] tell the garbage collector's pauses from running
+    # @param native [Boolean] as for {start}; the report then shows native stacks
+    # @param branches [Boolean] as for {start}
     # @return [Report]
     # @raise [Error] outside the main Ractor
-    def measure(stacks: true, signals: true, gc: true, &block)
+    def measure(stacks: true, signals: true, native: false, branches: false, gc: true, &block)
       raise ArgumentError, "GvlTracing.measure needs a block" unless block
 
       Recorder.check_ractor
-      ReportFactory.call(Measurement.new(Recorder::Settings.new(gc:, stacks:, signals:)).during(&block))
+      settings = Recorder::Settings.new(gc:, stacks:, signals:, native:, branches:)
+      ReportFactory.call(Measurement.new(settings).during(&block), native: settings.native)
     end
 
     # Keeps the report's figures for the whole process, in bounded memory and without a file, until its `stop`. It goes
@@ -174,13 +182,15 @@ module GvlTracing
     # @param stacks [Boolean] sample the code that holds the GVL
     # @param signals [Boolean] false rules out any signal, handler or helper process; a JIT then hides long C calls
     # @param gc [Boolean] tell the garbage collector's pauses from running
+    # @param native [Boolean] as for {start}; the reports then show native stacks
+    # @param branches [Boolean] as for {start}
     # @yieldparam report [Report] one interval's, on a thread of the monitor's own; without a block there is no thread
     # @return [#report, #waited, #thread_waited, #waiting, #stop] `stop` waits at most 5 seconds for the block to get
     #   the last, shorter interval, and the block may call it
     # @raise [Error] outside the main Ractor
-    def monitor(interval: 10, stacks: true, signals: true, gc: true, &block)
+    def monitor(interval: 10, stacks: true, signals: true, native: false, branches: false, gc: true, &block)
       Recorder.check_ractor
-      settings = Recorder::Settings.new(gc:, stacks:, signals:)
+      settings = Recorder::Settings.new(gc:, stacks:, signals:, native:, branches:)
       Monitor::Handle.new(Monitor.new(settings, interval, block).start, "monitor")
     end
 

@@ -13,10 +13,10 @@ class LayersTest < GvlTest
     "util" => [], "model" => %w[util], "probes" => %w[util], "record" => %w[model], "analysis" => %w[model],
     "formats/chrome" => %w[model], "formats/chrome/read" => %w[formats/chrome], "formats/chrome/write" => %w[formats/chrome],
     "sinks/flight" => %w[model], "sinks" => %w[sinks/flight record analysis], "offline" => %w[analysis formats/chrome/read],
-    "cruby" => %w[record probes], "binding" => %w[cruby sinks offline formats/chrome/write]
+    "native" => %w[model], "cruby" => %w[record probes native], "binding" => %w[cruby sinks offline formats/chrome/write]
   }.freeze
   RUBY_LAYERS = {
-    "support" => [], "runtime" => %w[support], "report" => %w[support], "output" => %w[report], "traces" => %w[runtime report],
+    "support" => [], "runtime" => %w[support], "binaries" => %w[support], "report" => %w[binaries], "output" => %w[report], "traces" => %w[runtime report],
     "recordings" => %w[traces output], "remote" => %w[recordings], "integrations" => %w[remote], "cli" => %w[remote]
   }.freeze
   USE_NATIVE = %w[support runtime traces recordings remote].freeze

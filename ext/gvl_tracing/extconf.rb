@@ -69,7 +69,8 @@ have_func "rb_internal_thread_specific_get", "ruby/thread.h"
 have_func "rb_postponed_job_preregister", "ruby/debug.h"
 have_func "pthread_getcpuclockid", "pthread.h"
 have_func "pthread_setname_np", "pthread.h"
-have_func("timer_create", "time.h") || (have_library("rt") && have_func("timer_create", "time.h"))
+have_func("timer_create", "time.h") || have_library("rt")
+have_func("dlopen", "dlfcn.h") || have_library("dl")
 have_func("iconv_open", "iconv.h") || have_library("iconv", "iconv_open", "iconv.h")
 
 optimise_across_files

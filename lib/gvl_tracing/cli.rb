@@ -48,7 +48,7 @@ module GvlTracing
 
           Usage: gvl-tracing COMMAND [options]
 
-          #{commands.map { |name, command| "  #{name.ljust(8)}#{command.summary}" }.join("\n")}
+          #{commands.map { |name, command| "  #{name.ljust(10)}#{command.summary}" }.join("\n")}
 
           `gvl-tracing COMMAND --help` gives a command's options and an example.
         TEXT

@@ -12,7 +12,7 @@ module GvlTracing
   class Railtie < ::Rails::Railtie
     # A Struct, so that a misspelt setting raises.
     Settings = Struct.new(:requests, :jobs, :child_spans, :server_timing, :publish, :output, :monitor, :flight_recorder,
-      :listen, :signals)
+      :listen, :signals, :native, :branches)
     private_constant :Settings
 
     config.gvl_tracing = Settings.new(requests: true, jobs: true, signals: true)

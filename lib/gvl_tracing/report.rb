@@ -10,20 +10,22 @@ module GvlTracing
     # cut, with a warning.
     #
     # @param paths [Array<String, Pathname>] plain or gzipped files; `"-"` is standard input
+    # @param native [Boolean] show native stacks, as `gvl-tracing report --native` does
     # @return [Report]
     # @raise [Error] if a file is no trace, or is damaged
     # @raise [SystemCallError] if a file cannot be opened
-    def self.load(*paths) = new(ReportLoader.new.read(paths))
+    def self.load(*paths, native: false) = new(ReportLoader.new.read(paths), native: Check.boolean(:native, native))
 
-    def initialize(data)
+    def initialize(data, native: false)
       @data = data
+      @native = native
     end
 
     # @return [Hash{Symbol => Object}] what `gvl-tracing report --json` prints; times are in milliseconds
-    def to_h = ReportHash.of(@data)
+    def to_h = ReportHash.of(shown)
 
     # @return [String] what `gvl-tracing report` prints
-    def to_s = ReportText.new(ReportView.new(@data)).to_s
+    def to_s = ReportText.new(ReportView.new(shown)).to_s
 
     # The report as a profile, for other tools.
     #
@@ -32,12 +34,24 @@ module GvlTracing
     # @raise [ArgumentError] for any other format
     def export(format)
       require_relative "output/export"
-      Export.of(@data, format)
+      Export.of(@data.native_rows.any? ? with_native : @data, format)
     end
 
     # @return [String] one line, since the data can be large
     def inspect
       "#<#{self.class} #{@data.threads.size} threads waited #{@data.waited / 1e9} s in #{@data.duration / 1e9} s>"
+    end
+
+    private
+
+    def shown = @native ? with_native : @data
+
+    # Naming runs other programs, so it waits until the names are needed.
+    def with_native
+      @with_native ||= begin
+        require_relative "report/native/native_profile"
+        NativeProfile.add_to(@data)
+      end
     end
   end
 

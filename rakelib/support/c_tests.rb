@@ -6,7 +6,7 @@ require_relative "build"
 class CTests
   include Rake::DSL
 
-  LAYERS = "{util,model,record,analysis,formats,sinks,offline,probes}"
+  LAYERS = "{util,model,record,analysis,formats,sinks,offline,probes,native}"
   SOURCES = Rake::FileList["#{Build::SOURCE_DIR}/#{LAYERS}/**/*.c"]
   HEADERS = Rake::FileList["#{Build::SOURCE_DIR}/#{LAYERS}/**/*.h", "test/c/*.h"]
   TESTS = Rake::FileList["test/c/**/*_test.c"]

@@ -192,6 +192,9 @@ static inline void observe_state(struct aggregator *aggregator, struct track *tr
   if (aggregator->summary->by) groups_observe(aggregator, track, track->span, event, 0);
 
   latency_observe_state(aggregator, track, event);
+  if (aggregator->native.tid == track->tid && !state_holds_gvl(to)) {
+    native_samples_flush(&aggregator->native, aggregator->summary);
+  }
   if (!state_holds_gvl(track->state)) data->hold = ++aggregator->holds;
   data->stats.preemptions +=
       event->state.reason == REASON_PREEMPTED && to == STATE_WANTS_GVL && track->state != STATE_ABSENT;
@@ -231,6 +234,7 @@ static NEVER_INLINE void observe_sample(struct aggregator *aggregator, struct tr
   if (aggregator->open_entries >= PENDING_COSTS_MAX_ENTRIES) aggregator->summary->stacks_overflowed = true;
 
   note_stall(track, event, site);
+  native_samples_claim(&aggregator->native, aggregator->summary, event, site);
   latency_observe_sample(aggregator, track, event, site);
   if (aggregator->summary->by) groups_observe(aggregator, track, track->span, event, site);
 }
@@ -246,6 +250,9 @@ static void observe(void *context, struct track *track, const struct event *even
     case EVENT_SPAN_CLOSE: observe_span(aggregator, track, event); break;
     case EVENT_SAMPLE: observe_sample(aggregator, track, event); break;
     case EVENT_LOCK: lock_blame_observe(aggregator, track, &event->lock); break;
+    case EVENT_NATIVE:
+      if (state_holds_gvl(track->state)) native_samples_add(&aggregator->native, aggregator->summary, event);
+      break;
     case EVENT_RACTOR:
       account_elapsed(aggregator, track, track->span);
       track_data(track)->other_ractor = track->other_ractor;
@@ -379,4 +386,5 @@ void aggregator_free(struct aggregator *aggregator) {
   text_free(&aggregator->options.metadata);
   buffer_free(&aggregator->pauses);
   latency_free(&aggregator->latency);
+  native_samples_free(&aggregator->native);
 }

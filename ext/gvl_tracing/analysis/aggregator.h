@@ -3,6 +3,7 @@
 #pragma once
 
 #include "analysis/latency.h"
+#include "analysis/native_samples.h"
 #include "analysis/sites.h"
 #include "analysis/span_filter.h"
 #include "analysis/thread_filter.h"
@@ -41,6 +42,7 @@ struct aggregator {
   uint32_t open_entries, open_groups;
   bool begun, ended;
   struct latency latency;
+  struct native_samples native;
 
   // GC pauses whose group is not known until their sample comes.
   struct track *paused_track;

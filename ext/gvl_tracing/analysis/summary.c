@@ -29,11 +29,13 @@ struct summary *summary_new(const struct summary_limits *limits, unsigned by) {
 
   *summary = (struct summary){limits, by, .strings.byte_limit = limits->text_bytes};
   symbols_init(&summary->symbols, limits->text_bytes);
+  symbols_init(&summary->native_symbols, limits->text_bytes);
   if (table_init(&summary->threads, sizeof(struct thread_row), limits->threads, SIZE_MAX / 2) &&
       table_init(&summary->spans, sizeof(struct span_row), limits->spans, limits->text_bytes) &&
       table_init(&summary->sites, 0, limits->sites, SIZE_MAX / 2) &&
       table_init(&summary->profile, sizeof(struct profile_row), limits->profile_rows, SIZE_MAX / 2) &&
       table_init(&summary->waits, sizeof(struct wait_row), limits->wait_rows, SIZE_MAX / 2) &&
+      table_init(&summary->natives, sizeof(struct native_row), limits->profile_rows, SIZE_MAX / 2) &&
       table_init(&summary->links, 0, limits->links, limits->text_bytes) &&
       table_init(&summary->groups, sizeof(struct distribution), limits->groups, SIZE_MAX / 2)) {
     return summary;
@@ -91,7 +93,9 @@ void summary_free(struct summary *summary) {
   free_slowest(summary->slowest);
   table_free(&summary->links);
   table_free(&summary->groups);
+  table_free(&summary->natives);
   symbols_clear(&summary->symbols);
+  symbols_clear(&summary->native_symbols);
   intern_clear(&summary->strings);
   free(summary);
 }
@@ -245,6 +249,16 @@ void summary_add_wait(struct summary *summary, struct wait_key key, const struct
   summary->failed |= !id;
 }
 
+void summary_add_native(struct summary *summary, struct native_key key, struct stack stack, int64_t count, int64_t time) {
+  key.stack = key.branches ? 0 : symbols_add_stack(&summary->native_symbols, stack);
+  uint32_t id = key.stack || key.branches ? table_add(&summary->natives, TABLE_KEY(key), PRIORITY_ORDINARY) : 0;
+  struct native_row *row = table_row(&summary->natives, id);
+  if (id && !row->stack) row->stack = key.stack ? key.stack : symbols_add_stack(&summary->native_symbols, stack);
+  summary->natives.overflowed |= !row->stack;
+  row->count += count;
+  if (time < INT64_MAX - row->time) row->time += time;
+}
+
 // ---- Merging. Ids are local to a summary, so each row of `from` is looked up in `into` by its key.
 
 struct merge {
@@ -359,6 +373,15 @@ static void merge_wait(struct merge merge, uint32_t id) {
   summary_add_wait(merge.into, key, &row);
 }
 
+static void merge_native(struct merge merge, uint32_t id) {
+  struct frame frames[STACK_MAX_DEPTH];
+  struct native_key key = *(const struct native_key *)table_key(&merge.from->natives, id);
+  const struct native_row *row = table_row(&merge.from->natives, id);
+  if (!row->stack) return;
+  key.site = site_in(merge, key.site);
+  summary_add_native(merge.into, key, symbols_stack(&merge.from->native_symbols, row->stack, frames), row->count, row->time);
+}
+
 void summary_merge(struct summary *into, const struct summary *from) {
   struct merge merge = {into, from};
   merge_process(merge);
@@ -366,6 +389,7 @@ void summary_merge(struct summary *into, const struct summary *from) {
   for (uint32_t id = 0; id <= table_last(&from->spans); id++) merge_span(merge, id);
   for (uint32_t id = 1; id <= table_last(&from->profile); id++) merge_profile_row(merge, id);
   for (uint32_t id = 1; id <= table_last(&from->waits); id++) merge_wait(merge, id);
+  for (uint32_t id = 1; id <= table_last(&from->natives); id++) merge_native(merge, id);
 
   into->threads.overflowed |= from->threads.overflowed;
   into->spans.overflowed |= from->spans.overflowed;
@@ -373,6 +397,7 @@ void summary_merge(struct summary *into, const struct summary *from) {
   into->profile.overflowed |= from->profile.overflowed;
   into->waits.overflowed |= from->waits.overflowed;
   into->links.overflowed |= from->links.overflowed;
+  into->natives.overflowed |= from->natives.overflowed;
   into->stacks_overflowed |= from->stacks_overflowed;
   into->failed |= from->failed;
 }

@@ -110,6 +110,18 @@ struct profile_row {
   bool estimated;
 };
 
+// `site` and `kind` are those of the Ruby samples that native ones belong to, and `stack` is an id in `native_symbols`.
+// A site keeps only its first branches, so their key has no stack.
+struct native_key {
+  uint32_t site, kind, branches, stack;
+};
+
+struct native_row {
+  int64_t count;
+  int64_t time; // Their share of those Ruby samples' intervals.
+  uint32_t stack;
+};
+
 enum dimension { BY_PID = 1, BY_THREAD = 2, BY_STATE = 4, BY_REASON = 8, BY_SPAN = 16, BY_LINE = 32, BY_STACK = 64 };
 
 // Parts that are not grouped by are 0. The row is a struct distribution. `reason` is a slice_reason.
@@ -125,7 +137,8 @@ struct summary {
   struct table waits;      // From a struct wait_key to a struct wait_row.
   struct slowest *slowest; // NULL unless asked for. It is owned.
   struct table links;      // The key is the trace's id, a NUL and the span's id. 0 is none.
-  struct symbols symbols;
+  struct table natives;    // From a struct native_key to a struct native_row.
+  struct symbols symbols, native_symbols;
   struct intern strings;
   bool covers_all_intervals; // Set by the owner of a summary into which every interval is merged.
   uint32_t strips;
@@ -167,6 +180,9 @@ void summary_charge(struct summary *summary, struct profile_key key, const struc
 
 // As summary_charge.
 void summary_add_wait(struct summary *summary, struct wait_key key, const struct wait_row *row);
+
+// Native samples have limits of their own, so they crowd out no Ruby stack. What does not fit is left out.
+void summary_add_native(struct summary *summary, struct native_key key, struct stack stack, int64_t count, int64_t time);
 
 // Adds the next interval of the same single process, under the same limits. Neither may be finished, or have groups.
 void summary_merge(struct summary *into, const struct summary *from);

@@ -127,13 +127,15 @@ static void disown_if_abandoned(VALUE self) {
 }
 
 // Needs Native.with_recorder. The brief wait lets a file have its first bytes before the program can die.
-static VALUE attach(VALUE self, VALUE gc, VALUE stacks, VALUE signals) {
+static VALUE attach(VALUE self, VALUE gc, VALUE stacks, VALUE signals, VALUE native, VALUE branches) {
   struct handle *handle = own_handle(self);
   if (!handle) return Qnil;
 
   set_feature(handle, FEATURE_GC, RTEST(gc));
   set_feature(handle, FEATURE_NO_SIGNALS, !RTEST(signals));
   set_feature(handle, FEATURE_STACKS, RTEST(stacks));
+  set_feature(handle, FEATURE_NATIVE, RTEST(native));
+  set_feature(handle, FEATURE_BRANCHES, RTEST(branches));
   tracer_sync_hooks();
   request(handle, REQUEST_ATTACH);
   recorder_await(&tracer.recorder, handle->sink, WAIT_WITH_GVL);
@@ -155,9 +157,7 @@ static VALUE detach(VALUE self) {
   if (!handle) return Qnil;
 
   request(handle, REQUEST_DETACH);
-  set_feature(handle, FEATURE_GC, false);
-  set_feature(handle, FEATURE_STACKS, false);
-  set_feature(handle, FEATURE_NO_SIGNALS, false);
+  for (int feature = 0; feature < FEATURE_COUNT; feature++) set_feature(handle, (enum feature)feature, false);
   await(self);
   disown_if_abandoned(self);
   tracer_sync_hooks();
@@ -217,7 +217,7 @@ VALUE define_native_sink(VALUE native) {
   rb_undef_alloc_func(klass);
   rb_define_const(klass, "DEADLINE", INT2FIX(SINK_DEADLINE / SECOND));
   rb_define_singleton_method(klass, "keeping_gvl", keep_gvl, 0);
-  rb_define_method(klass, "attach", attach, 3);
+  rb_define_method(klass, "attach", attach, 5);
   rb_define_method(klass, "checkpoint", checkpoint, 0);
   rb_define_method(klass, "detach", detach, 0);
 

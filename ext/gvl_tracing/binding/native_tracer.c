@@ -3,6 +3,7 @@
 
 #include "binding/ruby_values.h"
 #include "cruby/gc_hooks.h"
+#include "cruby/native_sampler.h"
 #include "cruby/stall_watch.h"
 #include "cruby/thread_hooks.h"
 #include "cruby/tracer_control.h"
@@ -90,8 +91,27 @@ static VALUE mark_own_thread(VALUE self, VALUE object, VALUE os_thread_id) {
 
 static VALUE forbid_signals(VALUE self) {
   tracer.signals_forbidden = true;
+  tracer_sync_hooks();
   return Qnil;
 }
+
+static VALUE may_use_signals(VALUE self) { return tracer_may_use_signals() ? Qtrue : Qfalse; }
+
+// ---- Native stacks.
+
+static VALUE prepare_native_stacks(VALUE self, VALUE with_branches) {
+  struct native_obstacles obstacles = native_sampler_prepare(RTEST(with_branches));
+  return HASH(NUMBER(&obstacles, memory), NUMBER(&obstacles, libdw), NUMBER(&obstacles, branches));
+}
+
+static VALUE always_take_native_stacks(VALUE self, VALUE with_branches) {
+  tracer.always[FEATURE_NATIVE] = true;
+  if (RTEST(with_branches)) tracer.always[FEATURE_BRANCHES] = true;
+  tracer_sync_hooks();
+  return Qnil;
+}
+
+static VALUE takes_native_stacks(VALUE self) { return native_sampler_is_on() ? Qtrue : Qfalse; }
 
 // ---- USDT probes and patch points.
 
@@ -185,6 +205,10 @@ void define_native_tracer(VALUE native) {
   rb_define_singleton_method(native, "end_snapshot", end_snapshot, 1);
   rb_define_singleton_method(native, "mark_own_thread", mark_own_thread, 2);
   rb_define_singleton_method(native, "forbid_signals", forbid_signals, 0);
+  rb_define_singleton_method(native, "may_use_signals?", may_use_signals, 0);
+  rb_define_singleton_method(native, "prepare_native_stacks", prepare_native_stacks, 1);
+  rb_define_singleton_method(native, "always_take_native_stacks", always_take_native_stacks, 1);
+  rb_define_singleton_method(native, "takes_native_stacks?", takes_native_stacks, 0);
   rb_define_singleton_method(native, "probes", probes, 0);
   rb_define_singleton_method(native, "keep_probes", keep_probes, 1);
   rb_define_singleton_method(native, "set_patch_points", set_patch_points, 1);

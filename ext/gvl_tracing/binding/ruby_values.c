@@ -143,19 +143,31 @@ static VALUE span_row(const struct source *source, uint32_t id) {
               FIELD(stall, row->stall.duration ? stall_row(source, &row->stall) : Qnil));
 }
 
-static VALUE frame_row(const struct source *source, uint32_t id) {
-  struct frame frame = id ? symbols_frame(&source->summary->symbols, id) : (struct frame){0};
+static VALUE frame_in(const struct symbols *symbols, uint32_t id) {
+  struct frame frame = id ? symbols_frame(symbols, id) : (struct frame){0};
   return HASH(FIELD(method_name, ruby_text_string(frame.method)), FIELD(path, ruby_text_string(frame.path)));
 }
 
 // Each frame is one Integer: its id above 32 bits of line.
-static VALUE stack_row(const struct source *source, uint32_t id) {
+static VALUE stack_in(const struct symbols *symbols, uint32_t id) {
   uint32_t depth = 0;
-  const struct stack_entry *entries = id ? symbols_stack_entries(&source->summary->symbols, id, &depth) : NULL;
+  const struct stack_entry *entries = id ? symbols_stack_entries(symbols, id, &depth) : NULL;
   VALUE frames = rb_ary_new_capa(depth);
   for (uint32_t i = 0; i < depth; i++)
     rb_ary_push(frames, ULL2NUM((uint64_t)entries[i].frame_id << 32 | entries[i].line));
   return frames;
+}
+
+static VALUE frame_row(const struct source *source, uint32_t id) { return frame_in(&source->summary->symbols, id); }
+static VALUE stack_row(const struct source *source, uint32_t id) { return stack_in(&source->summary->symbols, id); }
+
+static VALUE library_row(const struct source *source, uint32_t id) { return frame_in(&source->summary->native_symbols, id); }
+
+static VALUE native_row(const struct source *source, uint32_t id) {
+  const struct native_key *key = table_key(&source->summary->natives, id + 1);
+  const struct native_row *row = table_row(&source->summary->natives, id + 1);
+  return HASH(NUMBER(key, site), FIELD(kind, ruby_enum(kind_names[key->kind])), FIELD(branches, boolean(key->branches)),
+              NUMBER(row, count), NUMBER(row, time), FIELD(stack, stack_in(&source->summary->native_symbols, row->stack)));
 }
 
 static VALUE site_row(const struct source *source, uint32_t id) {
@@ -247,7 +259,7 @@ static VALUE overflowed(const struct summary *summary) {
   return HASH(FIELD(threads, boolean(summary->threads.overflowed)), FIELD(spans, boolean(summary->spans.overflowed)),
               FIELD(stacks, boolean(summary->sites.overflowed || summary->stacks_overflowed)),
               FIELD(profile, boolean(summary->profile.overflowed)), FIELD(locks, boolean(summary->waits.overflowed)),
-              FIELD(links, boolean(summary->links.overflowed)), FIELD(groups, boolean(summary->groups.overflowed)));
+              FIELD(links, boolean(summary->links.overflowed)), FIELD(groups, boolean(summary->groups.overflowed)), FIELD(native, boolean(summary->natives.overflowed)));
 }
 
 static VALUE rows(const struct source *source, VALUE (*row)(const struct source *, uint32_t), size_t count) {
@@ -273,6 +285,8 @@ VALUE ruby_summary(const struct summary *summary, int64_t origin) {
               FIELD(profile, rows(&source, profile_row, table_last(&summary->profile) + 1)),
               FIELD(groups, rows(&source, group_row, table_last(&summary->groups) + 1)),
               FIELD(waits, rows(&source, wait_row, table_last(&summary->waits))),
+              FIELD(libraries, rows(&source, library_row, summary->native_symbols.frames.count + 1)),
+              FIELD(natives, rows(&source, native_row, table_last(&summary->natives))),
               FIELD(slowest, summary->slowest ? slowest_row(&source, summary->slowest) : Qnil),
               FIELD(overflowed, overflowed(summary)));
 }

@@ -4,6 +4,7 @@
 
 #include "cruby/descheduling.h"
 #include "cruby/locks.h"
+#include "cruby/native_sampler.h"
 #include "cruby/sample_records.h"
 #include "cruby/spans.h"
 #include "cruby/stack_reader.h"
@@ -74,9 +75,10 @@ static void request_sample(const struct timeline *timeline, bool undecided, int6
 
   const struct traced_thread *holder = holder_of(hold);
   if (!holder && undecided) stall_meter_send(&sampler.meter); // If the last holder still runs, the job records that.
-  if (!holder || !tracer_needs(FEATURE_STACKS)) return;
   bool only_ticks_sample = !stall_meters_can_send();
-  if (!timeline->waiters && (!has_lasted || only_ticks_sample)) return;
+  bool is_followed = holder && tracer_needs(FEATURE_STACKS) && (timeline->waiters || (has_lasted && !only_ticks_sample));
+  native_sampler_poll(is_followed ? holder : NULL);
+  if (!is_followed) return;
 
   if (sampler.meter.hold != hold) {
     sampler.requested_interval = interval;
@@ -361,5 +363,6 @@ void sampler_init(void) {
   pinned(rb_data_typed_object_wrap(0, &sampler.at_fork, &type));
   sampler.meter.job = postponed_job_new(run_job);
   stack_reader_init(&sampler.reader, &sampler.meter);
+  native_sampler_init(&sampler.meter);
   pthread_atfork(before_fork, after_fork_in_parent, NULL);
 }

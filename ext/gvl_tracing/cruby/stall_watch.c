@@ -2,9 +2,9 @@
 
 #include <errno.h>
 
-#include "cruby/cpu_timer.h"
 #include "cruby/gc_hooks.h"
 #include "cruby/stack_reader.h"
+#include "util/cpu_timer.h"
 #include "util/threading.h"
 
 #define REQUEST_SPACING MILLISECOND
@@ -77,7 +77,7 @@ static void *run_timer_thread(void *unused) {
 }
 
 // In a signal handler, on a watched thread, which may be computing without the GVL.
-static void on_timer_signal(uint32_t os_thread_id) {
+static void request_own_sample(uint32_t os_thread_id) {
   hold_id hold = holder_current();
   const struct traced_thread *holder = holder_of(hold);
   if (!holder || holder->os_thread_id != os_thread_id || tracer.gc_pausing) return;
@@ -86,6 +86,14 @@ static void on_timer_signal(uint32_t os_thread_id) {
   postponed_job_request(&watches.meter.job);
   stall_meter_start(&watches.meter, holder);
 }
+
+static void on_timer_signal(int signal, siginfo_t *info, void *context) {
+  int saved_errno = errno;
+  request_own_sample(cpu_timer_thread_id());
+  errno = saved_errno;
+}
+
+static struct cpu_timers cpu_timers = {on_timer_signal};
 
 // The result refers to no frame, so it keeps no class alive.
 static VALUE describe(const struct captured_stack *stack, int first) {
@@ -168,13 +176,13 @@ static void recover_from_fork(void) {
   watches.open = NULL;
   watches.without_cpu_timer = 0;
   watches.timer_thread_runs = false;
-  cpu_timers_forget();
+  cpu_timers_forget(&cpu_timers);
 }
 
 static int start_cpu_timer(struct stall_watch *watch) {
   if (!tracer_may_use_signals()) return ENOTSUP;
   int error =
-      cpu_timer_start(&watch->cpu_timer, watch->os_thread_id, watch->cpu_clock, REQUEST_SPACING, on_timer_signal);
+      cpu_timer_start(&cpu_timers, &watch->cpu_timer, watch->os_thread_id, watch->cpu_clock, REQUEST_SPACING);
   watch->has_cpu_timer = !error;
   return error;
 }
@@ -225,7 +233,7 @@ void stall_watch_close(struct stall_watch *watch) {
 
   struct traced_thread *thread = holder_confirm();
   if (thread) take_longest_sleep(thread);
-  if (watch->has_cpu_timer) cpu_timer_stop(watch->cpu_timer);
+  if (watch->has_cpu_timer) cpu_timer_stop(&cpu_timers, watch->cpu_timer);
   watches.without_cpu_timer -= !watch->has_cpu_timer;
   watch->open = false;
 

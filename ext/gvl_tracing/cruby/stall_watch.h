@@ -1,7 +1,7 @@
 // Finds a thread's longest stall (cruby/stall_meter.h). It needs no recording, only FEATURE_THREADS and FEATURE_GC.
 //
 // While any watch is open, a timer thread requests a sample of the main Ractor's holder every millisecond or so. Where
-// other threads cannot send requests, each watch has a timer on its thread's CPU clock instead (cruby/cpu_timer.h).
+// other threads cannot send requests, each watch has a timer on its thread's CPU clock instead (util/cpu_timer.h).
 // That signals the thread only while it computes, so it interrupts no sleep. The timer thread then times each
 // single sleep with the GVL, and cannot tell its stack.
 //

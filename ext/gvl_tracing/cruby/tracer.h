@@ -13,6 +13,8 @@ enum feature {
   FEATURE_COUNTERS,
   FEATURE_PROBES,     // The thread and GC hooks, for the USDT probes alone.
   FEATURE_NO_SIGNALS, // No handler and no helper process, whatever other users want.
+  FEATURE_NATIVE,
+  FEATURE_BRANCHES,
   FEATURE_COUNT
 };
 
@@ -23,6 +25,7 @@ struct tracer {
   atomic_bool gc_hooks_on, gc_pausing; // Written by cruby/gc_hooks.c.
   atomic_bool signals_forbidden;       // For good, and in forked children too.
   atomic_uint features[FEATURE_COUNT]; // The number of users of each.
+  atomic_bool always[FEATURE_COUNT];   // Wanted for every recording, in forked children too. Only for native samples.
   struct live_counters live_counters;
   struct recorder recorder;
   size_t ring_bytes;

@@ -3,6 +3,7 @@
 #include "cruby/gc_hooks.h"
 #include "cruby/interrupts.h"
 #include "cruby/locks.h"
+#include "cruby/native_sampler.h"
 #include "cruby/reasons.h"
 #include "cruby/sample_records.h"
 #include "cruby/sampler.h"
@@ -16,7 +17,12 @@ static bool freshly_forked; // The atfork handler has run, and the child has not
 
 static void disarm(void) { tracer.armed.state = FLAG_CLEAR; }
 
-static const struct recorder_host host = {PREEMPTION_IS_SILENT, sampler_poll, disarm};
+static void end_recording(void) {
+  disarm();
+  native_sampler_end();
+}
+
+static const struct recorder_host host = {PREEMPTION_IS_SILENT, sampler_poll, end_recording, native_sampler_unwind};
 
 // This runs before Ruby has repaired itself, and also in the child of `system`, so it only switches things off.
 static void on_fork_in_child(void) {
@@ -34,6 +40,7 @@ static void recover_from_fork(void) {
   recorder_init(&tracer.recorder, &host);
   for (int feature = 0; feature < FEATURE_COUNT; feature++) tracer.features[feature] = 0;
   thread_hooks_note_fork();
+  native_sampler_forget();
 }
 
 void tracer_init(void) {
@@ -112,6 +119,7 @@ void tracer_sync_hooks(void) {
   holder_set_dormant(!following_threads);
   gc_hooks_switch(active && (gc_needed || gc_useful));
   sampler_switch(recording);
+  native_sampler_switch(recording);
   thread_hooks_follow_beginnings(active);
   holder_keep_counters(active && tracer_needs(FEATURE_COUNTERS));
   if (recording) return;

@@ -79,6 +79,19 @@ struct sample {
   bool blocks_event_loop; // See LONG_FOR_A_FIBER.
 };
 
+// The path of native code that has no file, such as a JIT's.
+#define ANONYMOUS_PATH TEXT("<anonymous>")
+
+// Where in native code the holder was. It belongs to the thread's next sample of the same stall, or of GC.
+// A frame here is an address: `path` is its library, `method` that library's build id, and `line` the address in the
+// library's file. A caller's is the last byte of its call.
+struct native_sample {
+  enum kind kind; // KIND_C_CALL, KIND_BLOCKED or KIND_GC.
+  bool branches;  // The frames are no stack, but the last branches, newest first: each one's target, and then its source.
+  int64_t stall;  // As in struct sample, so far.
+  struct stack stack;
+};
+
 // A wait lasts for the thread's present slice of STATE_WAITING.
 struct lock_change {
   enum lock_action action;
@@ -106,6 +119,7 @@ struct lock_change {
   X(EVENT_MARK, "mark", MARK_FIELDS) \
   X(EVENT_SAMPLE, "sample", SAMPLE_FIELDS) \
   X(EVENT_LOCK, "lock", LOCK_FIELDS) \
+  X(EVENT_NATIVE, "native", NATIVE_FIELDS) \
   X(EVENT_LOSS, "loss", LOSS_FIELDS)                /* This many events are missing from here on. No `tid`. */ \
   X(EVENT_CHECKPOINT, "checkpoint", NO_FIELDS)      /* The sink's owner, `tid`, sent REQUEST_CHECKPOINT. */ \
   X(EVENT_END, "end", NO_FIELDS)                    /* `tid` is the thread that ended the recording, or 0. */
@@ -144,6 +158,11 @@ struct lock_change {
   F("location", lock.location, FIELD_TEXT) \
   F("size", lock.size, FIELD_UINT32) \
   F("used", lock.used, FIELD_INT64)
+#define NATIVE_FIELDS(F, E) \
+  E("kind", native.kind, kind, KIND_COUNT) \
+  F("branches", native.branches, FIELD_BOOL) \
+  F("stall", native.stall, FIELD_INT64) \
+  F("stack", native.stack, FIELD_STACK)
 #define LOSS_FIELDS(F, E) F("lost", lost, FIELD_UINT64)
 
 #define EVENT_AS_CONSTANT(constant, name, fields) constant,
@@ -165,6 +184,7 @@ struct event {
     struct mark mark;
     struct sample sample;
     struct lock_change lock;
+    struct native_sample native;
     uint64_t lost;
   };
 };

@@ -317,6 +317,7 @@ static void apply_to_track(struct timeline *timeline, struct track *track, const
     case EVENT_OS_THREAD: track->os_thread_id = event->os_thread_id; break;
     case EVENT_MARK:
     case EVENT_SAMPLE:
+    case EVENT_NATIVE:
     case EVENT_BEGIN:
     case EVENT_LOSS:
     case EVENT_CHECKPOINT:

@@ -293,6 +293,7 @@ bool normalize(struct normalizer *normalizer, const struct ring_entry *entry, co
     case RECORD_MARK:
     case RECORD_LOCK:
     case RECORD_DESCHEDULED:
+    case RECORD_NATIVE:
     case RECORD_FRAME: normalize_payload(&step, entry); break;
     case RECORD_HOLDING:
     case RECORD_TICK:

@@ -93,6 +93,12 @@ bool payloads_decode(struct payloads *payloads, const struct ring *ring, const s
       event->type = EVENT_SAMPLE;
       event->sample = decode_descheduling(payloads, payload);
       return true;
+    case RECORD_NATIVE: {
+      uint64_t number;
+      memcpy(&number, payload.bytes, sizeof number);
+      event->type = EVENT_NATIVE;
+      return payloads->unwind(number, &event->native);
+    }
     case RECORD_SPAN_OPEN:
     case RECORD_SPAN_CLOSE: {
       struct named span = unpack_named(payload);

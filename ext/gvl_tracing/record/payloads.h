@@ -6,7 +6,11 @@
 #include "record/record.h"
 #include "util/cgroup.h"
 
+// Turns the snapshot of a RECORD_NATIVE into a sample, which stays valid until the next call. False if it makes none.
+typedef bool snapshot_unwinder(uint64_t number, struct native_sample *sample);
+
 struct payloads {
+  snapshot_unwinder *unwind;     // For the owner to set, if such records can come.
   struct text frames[FRAME_IDS]; // Each an owned copy of its RECORD_FRAME's payload.
   uint32_t frame_limit;          // No id from here on is defined.
   struct throttle_watch throttling;

@@ -280,6 +280,7 @@ static int start(struct recorder *recorder, size_t ring_bytes) {
 
   recorder->normalizer = normalizer_new(recorder->host->silent_preemption, broadcast, recorder);
   if (!recorder->normalizer) return ENOMEM;
+  recorder->normalizer->payloads.unwind = recorder->host->unwind;
 
   int error = start_drain_thread(recorder);
   if (error) normalizer_free(recorder->normalizer);

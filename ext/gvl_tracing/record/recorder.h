@@ -21,8 +21,10 @@ struct recorder_host {
   // last holder let go. Returns true if few samples are needed, so that the drain thread may poll slowly.
   bool (*poll)(const struct timeline *timeline, bool undecided);
 
-  // Stops hooks from making new records.
+  // Stops hooks from making new records, as the drain thread ends.
   void (*disarm)(void);
+
+  snapshot_unwinder *unwind;
 };
 
 // How long anyone waits for a disk. docs/safety.md states it.

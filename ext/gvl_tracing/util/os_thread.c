@@ -8,7 +8,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { HEAD_BYTES = 64 }; // Reaches past a thread's id and name, to its state.
+enum { HEAD_BYTES = 192 }; // Reaches a thread's state in `stat`, and the end of `syscall`.
 
 // Leaves `head` empty if the file cannot be read.
 static void read_head(uint32_t os_thread_id, const char *file, char head[HEAD_BYTES]) {
@@ -30,6 +30,18 @@ int os_thread_blocking_call(uint32_t os_thread_id) {
   read_head(os_thread_id, "syscall", head);
   long number = strtol(head, &end, 10);
   return end != head && number >= 0 ? (int)number : UNKNOWN_CALL;
+}
+
+// These are the last two numbers of the line, which is otherwise "running".
+bool os_thread_blocked_at(uint32_t os_thread_id, uint64_t *stack_pointer, uint64_t *pc) {
+  char head[HEAD_BYTES];
+  read_head(os_thread_id, "syscall", head);
+  *stack_pointer = *pc = 0;
+  for (const char *space = strchr(head, ' '); space; space = strchr(space + 1, ' ')) {
+    *stack_pointer = *pc;
+    *pc = strtoull(space, NULL, 16);
+  }
+  return *stack_pointer && *pc;
 }
 
 int64_t os_thread_own_sleeps(void) {
@@ -58,6 +70,8 @@ struct text system_call_name(int number) {
 // clang-format on
 #else
 int os_thread_blocking_call(uint32_t os_thread_id) { return NOT_BLOCKED; }
+
+bool os_thread_blocked_at(uint32_t os_thread_id, uint64_t *stack_pointer, uint64_t *pc) { return false; }
 
 int64_t os_thread_own_sleeps(void) { return -1; }
 

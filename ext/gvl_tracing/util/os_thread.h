@@ -12,6 +12,9 @@ enum { NOT_BLOCKED = -2, UNKNOWN_CALL = -1 };
 // It takes some 10 microseconds, and briefly a descriptor.
 int os_thread_blocking_call(uint32_t os_thread_id);
 
+// Where in its own code the thread sleeps now. Returns false if it does not, or if procfs will not say.
+bool os_thread_blocked_at(uint32_t os_thread_id, uint64_t *stack_pointer, uint64_t *pc);
+
 // How often the calling thread has gone to sleep or been stopped; -1 if that is unknown.
 int64_t os_thread_own_sleeps(void);
 

@@ -15,13 +15,17 @@ module GvlTracing
 
       def define_options(parser)
         @input = TraceInput.new
+        @names = NativeNames.new
         @send = false
+        @native = true
         parser.on("-f", "--format FORMAT", "pprof, folded, or otlp (profiles of opentelemetry-proto 1.10)") do |name|
           @format = FORMATS.include?(name) ? name.to_sym : Values.refuse(name, FORMATS.join(", "))
         end
         parser.on("-o", "--output FILE", "Where to write; - is standard output") { |file| @output = file }
         parser.on("--endpoint URL", "Send it by OTLP/HTTP to this collector") { |url| @url = url }
         parser.on("--send", "Send it to $OTEL_EXPORTER_OTLP_ENDPOINT") { @send = true }
+        parser.on("--[no-]native", "Include native stacks, if the trace has them (default: yes)") { |native| @native = native }
+        @names.define_options(parser)
         @input.define_options(parser)
       end
 
@@ -75,6 +79,7 @@ module GvlTracing
 
       def read(paths, format)
         data = @input.read(paths)
+        data = @names.add_to(data) if @native && data.native_rows.any?
         Export.warnings(data).each { |warning| Warnings.say(warning) }
         no_clock = data.processes.any? { |process| process.metadata.empty? }
         Warnings.say "the trace has no wall clock, so the profile has no timestamps" if format == :otlp && no_clock

@@ -15,12 +15,15 @@ module GvlTracing
       def define_options(parser)
         @input = TraceInput.new
         @by = []
-        @json = @histogram = false
+        @names = NativeNames.new
+        @json = @histogram = @native = false
         parser.on("--json", "Print JSON") { @json = true }
         parser.on("--by KEYS", "Group by any of #{DIMENSIONS.join(",")}") { |keys| @by |= dimensions(keys) }
         parser.on("--histogram", "Show each group's distribution (default: --by state)") { @histogram = true }
         parser.on("--top N", "Show N rows of each table") { |text| @top = Values.count(text) }
         parser.on("--span GLOB", "Only the waiting in spans whose name matches") { |glob| @span = glob }
+        parser.on("--native", "Also show where inside long C calls the time went") { @native = true }
+        @names.define_options(parser)
         @input.define_options(parser)
       end
 
@@ -31,9 +34,11 @@ module GvlTracing
 
       def perform(paths)
         raise UsageError, "name a trace, or - for standard input" if paths.empty?
+        raise UsageError, "--native does not go with --by or --histogram" if @native && (@histogram || @by.any?)
 
         %w[groups_text report_hash report_text].each { |file| require_relative "../output/#{file}" }
-        $stdout.write(render(@input.read(paths, by: (@histogram && @by.empty?) ? [:state] : @by, span: @span)))
+        data = @input.read(paths, by: (@histogram && @by.empty?) ? [:state] : @by, span: @span)
+        $stdout.write(render(@native ? @names.add_to(data) : data))
       end
 
       def render(data)

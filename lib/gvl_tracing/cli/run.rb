@@ -11,7 +11,7 @@ module GvlTracing
       TRACE_START = /\A\s*\[\s*\{[^{]*"ph":/n
 
       describe "run", position: 10, summary: "Trace a Ruby program without editing it",
-        usage: "run [-o FILE] [--no-signals] -- COMMAND...", example: "gvl-tracing run -o out.json -- bundle exec rake import"
+        usage: "run [-o FILE] [--native] [--no-signals] -- COMMAND...", example: "gvl-tracing run -o out.json -- bundle exec rake import"
 
       private
 
@@ -19,8 +19,10 @@ module GvlTracing
         @output = nil
         help = "Where to write; .gz compresses (default: #{DEFAULT_OUTPUT})"
         parser.on("-o", "--output FILE", help) { |file| @output = file }
-        @signals = true
-        parser.on("--no-signals", "Use no signal, handler or helper process") { @signals = false }
+        @switches = {}
+        parser.on("--no-signals", "Use no signal, handler or helper process") { @switches["GVL_TRACING_SIGNALS"] = "0" }
+        parser.on("--native", "Also sample native stacks inside long C calls") { @switches["GVL_TRACING_NATIVE"] = "1" }
+        parser.on("--branches", "As --native, and the CPU's last branches too") { @switches["GVL_TRACING_BRANCHES"] = "1" }
       end
 
       # The command's own flags are not ours, with or without `--`.
@@ -29,6 +31,7 @@ module GvlTracing
       def perform(command)
         program = command.first or raise UsageError, "name the command to run"
         raise UsageError, "-o needs the name of a file" if @output == ""
+        raise UsageError, "native stacks need a signal, so leave out --no-signals" if @switches.size > 1 && @switches.key?("GVL_TRACING_SIGNALS")
         raise Error, "command not found: #{program}" unless executable?(program)
 
         require "zlib"
@@ -80,7 +83,7 @@ module GvlTracing
           "GVL_TRACING_OWNER" => "#{TraceFile.version_of(output)}:#{output}",
           "GVL_TRACING_RUBY" => ruby.join(" "),
           "RUBYOPT" => [*ENV["RUBYOPT"], "-r#{preload_path}"].join(" ")
-        }.merge(@signals ? {} : {"GVL_TRACING_SIGNALS" => "0"})
+        }.merge(@switches)
       end
 
       # RubyGems may keep the compiled extension apart from the Ruby files.

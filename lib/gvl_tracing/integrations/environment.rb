@@ -48,6 +48,8 @@ module GvlTracing
       def apply
         probes = on?("GVL_TRACING_PROBES")
         signals = on?("GVL_TRACING_SIGNALS", unset: true)
+        branches = on?("GVL_TRACING_BRANCHES")
+        native = on?("GVL_TRACING_NATIVE") || branches
         listen = on?("GVL_TRACING_LISTEN")
         output = path_in("GVL_TRACING_OUTPUT", "the name of a file")
         dumps = path_in("GVL_TRACING_FLIGHT_RECORDER", "the name of a folder")
@@ -56,6 +58,7 @@ module GvlTracing
         Backend.choose(nil) if listen || output || dumps || interval
 
         Recorder.forbid_signals unless signals
+        NativeStacks.always(branches:) if native
         GvlTracing.enable_probes if probes
         unless_disk_is_full { FlightRecorder.new(dumps, flight_options).start } if dumps && flight_options
         unless_disk_is_full { Output.trace_into(output) } if output

@@ -3,6 +3,7 @@
 require_relative "../report/findings"
 require_relative "../report/notes"
 require_relative "../support/terminal"
+require_relative "native_hash"
 
 module GvlTracing
   # A report's data in the shape of `report --json`, where times are in milliseconds.
@@ -16,11 +17,12 @@ module GvlTracing
           preemptions: data.preemptions, waiting_now: data.waiting_now, folded: data.folded.map(&:name),
           runs: data.runs.map { |row| run(row) },
           processes: data.processes.map { |row| process(row) }, threads: data.threads.map { |row| thread(row) },
-          spans: data.spans.map { |row| span(row) }, blame: data.blame.map { |row| blame(row) },
+          spans: data.spans.map { |row| span(row) }, blame: data.blame.map { |row| blame(row, data.native) },
           locks: (data.locks.map { |row| lock(row) } if data.locks_recorded? || data.locks.any?), queue: queue(data)
         } #: row
         hash[:groups] = data.groups.map { |row| group(row) } if data.by.any?
-        hash.merge!(hash.slice(:blame, :spans, :locks, :groups).compact.transform_values { |rows| rows.first(top) }) if top
+        data.native&.then { |native| hash[:native] = native.calls.map { |call| NativeHash.call(call) } }
+        hash.merge!(hash.slice(:blame, :spans, :locks, :groups, :native).compact.transform_values { |rows| rows.first(top) }) if top
         hash.merge(findings: Findings.new(data).to_a.map { |row| finding(row) }, notes: Notes.new(data).to_a)
       end
 
@@ -93,14 +95,15 @@ module GvlTracing
         }
       end
 
-      def blame(row)
+      def blame(row, native)
         site = row.site
-        {
+        hash = {
           span: row.span, location: site.location, method: site.method_name, callee: site.callee, kind: row.kind.name,
           kinds: row.kinds.transform_values { |caused| ms(caused) }, caused_ms: ms(row.caused), estimated: row.estimated,
           noticed_at: site.noticed_at, system_call: site.system_call,
           threads: row.threads.map { |thread| identity(thread) }
         }
+        native ? hash.merge(native: NativeHash.stack(native.stack_of(row))) : hash
       end
 
       # Programs print and log a message as it is, so it has no control characters.

@@ -2,6 +2,7 @@
 
 require_relative "../report/report_view"
 require_relative "activity_strips"
+require_relative "native_text"
 require_relative "terminal/table"
 
 module GvlTracing
@@ -31,7 +32,7 @@ module GvlTracing
 
     def to_s
       resources = @view.resources.map { |one| one.is_a?(Symbol) ? blame(@view.blame) : contention(one) }
-      sections = [overview, *resources, spans(@view.spans), threads(@view.threads), findings(@view.findings), notes]
+      sections = [overview, *resources, *native(@view.native), spans(@view.spans), threads(@view.threads), findings(@view.findings), notes]
       sections.compact.map { |lines| indented(lines) }.join("\n")
     end
 
@@ -104,6 +105,13 @@ module GvlTracing
 
       heading = @palette.paint(Terminal.printable(view.title), :bold)
       [heading, *blame_table(CONTENTION_COLUMNS, rows).lines(within: WIDTH), *dimmed(view.notes)]
+    end
+
+    def native(section)
+      calls = section.rows.map { |view| NativeText.new(view, @palette, WIDTH).lines }
+      left_out = section.total - calls.size
+      calls.last&.push("", *dimmed(["#{Units.count(left_out)} more with native samples; --top shows them."])) if left_out.positive?
+      calls
     end
 
     def notes = (["Notes", *dimmed(@view.notes)] if @view.notes.any?)

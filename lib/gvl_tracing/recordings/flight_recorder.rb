@@ -84,8 +84,8 @@ module GvlTracing
       end
     end
 
-    def initialize(dir, options, signals: true)
-      super(Recorder::Settings.new(signals:))
+    def initialize(dir, options, signals: true, native: false, branches: false)
+      super(Recorder::Settings.new(signals:, native:, branches:))
       @options = options
       @folder = Paths.writable_folder(dir)
     end

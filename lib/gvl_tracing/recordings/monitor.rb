@@ -24,7 +24,7 @@ module GvlTracing
       def waiting = @activity.waiting
     end
 
-    def self.report_of(tables) = ReportFactory.call(SummaryRows.new(tables).to_data)
+    def self.report_of(tables, native) = ReportFactory.call(SummaryRows.new(tables).to_data, native:)
 
     def initialize(settings, interval, callback)
       super(settings)
@@ -42,7 +42,7 @@ module GvlTracing
       while sink.ask_for_total(asked_at)
         sink.checkpoint
         tables = sink.take_total(asked_at, @origin)
-        return Monitor.report_of(tables) if tables
+        return Monitor.report_of(tables, @settings.native) if tables
       end
       unreadable
     end
@@ -75,7 +75,7 @@ module GvlTracing
 
     def attached(sink)
       callback = @callback or return
-      @delivery = Delivery.new(sink, origin: @origin, interval: @interval, callback:).start
+      @delivery = Delivery.new(sink, origin: @origin, interval: @interval, callback:, native: @settings.native).start
     end
 
     # A child that execs at once was forked only for that, and has rearranged its descriptors for the command.
@@ -106,7 +106,7 @@ module GvlTracing
     # A trap handler cannot load files, and the first interval should not show them being loaded.
     def load_all_that_reports_need
       SummaryRows.name
-      ReportFactory.call(ReportData.new).tap(&:to_h).to_s
+      ReportFactory.call(ReportData.new, native: @settings.native).tap(&:to_h).to_s
     end
   end
 end

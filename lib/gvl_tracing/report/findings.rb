@@ -208,7 +208,7 @@ module GvlTracing
     end
 
     def folded
-      limits = @data.folded - [:links] # Only an export has links.
+      limits = @data.folded - %i[links native] # Only an export has links, and native stacks have notes of their own.
       return if limits.empty?
 
       finding :folded, "The report reached its limit on #{limits.join(" and ")}, ",

@@ -14,7 +14,7 @@ module GvlTracing
     end
 
     # For a report, which mentions an older trace's lack of locks only if its threads waited for one.
-    def to_a = [*stamps, unknown_queue, queue_of_nobody, (no_locks if @services.any? { _1.lock_time.positive? })].compact
+    def to_a = [*stamps, unknown_queue, queue_of_nobody, (no_locks if @services.any? { _1.lock_time.positive? }), *@data.native&.notes].compact
 
     def for_instances = [*stamps, unknown_queue, queue_of_nobody, no_locks].compact
 

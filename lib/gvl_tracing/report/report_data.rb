@@ -32,6 +32,8 @@ module GvlTracing
     ProfileRow = Data.define(:span, :thread, :kind, :site, :link, :at, :caused, :held, :estimated)
     WaitRow = Data.define(:span, :thread, :link, :at, :waited)
     BlameRow = Data.define(:span, :kind, :kinds, :site, :caused, :estimated, :threads)
+    Address = Data.define(:path, :build_id, :offset)
+    NativeRow = Data.define(:site, :kind, :branches, :addresses, :count, :time)
     Group = Data.define(:key, :slices, :rate)
 
     Slowest = Data.define(:matched, :instances)
@@ -64,18 +66,23 @@ module GvlTracing
     NO_SLOWEST = Slowest.new(matched: 0, instances: [])
 
     attr_reader :duration, :complete, :lost, :waited, :unattributed, :held, :gc, :preemptions, :waiting_now, :folded,
-      :processes, :threads, :spans, :profile, :waits, :by, :groups, :span_names, :slowest
+      :processes, :threads, :spans, :profile, :waits, :by, :groups, :span_names, :slowest, :native_rows, :native
 
     def initialize(duration: 0, complete: true, lost: 0, waited: 0, unattributed: 0, held: 0, gc: 0, preemptions: 0,
       waiting_now: 0, folded: [], processes: [], threads: [], spans: [], profile: [], waits: [], by: [], groups: [],
-      span_names: [], contentions: [], slowest: NO_SLOWEST)
+      span_names: [], contentions: [], slowest: NO_SLOWEST, native_rows: [])
       @duration, @complete, @lost = duration, complete, lost
       @waited, @unattributed, @held, @gc, @preemptions = waited, unattributed, held, gc, preemptions
       @waiting_now, @folded = waiting_now, folded
       @processes, @threads, @spans = processes, threads, spans
       @profile, @waits, @by, @groups = profile, waits, by, groups
       @span_names, @contentions, @slowest = span_names, contentions, slowest
+      @native_rows, @native = native_rows, nil
     end
+
+    def with_native(native) = dup.tap { |copy| copy.native = native }
+
+    def profile_with_native = native&.profile || profile
 
     def locks = @contentions.reject { |contention| %i[threads event_loop].include?(contention.kind) }
 
@@ -98,6 +105,10 @@ module GvlTracing
       @processes_by_number ||= processes.to_h { |process| [process.number, process] }
       @processes_by_number[thread.process_number] || processes.first
     end
+
+    protected
+
+    attr_writer :native
   end
 
   # Groups processes into runs: stretches of time in which at least one of them was being recorded.

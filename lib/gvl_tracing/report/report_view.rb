@@ -2,6 +2,7 @@
 
 require_relative "contention_view"
 require_relative "findings"
+require_relative "native/native_view"
 require_relative "notes"
 
 module GvlTracing
@@ -18,7 +19,7 @@ module GvlTracing
     SpanRow = Data.define(:name, :count, :average, :p50, :p99, :total, :running, :gc, :waited, :caused, :parts)
     ThreadRow = Data.define(:name, :held, :waited, :caused, :activity_strip)
 
-    DEFAULT_ROWS = {blame: 4, spans: 3, threads: 6}.freeze
+    DEFAULT_ROWS = {blame: 4, spans: 3, threads: 6, native: 3}.freeze
     NEGLIGIBLE_SHARE = 1/100r
     NOTABLE_KIND = 1/10r # Of its row.
     NEGLIGIBLE_START = 1/20r # Of the duration. Every trace begins a moment after its origin.
@@ -57,6 +58,13 @@ module GvlTracing
     end
 
     def notes = Notes.new(@data).to_a
+
+    # A NativeView for each call to look inside. It has no rows unless the data has its native samples' names.
+    def native
+      calls = @data.native&.calls || []
+      rows = calls.first(limit(:native)).map { |call| NativeView.new(call, @data, top: @top) }
+      Section.new(title: "Inside native code", rows:, total: calls.size)
+    end
 
     def blame
       rows = culprits.first(limit(:blame)).map do |row|

@@ -13,7 +13,8 @@ module GvlTracing
           origin_monotonic_ns: origin,
           origin_unix_ns: Clock.unix_nanoseconds - (Clock.nanoseconds - origin),
           host: Native.host_name, boot_id: Native.boot_id, pid_namespace: Native.pid_namespace,
-          root:, stdlib: RbConfig::CONFIG["rubylibprefix"], tracer: File.expand_path("../..", __dir__.to_s)
+          root:, stdlib: RbConfig::CONFIG["rubylibprefix"], tracer: File.expand_path("../..", __dir__.to_s),
+          **NativeStacks.facts
         }
       end
 

@@ -6,15 +6,19 @@ module GvlTracing
     DEFAULT_BUFFER_SIZE = 16 * 1024 * 1024
     BUFFER_SIZES = (1024..1024**3)
 
-    # What one sink asks of the recorder. `gc` and `stacks` are on if any sink wants them, and `signals` only if
-    # all do. `backend` and `buffer_size` belong to the process, and nil accepts whatever is in use.
+    # What one sink asks of the recorder. `signals` is on only if all sinks want it, and the other switches if any does.
+    # `backend` and `buffer_size` belong to the process, and nil accepts whatever is in use.
     class Settings
-      attr_reader :gc, :stacks, :signals, :backend, :buffer_size
+      attr_reader :gc, :stacks, :signals, :native, :branches, :backend, :buffer_size
 
-      def initialize(gc: true, stacks: true, signals: true, backend: nil, buffer_size: nil)
+      def initialize(gc: true, stacks: true, signals: true, native: false, branches: false, backend: nil, buffer_size: nil)
         @gc = Check.boolean(:gc, gc)
         @stacks = Check.boolean(:stacks, stacks)
         @signals = Check.boolean(:signals, signals)
+        @branches = Check.boolean(:branches, branches)
+        @native = Check.boolean(:native, native) || branches
+        raise ArgumentError, "native stacks need `stacks` and `signals` to be on" if @native && !(stacks && signals)
+
         @backend = backend.nil? ? nil : Check.one_of(:backend, backend, Backend::NAMES)
         @buffer_size = buffer_size.nil? ? nil : Check.integer(:buffer_size, buffer_size, BUFFER_SIZES)
       end
@@ -50,6 +54,7 @@ module GvlTracing
         settings.resolve
         ThreadNames.follow_renaming
         Pools.watch
+        NativeStacks.prepare_for(settings)
         forks = Native.forks
         Native.with_recorder(settings.buffer_size.to_i, settings.backend == :jmp) do |started|
           ThreadSnapshot.take if started
@@ -62,7 +67,7 @@ module GvlTracing
 
       # Attaching waits a moment, so a trap handler that raises is likeliest to do it here.
       def attach_or_undo(sink, settings)
-        sink.attach(settings.gc, settings.stacks, settings.signals)
+        sink.attach(settings.gc, settings.stacks, settings.signals, settings.native, settings.branches)
         attached = true
       ensure
         sink.detach unless attached

@@ -26,7 +26,7 @@ module GvlTracing
       contentions = ContentionRows.new(@tables[:waits], span_names: @span_names, sites: @sites, threads: @threads,
         spans: all_spans).to_a
       ReportData.new(
-        span_names: all_spans.map(&:name), contentions:, slowest:,
+        span_names: all_spans.map(&:name), contentions:, slowest:, native_rows:,
         duration:, complete:, processes:, threads:, spans:, profile:, waits:, by:, groups: groups(by, recorded),
         held: processes.sum(&:held), waited: processes.sum(&:waited), unattributed: processes.sum(&:unattributed),
         lost: rows.sum { |row| row[:lost] }, gc: rows.sum { |row| row[:gc] }, preemptions: @threads.sum(&:preemptions),
@@ -154,6 +154,19 @@ module GvlTracing
         ReportData::ProfileRow.new(**owner(row), kind: cost[:kind], site: @sites.fetch(cost[:site]),
           caused: cost[:caused], held: cost[:held], estimated: cost[:estimated])
       end
+    end
+
+    def native_rows
+      addresses = {} #: Hash[Integer, ReportData::Address]
+      @tables[:natives].select { |row| row[:stack].any? }.map do |row|
+        ReportData::NativeRow.new(site: @sites.fetch(row[:site]), kind: row[:kind], branches: row[:branches], count: row[:count],
+          time: row[:time], addresses: row[:stack].map { |entry| addresses[entry] ||= address(entry) })
+      end
+    end
+
+    def address(entry)
+      library = @tables[:libraries].fetch(entry >> 32)
+      ReportData::Address.new(path: library[:path], build_id: library[:method_name], offset: entry & 0xffff_ffff)
     end
 
     def waits

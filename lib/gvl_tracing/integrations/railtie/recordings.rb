@@ -16,6 +16,8 @@ module GvlTracing
 
       def start
         Recorder.forbid_signals unless @settings.signals
+        starting(:branches) { NativeStacks.always(branches: true) }
+        starting(:native) { NativeStacks.always(branches: false) } unless @settings.branches
         starting(:output) { |path| trace_into(File.expand_path(path, @root)) }
         starting(:publish) { GvlTracing.on_span { |span| publish(span) } }
         starting(:monitor) { |options| monitor(options_in(options)) }

@@ -18,15 +18,19 @@ module GvlTracing
 
       private
 
-      # The format has no labels, so the span and a collection become frames.
+      # The format has no labels, so the span and a collection become frames. The collector's own come below that.
       def path(sample)
         frames = sample.stack.empty? ? sample.frames : [*sample.stack, sample.span_frame].compact
-        [*frames.reverse.map { |frame| @labels[frame] ||= label(frame) }, *("[GC]" if sample.kind == :gc)].join(";")
+        labels = frames.reverse.map { |frame| @labels[frame] ||= label(frame) }
+        native = frames.rindex { |frame| frame.is_a?(Symbolizer::Frame) } || -1
+        labels.insert(-2 - native, "[GC]") if sample.kind == :gc
+        labels.join(";")
       end
 
       # A semicolon would split the frame, and the format has no way to escape one.
       def label(frame)
         place = " (#{frame.path}#{":#{frame.line}" if frame.line.positive?})" unless frame.path.empty?
+        place ||= " (#{frame.library.name})" if frame.is_a?(Symbolizer::Frame) && frame.symbol
         Terminal.printable("#{frame.method_name}#{place}").tr(";", ",")
       end
     end

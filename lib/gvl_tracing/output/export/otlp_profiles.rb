@@ -25,7 +25,8 @@ module GvlTracing
       # equal ones are stored once. Index 0 of every table is the empty entry, and means "not set".
       class Dictionary
         TABLES = {mapping: 1, location: 2, function: 3, link: 4, string: 5, attribute: 6, stack: 7}.freeze
-        LOCATION = Protobuf::Message.new(lines: 3)
+        MAPPING = Protobuf::Message.new(memory_start: 1, memory_limit: 2, file_offset: 3, filename_strindex: 4, attribute_indices: 5)
+        LOCATION = Protobuf::Message.new(mapping_index: 1, address: 2, lines: 3)
         LINE = Protobuf::Message.new(function_index: 1, line: 2)
         FUNCTION = Protobuf::Message.new(name_strindex: 1, filename_strindex: 3)
         LINK = Protobuf::Message.new(trace_id: 1, span_id: 2)
@@ -44,16 +45,27 @@ module GvlTracing
 
         def link(trace_id, span_id) = add(:link, encode_link(trace_id, span_id))
 
-        def stack(frames) = add(:stack, STACK.encode(location_indices: frames.map { @locations[_1] ||= location(_1) }))
+        def stack(frames) = add(:stack, STACK.encode(location_indices: Export.locations(frames).map { @locations[_1] ||= location(_1) }))
 
         def encode = Protobuf::Message.new(**TABLES).encode(**@tables.transform_values(&:to_a))
 
         private
 
         def location(frame)
+          native = frame if frame.is_a?(Symbolizer::Frame)
+          add(:location, LOCATION.encode(mapping_index: native && mapping(native.library.mapping), address: native&.address,
+            lines: Export.lines(frame).map { |one| line(one) }))
+        end
+
+        def mapping(mapping)
+          id = attribute("process.executable.build_id.gnu", ANY_VALUE.encode(string_value: mapping.build_id)) unless mapping.build_id.empty?
+          add(:mapping, MAPPING.encode(memory_start: mapping.start, memory_limit: mapping.start + mapping.size,
+            file_offset: mapping.offset, filename_strindex: string(mapping.path), attribute_indices: [id].compact))
+        end
+
+        def line(frame)
           function = FUNCTION.encode(name_strindex: string(frame.method_name), filename_strindex: string(frame.path))
-          line = LINE.encode(function_index: add(:function, function), line: frame.line)
-          add(:location, LOCATION.encode(lines: line))
+          LINE.encode(function_index: add(:function, function), line: frame.line)
         end
 
         def encode_link(trace, span) = LINK.encode(trace_id: [trace].pack("H*"), span_id: [span].pack("H*"))

@@ -42,7 +42,8 @@ module GvlTracing
       end
 
       # `origin` and `interval` are in nanoseconds.
-      def initialize(sink, origin:, interval:, callback:)
+      def initialize(sink, origin:, interval:, callback:, native:)
+        @native = native
         @sink = sink
         @origin = origin
         @interval = interval
@@ -118,7 +119,7 @@ module GvlTracing
 
       def deliver
         while !@overdue && (tables = @sink.take_interval(@origin))
-          call_back(Monitor.report_of(tables))
+          call_back(Monitor.report_of(tables, @native))
         end
       end
 

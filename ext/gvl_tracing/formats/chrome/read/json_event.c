@@ -175,6 +175,19 @@ static void decode_sample(struct decoder *decoder) {
   describe(decoder, JSON_EVENT_SAMPLE, details);
 }
 
+static void decode_native(struct decoder *decoder) {
+  struct text name = fields_text(decoder->fields, FIELD_NAME);
+  if (!text_equal(name, NATIVE_STACK) && !text_equal(name, NATIVE_BRANCHES)) return;
+
+  take_time(decoder);
+  decoder->json->tid = id(decoder, ARG_TID);
+  decoder->json->value = enum_value(decoder->fields, ARG_KIND, kind_names, KIND_COUNT, KIND_UNKNOWN);
+  decoder->json->qualifier = text_equal(name, NATIVE_BRANCHES);
+  struct json_event_details details = {.id = id(decoder, ARG_STACK)};
+  details.stall = amount(decoder, ARG_STALL);
+  describe(decoder, JSON_EVENT_NATIVE, details);
+}
+
 static void decode_lock(struct decoder *decoder) {
   const struct fields *fields = decoder->fields;
   take_time(decoder);
@@ -271,6 +284,7 @@ static inline void decode_phase(struct decoder *decoder, char phase) {
       break;
     case 'n': // Without a stack, it is the lane's title.
       if (text_equal(category, CATEGORY_SAMPLE) && fields_have(decoder->fields, ARG_STACK)) decode_sample(decoder);
+      if (text_equal(category, CATEGORY_NATIVE)) decode_native(decoder);
       break;
     default: break;
   }

@@ -222,6 +222,16 @@ static bool take_sample(struct process *process, const struct json_event *json) 
   return thread_of(process, json);
 }
 
+static bool take_native(struct process *process, const struct json_event *json) {
+  struct frame frames[STACK_MAX_DEPTH];
+  struct native_sample sample = {json->value, json->qualifier, json->details->stall,
+                                 definitions_stack(&process->definitions, (uint32_t)json->details->id, frames)};
+  if (sample.stack.depth) return emit_for_thread(process, json, (struct event){EVENT_NATIVE, .native = sample});
+
+  diagnostics_of(process)->warning_counts[WARNING_UNDEFINED_STACK]++;
+  return thread_of(process, json);
+}
+
 static bool take_lock(struct process *process, const struct json_event *json) {
   const struct json_event_details *details = json->details;
   struct lock_change change = {json->value,   json->qualifier,    (uint64_t)details->id, details->name,
@@ -260,6 +270,7 @@ static inline bool take_timed(struct process *process, const struct json_event *
                              (struct event){EVENT_MARK, .mark = {json->details->name, json->details->data}});
     case JSON_EVENT_SAMPLE: return take_sample(process, json);
     case JSON_EVENT_LOCK: return take_lock(process, json);
+    case JSON_EVENT_NATIVE: return take_native(process, json);
     case JSON_EVENT_SKIPPED:
     case JSON_EVENT_PROCESS_NAME:
     case JSON_EVENT_METADATA:

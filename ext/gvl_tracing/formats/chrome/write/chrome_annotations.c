@@ -116,6 +116,25 @@ void samples_write(struct chrome_samples *samples, struct json_output *json, con
   json_put_literal(json, "}" JSON_EVENT_END);
 }
 
+void samples_write_native(struct chrome_samples *samples, struct json_output *json, const struct event *event) {
+  const struct native_sample *sample = &event->native;
+  if (!sample->stack.depth) return;
+  uint32_t id = define(samples, json, sample->stack);
+  if (!id) id = define(samples, json, sample->stack);
+  if (!id) return;
+
+  if (!samples->native_lane_titled) json_title_lane(json, event->time, CATEGORY_NATIVE, 0, TEXT("Native samples"));
+  samples->native_lane_titled = true;
+
+  json_open_in_lane(json, 'n', event->time, CATEGORY_NATIVE, 0);
+  JSON_PUT(json, ",\"name\":", quoted, sample->branches ? NATIVE_BRANCHES : NATIVE_STACK);
+  JSON_PUT(json, ",\"args\":{\"tid\":", number, event->tid);
+  JSON_PUT(json, ",\"stack\":", number, id);
+  JSON_PUT(json, ",\"kind\":", quoted, kind_names[sample->kind]);
+  JSON_PUT(json, ",\"stall_ns\":", number, sample->stall);
+  json_put_literal(json, "}" JSON_EVENT_END);
+}
+
 static void describe_frame(struct buffer *text, const struct frame *frame) {
   buffer_append_text(text, frame->method);
   if (frame->path.size) buffer_append_text(text, TEXT(" at "));

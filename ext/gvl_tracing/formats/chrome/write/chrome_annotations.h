@@ -16,7 +16,7 @@ struct chrome_samples {
   struct symbols symbols; // Its owner initializes it with SAMPLE_SYMBOL_BYTES, and clears it.
   // Ids in the file are never reused: when the table fills and starts again, its ids continue from these.
   uint32_t frames_before, stacks_before;
-  bool lane_titled;
+  bool lane_titled, native_lane_titled;
 };
 
 // The sample that stands for most of a thread's current slice. All zeroes is none.
@@ -28,6 +28,8 @@ struct leading_sample {
 // Writes the sample, after any definition that the file lacks, and lets it compete for `leading`.
 void samples_write(struct chrome_samples *samples, struct json_output *json, const struct track *track,
                    const struct event *event, struct leading_sample *leading);
+
+void samples_write_native(struct chrome_samples *samples, struct json_output *json, const struct event *event);
 
 // For the E event of a sampled slice: writes `,"args":{...}` with the innermost frames as readable text.
 void samples_write_details(const struct chrome_samples *samples, struct json_output *json,

@@ -312,6 +312,7 @@ static NEVER_INLINE void write_other(struct chrome_writer *writer, struct track 
     case EVENT_MARK: spans_write_mark(json, track, event); break;
     case EVENT_SAMPLE: samples_write(&writer->samples, json, track, event, &output_of(track)->leading); break;
     case EVENT_LOCK: locks_write(&writer->locks, json, track, event, &output_of(track)->waits_titled); break;
+    case EVENT_NATIVE: samples_write_native(&writer->samples, json, event); break;
     case EVENT_LOSS: write_loss(json, event); break;
     case EVENT_BEGIN:
       if (event->tid) write_moment(writer, event->tid, TEXT("started_tracing"));

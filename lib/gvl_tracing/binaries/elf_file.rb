@@ -1,0 +1,95 @@
+# frozen_string_literal: true
+
+require "zlib"
+
+module GvlTracing
+  # A 64-bit, little-endian ELF file, read as far as telling which build it is. It stays open, so that what is
+  # named later is the file that was checked.
+  class ElfFile
+    Segment = Data.define(:type, :flags, :offset, :address, :size)
+
+    MAGIC = "\x7FELF\x02\x01".b
+    HEADER_BYTES = 64
+    SEGMENT_BYTES = 56
+    NOTE_BYTES = 4096
+    CHUNK_BYTES = 1024 * 1024
+    LOAD = 1
+    NOTE = 4
+    EXECUTABLE = 1
+    BUILD_ID = ["GNU\0".b, 3].freeze # The note's owner and type.
+
+    class << self
+      # Nil unless it is such a file.
+      def open(path)
+        io = open_regular(path) or return
+        return new(io) if io.size >= HEADER_BYTES && io.pread(MAGIC.size, 0) == MAGIC
+
+        io.close
+        nil
+      rescue Own[SystemCallError, EOFError]
+        io&.close
+        nil
+      end
+
+      # For a path from a trace, or from a file that a trace names. Opening a device can have effects, and opening a
+      # pipe can wait for ever. Files of procfs claim to be regular, but are empty.
+      def open_regular(path)
+        return unless path.start_with?("/") && !path.include?("\0") && File.file?(path) && File.size?(path)
+
+        io = File.new(path, File::RDONLY | File::NONBLOCK | File::NOCTTY, binmode: true)
+        return io if io.stat.file?
+
+        io.close
+        nil
+      rescue Own[SystemCallError]
+        nil
+      end
+    end
+
+    attr_reader :io
+
+    def initialize(io)
+      @io = io
+      table, count = read(0, HEADER_BYTES).unpack("@32Q<@56S<").map(&:to_i)
+      entries = read(table.to_i, count.to_i * SEGMENT_BYTES)
+      @segments = Array.new(entries.bytesize / SEGMENT_BYTES) do |index|
+        Segment.new(*entries.unpack("L<L<Q<Q<x8Q<", offset: index * SEGMENT_BYTES)) # steep:ignore
+      end
+    end
+
+    # `id` is as the recorder writes it: a build id in hexadecimal or, for a file without one, a checksum of its code.
+    def build?(id) = id.start_with?("crc32:") ? code.any? { |segment| checksum(segment) == id } : build_id == id
+
+    def code = @segments.select { |segment| segment.type == LOAD && segment.flags.anybits?(EXECUTABLE) }
+
+    def close = @io.close
+
+    private
+
+    def read(offset, size) = (offset < @io.size && size.positive?) ? @io.pread(size, offset) : "".b
+
+    def build_id
+      notes = @segments.select { |segment| segment.type == NOTE }
+      notes.filter_map { |segment| build_id_in(read(segment.offset, [segment.size, NOTE_BYTES].min)) }.first
+    end
+
+    def build_id_in(notes)
+      while notes.bytesize >= 12
+        owner_size, size, type = notes.unpack("L<3").map(&:to_i)
+        start = 12 + padded(owner_size.to_i)
+        return notes.byteslice(start, size.to_i)&.unpack1("H*").to_s if BUILD_ID == [notes.byteslice(12, owner_size.to_i), type]
+
+        notes = notes.byteslice((start + padded(size.to_i))..) || "".b
+      end
+    end
+
+    def padded(size) = (size + 3) & ~3
+
+    def checksum(segment)
+      ending = [segment.offset + segment.size, @io.size].min
+      sum = 0
+      segment.offset.step(ending - 1, CHUNK_BYTES) { |at| sum = Zlib.crc32(read(at.to_i, [CHUNK_BYTES, ending - at.to_i].min), sum) }
+      format("crc32:%08x", sum)
+    end
+  end
+end
