@@ -33,13 +33,14 @@ class PublicSurfaceTest < GvlTest
 
   FILTERS = %w[--thread --from --to].freeze
   FLAGS = {
-    "run" => %w[-o --output --no-signals],
-    "report" => %w[--json --by --histogram --top --span --pid] + FILTERS,
+    "run" => %w[-o --output --no-signals --native --branches],
+    "report" => %w[--json --by --histogram --top --span --native --debug-dir --pid] + FILTERS,
     "explain" => %w[--span --id --slowest --json --pid] + FILTERS,
     "view" => %w[--ui --port --timeout --no-browser],
     "merge" => %w[-o --output --from --to],
     "diff" => %w[--json --fail-over --fail-on --allow-partial --min-change --top] + FILTERS,
-    "export" => %w[-f --format -o --output --endpoint --send --pid] + FILTERS,
+    "export" => %w[-f --format -o --output --endpoint --send --native --no-native --debug-dir --pid] + FILTERS,
+    "annotate" => %w[--intel --debug-dir --pid] + FILTERS,
     "attach" => %w[--seconds -o --output --timeout],
     "top" => %w[--interval --count --timeout],
     "dump" => %w[-o --output --timeout],

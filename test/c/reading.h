@@ -44,15 +44,19 @@ static inline void say_attributes(struct buffer *log, struct text packed) {
   }
 }
 
+static inline void say_stack(struct buffer *log, struct stack stack) {
+  for (uint32_t i = 0; i < stack.depth; i++) {
+    say_text(log, " < ", stack.frames[i].method);
+    say_text(log, " ", stack.frames[i].path);
+    say(log, ":%" PRIu32, stack.frames[i].line);
+  }
+}
+
 static inline void say_sample(struct buffer *log, const struct sample *sample) {
   say(log, "sample %s %" PRId64 " %" PRId64 "%s%s", kind_names[sample->kind].bytes, sample->interval, sample->stall,
       sample->late ? " late" : "", sample->partial ? " partial" : "");
   if (sample->blocks_event_loop) say(log, " blocks_event_loop");
-  for (uint32_t i = 0; i < sample->stack.depth; i++) {
-    say_text(log, " < ", sample->stack.frames[i].method);
-    say_text(log, " ", sample->stack.frames[i].path);
-    say(log, ":%" PRIu32, sample->stack.frames[i].line);
-  }
+  say_stack(log, sample->stack);
 }
 
 static inline void say_lock(struct buffer *log, const struct lock_change *change) {
@@ -90,6 +94,10 @@ static inline void say_event(struct buffer *log, const struct event *event) {
       say_attributes(log, event->mark.attributes);
       break;
     case EVENT_LOCK: say_lock(log, &event->lock); break;
+    case EVENT_NATIVE:
+      say(log, "native %s %d %" PRId64, kind_names[event->native.kind].bytes, event->native.branches, event->native.stall);
+      say_stack(log, event->native.stack);
+      break;
     default: say(log, "unexpected"); break;
   }
 }

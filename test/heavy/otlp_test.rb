@@ -1,13 +1,13 @@
 # frozen_string_literal: true
 
 require "test_helper"
-require_relative "../support/command_line"
 require_relative "../support/lock_convoy"
+require_relative "../support/native_code"
 require_relative "../support/otlp_server"
 
 # OpenTelemetry's own definitions decode what `export` writes and sends, and its own SDK supplies the ids.
 class OTLPTest < GvlTest
-  include CommandLine
+  include NativeCode
 
   TRACE_ID = "0af7651916cd43dd8448eb211c80319c"
   SPAN_ID = "b7ad6b7169203331"
@@ -31,6 +31,17 @@ class OTLPTest < GvlTest
       "values" => [400_000_000], "timestamps" => [ScriptedTrace::ORIGIN_UNIX_NS + 400_000_000]
     }], linked
     assert_equal [60_000_000], unlinked.map { |sample| sample["values"].sum }
+  end
+
+  def test_native_frames_have_their_mappings
+    trace = recorded("Digester.fold(#{LONG})").path("out.json")
+    samples = decode(gvl_tracing("export", trace, "-f", "otlp", "-o", "-").out).dig(0, "profiles", 0, "samples")
+    stack = samples.map { |sample| sample["stack"] }.find { |frames| frames.dig(0, 2) == line_of("folds") }
+    library = NativeCode.library("digester")
+    id = NativeCode.tool("readelf", "--notes", library)[/Build ID: (\h+)/, 1]
+
+    assert_equal %w[fold only_fold Digester.fold], stack.first(3).map(&:first)
+    assert_equal [library, {"process.executable.build_id.gnu" => id}], stack.first.values_at(3, 4)
   end
 
   def test_a_trace_without_stacks_or_a_clock_is_valid_too

@@ -1,12 +1,12 @@
 # frozen_string_literal: true
 
 require "test_helper"
-require_relative "../support/command_line"
 require_relative "../support/lock_convoy"
+require_relative "../support/native_code"
 
 # Go's own pprof reads what `export` writes. Its first run compiles it.
 class PprofTest < GvlTest
-  include CommandLine
+  include NativeCode
 
   def test_shows_a_planted_culprit_on_top_with_the_reports_totals
     trace = traced(<<~RUBY).path("out.json")
@@ -45,6 +45,14 @@ class PprofTest < GvlTest
       assert_includes top[/flat%.*\n(.*)/, 1], row.fetch(:location)
       assert_includes top, "[span #{row[:span]}]"
     end
+  end
+
+  def test_native_frames_have_mappings_that_it_can_disassemble
+    export(recorded("Digester.digest(#{LONG})").path("out.json"))
+
+    assert_match(/stir \(inline\)\n +scramble\n +digest_block\n +digest\n +Digester.digest\n/, pprof("-traces"))
+    assert_match(/^\d+: 0x\h+\/0x\h+\/0x\h+ #{NativeCode.library("digester")} \h{40} /, pprof("-raw"))
+    assert_match(/^ +[\d.]+ms +[\d.]+ms +\h+: /, pprof("-disasm=^scramble$"))
   end
 
   def test_a_trace_without_lock_events_has_no_figures_for_locks

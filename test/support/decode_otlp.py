@@ -25,20 +25,28 @@ def value(any_value):
     return getattr(any_value, any_value.WhichOneof("value"))
 
 
-def frame(index):
+def attributes(message):
+    pairs = [entry("attribute", index) for index in message.attribute_indices]
+    return {entry("string", pair.key_strindex): value(pair.value) for pair in pairs}
+
+
+def frames(index):
+    """A native frame ends with its library, that library's attributes, and its address."""
     location = entry("location", index)
-    entry("mapping", location.mapping_index)
-    (line,) = location.lines
-    function = entry("function", line.function_index)
-    return [entry("string", function.name_strindex), entry("string", function.filename_strindex), line.line]
+    mapping = entry("mapping", location.mapping_index)
+    native = [entry("string", mapping.filename_strindex), attributes(mapping), location.address]
+    assert not location.mapping_index or mapping.memory_start <= location.address < mapping.memory_limit
+    for line in location.lines:
+        function = entry("function", line.function_index)
+        frame = [entry("string", function.name_strindex), entry("string", function.filename_strindex), line.line]
+        yield frame + native if location.mapping_index else frame
 
 
 def sample(message):
-    attributes = [entry("attribute", index) for index in message.attribute_indices]
     link = entry("link", message.link_index)
     return {
-        "stack": [frame(index) for index in entry("stack", message.stack_index).location_indices],
-        "attributes": {entry("string", pair.key_strindex): value(pair.value) for pair in attributes},
+        "stack": [frame for index in entry("stack", message.stack_index).location_indices for frame in frames(index)],
+        "attributes": attributes(message),
         "link": [link.trace_id.hex(), link.span_id.hex()] if message.link_index else None,
         "values": list(message.values),
         "timestamps": list(message.timestamps_unix_nano),

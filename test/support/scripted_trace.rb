@@ -36,13 +36,14 @@ class ScriptedTrace
   end
 
   # The culprit holds the GVL while the victim wants it; then, after `hand_over`, the victim has a brief turn.
-  # `kind: nil` leaves the hold without a sample.
-  def hold(milliseconds, kind: "ruby", stack: STACK, preempted: false, hand_over: 0)
+  # `kind: nil` leaves the hold without a sample. `native` is a native stack: a build id, a path and an address each.
+  def hold(milliseconds, kind: "ruby", stack: STACK, native: nil, preempted: false, hand_over: 0)
     enter(1, "running")
     enter(2, "wants_gvl")
     enter(1, "gc") if kind == "gc"
     pass(milliseconds)
     enter(1, "running") if kind == "gc"
+    row("n", ts:, cat: "native", name: "stack", args: {tid: 1, stack: define(native), kind:, stall_ns: 0}) if native
     sample(kind, stack, milliseconds) if kind
     enter(1, "wants_gvl", "preempted") if preempted
     enter(1, "waiting", "io")
@@ -82,12 +83,17 @@ class ScriptedTrace
 
   def row(ph, **fields) = @rows << {ph:, pid: @pid, **fields}
 
-  def sample(kind, stack, milliseconds)
+  def define(stack)
     frames = stack.flat_map do |method, path, line|
       row("M", name: "frame", args: {id: @last_id += 1, method:, path:})
       [@last_id, line]
     end
     row("M", name: "stack", args: {id: @last_id += 1, frames:})
+    @last_id
+  end
+
+  def sample(kind, stack, milliseconds)
+    define(stack)
     interval_ns = (milliseconds * 1e6).round
     row("n", ts:, cat: "sample", id2: {local: "0"}, name: stack[0][0],
       args: {tid: 1, stack: @last_id, kind:, interval_ns:, stall_ns: (kind == "c_call") ? interval_ns : 0})

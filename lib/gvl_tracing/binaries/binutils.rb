@@ -42,20 +42,20 @@ module GvlTracing
           .scan(/^ *(\h+):\t(.+)$/).to_h { |address, text| [address.to_s.hex, text.to_s.tr("\t", " ").rstrip] }
       end
 
-      private
-
-      # Without a line, the file is only a guess from the nearest symbol.
-      def place(function, where)
-        file, line = where.match(/\A(.*):([1-9]\d*)(?: \(discriminator \d+\))?\z/)&.captures
-        Place.new(function: (function unless function == "??"), file: (Pathname(file).cleanpath.to_s if file && file != "??"), line: line.to_i)
-      end
-
       def run(file, tool, *options, input: "")
         output, errors, status = Open3.capture3(ENVIRONMENT, tool, *options, "/dev/fd/#{DESCRIPTOR}",
           DESCRIPTOR => file.io, :stdin_data => input, :binmode => true)
         status.success? ? UTF8.of(output) : raise(Failure, "#{tool} failed: #{UTF8.of(errors).lines.first&.chomp}")
       rescue Own[Errno::ENOENT]
         raise Failure, "#{tool} is not installed; it comes with the package binutils"
+      end
+
+      private
+
+      # Without a line, the file is only a guess from the nearest symbol.
+      def place(function, where)
+        file, line = where.match(/\A(.*):([1-9]\d*)(?: \(discriminator \d+\))?\z/)&.captures
+        Place.new(function: (function unless function == "??"), file: (Pathname(file).cleanpath.to_s if file && file != "??"), line: line.to_i)
       end
     end
   end

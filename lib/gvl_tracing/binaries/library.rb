@@ -2,6 +2,7 @@
 
 require_relative "binutils"
 require_relative "elf_file"
+require_relative "line_table_check"
 
 module GvlTracing
   # One build of a library or a program, as a trace names it. Only files of exactly that build give it names.
@@ -50,7 +51,7 @@ module GvlTracing
       end
     end
 
-    def places(addresses) = using(@debug_file || @binary, {}) { |file| Binutils.places(file, addresses) }
+    def places(addresses) = using(@debug_file || @binary, {}) { |file| LineTableCheck.corrected(file, Binutils.places(file, addresses)) }
 
     def instructions(range, intel:)
       binary = @binary or raise Error, absence

@@ -24,7 +24,8 @@ module GvlTracing
         parser.on("-o", "--output FILE", "Where to write; - is standard output") { |file| @output = file }
         parser.on("--endpoint URL", "Send it by OTLP/HTTP to this collector") { |url| @url = url }
         parser.on("--send", "Send it to $OTEL_EXPORTER_OTLP_ENDPOINT") { @send = true }
-        parser.on("--[no-]native", "Include native stacks, if the trace has them (default: yes)") { |native| @native = native }
+        parser.on("--native", "Include native stacks, if the trace has them (the default)") { @native = true }
+        parser.on("--no-native", "Leave them out") { @native = false }
         @names.define_options(parser)
         @input.define_options(parser)
       end

@@ -180,6 +180,9 @@ static void act_randomly(struct run *run, struct track *track, struct buffer *ro
     event.lock.used = (int64_t)check_random(3) - 1;
   } else if (thread_filter < 90) {
     event = (struct event){EVENT_SAMPLE, track->tid, .sample = random_sample(frames)};
+  } else if (thread_filter < 92) {
+    struct sample sample = random_sample(frames);
+    event = (struct event){EVENT_NATIVE, track->tid, .native = {sample.kind, sample.late, sample.stall, sample.stack}};
   } else if (thread_filter < 94) {
     event = (struct event){EVENT_MARK, track->tid, .mark.name = random_text()};
     event.mark.attributes = random_attributes(room);
