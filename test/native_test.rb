@@ -43,7 +43,7 @@ class NativeTest < GvlTest
   def test_options_that_rule_out_native_stacks_are_refused
     run = scenario(<<~RUBY)
       options = [{native: true, signals: false}, {branches: true, stacks: false}, {native: 1}]
-      note errors: options.map { |one| GvlTracing.start("out.json", **one) rescue $!.message }, files: Dir["out*"]
+      note errors: options.map { |one| GvlTracing.start("out.json", **one) rescue $!.message }, files: Dir["*.json"]
     RUBY
     assert_equal [*["native stacks need `stacks` and `signals` to be on"] * 2, "native must be true or false, not 1"], run[:errors]
     assert_empty run[:files]

@@ -13,13 +13,14 @@ class NativeNamesTest < GvlTest
     FileUtils.cp(NativeCode.library("digester"), library)
     trace = recorded("File.delete(#{library.dump})\nDigester.digest(#{LONG})", library:).path("out.json")
     assert_unnamed trace, /digester.so is missing/
-    assert_refuses(/has no name.*is missing/, "annotate", trace)
+    assert_refuses(/cannot be shown.*is missing/, "annotate", trace)
 
     NativeCode.compile("#{SOURCES}/digester.c", library, "-O0")
     assert_unnamed trace, /digester.so has changed since the recording/
 
     NativeCode.tool("strip", NativeCode.library("digester"), "-o", library)
     assert_unnamed trace, /digester.so is stripped/
+    assert_match(/\Adigester.so\+0x\h+ in .*\nThe hot loop/m, gvl_tracing("annotate", trace).out)
 
     id = NativeCode.tool("readelf", "--notes", library)[/Build ID: (\h+)/, 1]
     FileUtils.mkdir_p("#{scratch}/debug/.build-id/#{id[0, 2]}")

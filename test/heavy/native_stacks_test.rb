@@ -16,20 +16,19 @@ class NativeStacksTest < GvlTest
   REAL_CALLS = {
     ["Array#sort", "c_call"] => /\Arb_ary_sort/, [/JSON.*(generate|to_json)/, "c_call"] => /generate_json/,
     ["String#match?", "c_call"] => /\A(onig_search|match_at)/, [/GC.start/, "gc"] => /gc_(mark|sweep)/,
-    ["SQLite3::Statement#step", "c_call"] => /\Asqlite3_step\z/
+    ["Nokogiri::XML::Document.read_memory", "c_call"] => /\AxmlParseDocument\z/
   }.freeze
 
   MODES.each do |mode, flags|
     define_method(:"test_real_calls_#{mode}") do
       report = native_report(scenario(<<~RUBY, flags: flags + OtherGems.flags("culprits")).path("out.json"))
         #{with_digester}
-        %w[json sqlite3].each { |library| require library }
+        %w[json nokogiri].each { |library| require library }
         size = #{(RUBY_VERSION < "3.3") ? 8 : 1}
         words = Array.new(100_000 * size) { |index| (index * 7919 % 100_003).to_s }
         records, text = [words] * 30, "some words of text x " * 40_000 * size
-        database = SQLite3::Database.new(":memory:")
-        query = "with recursive n(i) as (select 1 union all select i + 1 from n where i < \#{400_000 * size}) select sum(i) from n"
-        calls = [-> { words.sort }, -> { JSON.generate(records) }, -> { text.match?(/(\\w+) \\1 x/) }, -> { 15.times { GC.start } }, -> { database.execute(query) }]
+        xml = "<a>\#{"<b c='d'>e</b>" * 100_000 * size}</a>"
+        calls = [-> { words.sort }, -> { JSON.generate(records) }, -> { text.match?(/(\\w+) \\1 x/) }, -> { 15.times { GC.start } }, -> { Nokogiri::XML(xml) }]
         GvlTracing.start("out.json", native: true) { calls.each { |call| 2.times { naps(2) && call.call } } }
       RUBY
       REAL_CALLS.each do |(method, kind), function|
@@ -46,6 +45,14 @@ class NativeStacksTest < GvlTest
 
     assert_equal [0, "scenario.rb:4", "clock_nanosleep"], [run[:interrupted], call[:location], call[:system_call]]
     assert_equal %w[wait_for_reply nap], symbols(call[:stack]).last(2)
+  end
+
+  def test_a_method_that_checks_for_interrupts_gets_no_stack_of_the_code_between_its_calls
+    run = recorded(<<~RUBY)
+      text, deadline = "some words of text x " * 20, cpu_now + #{(RUBY_VERSION < "3.3") ? 5 : 1}
+      text.match?(/(\\w+) \\1 x/) || Digester.fold(0.00001) while cpu_now < deadline
+    RUBY
+    refute_includes symbols(call_in(native_report(run.path("out.json")), "String#match?")[:functions]), "fold"
   end
 
   def test_two_calls_of_one_stall_keep_their_own_stacks

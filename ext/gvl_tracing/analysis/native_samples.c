@@ -8,7 +8,7 @@ enum { MOST_WAITING = 65536, STACK_BYTES = 4 * 1024 * 1024 };
 
 struct waiting_sample {
   enum kind kind;
-  bool branches;
+  enum native_role role;
   uint32_t stack;
   int64_t stall;
 };
@@ -39,7 +39,7 @@ void native_samples_add(struct native_samples *samples, struct summary *summary,
   if (!samples->waiting.size) symbols_init(&samples->stacks, STACK_BYTES);
 
   bool has_room = samples->waiting.size < MOST_WAITING * sizeof(struct waiting_sample);
-  struct waiting_sample waiting = {sample->kind, sample->branches, 0, sample->stall};
+  struct waiting_sample waiting = {sample->kind, sample->role, 0, sample->stall};
   if (has_room) waiting.stack = symbols_add_stack(&samples->stacks, sample->stack);
   if (waiting.stack) buffer_append(&samples->waiting, &waiting, sizeof waiting);
   if (!waiting.stack) summary->natives.overflowed = true;
@@ -50,7 +50,7 @@ void native_samples_add(struct native_samples *samples, struct summary *summary,
 static void count(const struct native_samples *samples, struct summary *summary, const struct waiting_sample *waiting,
                   struct native_key key, int64_t time) {
   struct frame frames[STACK_MAX_DEPTH];
-  key.branches = waiting->branches;
+  key.role = waiting->role;
   summary_add_native(summary, key, symbols_stack(&samples->stacks, waiting->stack, frames), 1, time);
 }
 
@@ -60,6 +60,7 @@ static int64_t doubt_at(int64_t boundary) { return boundary / 8 + ROUND; }
 struct claim {
   enum kind kind;
   int64_t end, certain_from, certain_to;
+  bool has_anchor;
 };
 
 static struct claim claim_of(struct native_samples *samples, const struct sample *sample) {
@@ -71,12 +72,18 @@ static struct claim claim_of(struct native_samples *samples, const struct sample
   struct claim claim = {kind, to, from ? from + doubt_at(from) : 0, to};
   FOR_EACH(const struct waiting_sample, waiting, &samples->waiting) {
     if (sample->partial && waiting->kind == kind && waiting->stall > to) claim.certain_to = to - doubt_at(to);
+    claim.has_anchor |= waiting->role == NATIVE_ANCHOR;
   }
   return claim;
 }
 
 static bool is_certain(const struct claim *claim, const struct waiting_sample *waiting) {
+  if (waiting->role == NATIVE_NEARBY && !claim->has_anchor) return false;
   return waiting->kind == claim->kind && waiting->stall >= claim->certain_from && waiting->stall <= claim->certain_to;
+}
+
+static bool stands_for_time(const struct waiting_sample *waiting) {
+  return waiting->role == NATIVE_STACK || waiting->role == NATIVE_NEARBY;
 }
 
 void native_samples_claim(struct native_samples *samples, struct summary *summary, const struct event *event,
@@ -87,12 +94,12 @@ void native_samples_claim(struct native_samples *samples, struct summary *summar
   struct claim claim = claim_of(samples, sample);
   int64_t stacks = 0;
   FOR_EACH(const struct waiting_sample, waiting, &samples->waiting) {
-    stacks += is_certain(&claim, waiting) && !waiting->branches;
+    stacks += is_certain(&claim, waiting) && stands_for_time(waiting);
   }
   int64_t share = stacks ? sample->interval / stacks : 0;
   FOR_EACH(const struct waiting_sample, waiting, &samples->waiting) {
     if (!is_certain(&claim, waiting)) continue;
-    count(samples, summary, waiting, (struct native_key){site, sample->kind}, waiting->branches ? 0 : share);
+    count(samples, summary, waiting, (struct native_key){site, sample->kind}, stands_for_time(waiting) ? share : 0);
   }
   drop(samples, claim.kind, claim.end);
   if (claim.kind == KIND_C_CALL && !sample->partial) end_stall(samples);
@@ -100,6 +107,7 @@ void native_samples_claim(struct native_samples *samples, struct summary *summar
 
 void native_samples_flush(struct native_samples *samples, struct summary *summary) {
   FOR_EACH(const struct waiting_sample, waiting, &samples->waiting) {
+    if (waiting->role == NATIVE_NEARBY || waiting->role == NATIVE_ANCHOR) continue;
     count(samples, summary, waiting, (struct native_key){.kind = waiting->kind}, 0);
   }
   native_samples_free(samples);

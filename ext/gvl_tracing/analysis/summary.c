@@ -250,8 +250,9 @@ void summary_add_wait(struct summary *summary, struct wait_key key, const struct
 }
 
 void summary_add_native(struct summary *summary, struct native_key key, struct stack stack, int64_t count, int64_t time) {
-  key.stack = key.branches ? 0 : symbols_add_stack(&summary->native_symbols, stack);
-  uint32_t id = key.stack || key.branches ? table_add(&summary->natives, TABLE_KEY(key), PRIORITY_ORDINARY) : 0;
+  bool is_branches = key.role == NATIVE_BRANCHES;
+  key.stack = is_branches ? 0 : symbols_add_stack(&summary->native_symbols, stack);
+  uint32_t id = key.stack || is_branches ? table_add(&summary->natives, TABLE_KEY(key), PRIORITY_ORDINARY) : 0;
   struct native_row *row = table_row(&summary->natives, id);
   if (id && !row->stack) row->stack = key.stack ? key.stack : symbols_add_stack(&summary->native_symbols, stack);
   summary->natives.overflowed |= !row->stack;

@@ -113,7 +113,7 @@ struct profile_row {
 // `site` and `kind` are those of the Ruby samples that native ones belong to, and `stack` is an id in `native_symbols`.
 // A site keeps only its first branches, so their key has no stack.
 struct native_key {
-  uint32_t site, kind, branches, stack;
+  uint32_t site, kind, role, stack;
 };
 
 struct native_row {

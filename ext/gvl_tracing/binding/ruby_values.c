@@ -166,7 +166,7 @@ static VALUE library_row(const struct source *source, uint32_t id) { return fram
 static VALUE native_row(const struct source *source, uint32_t id) {
   const struct native_key *key = table_key(&source->summary->natives, id + 1);
   const struct native_row *row = table_row(&source->summary->natives, id + 1);
-  return HASH(NUMBER(key, site), FIELD(kind, ruby_enum(kind_names[key->kind])), FIELD(branches, boolean(key->branches)),
+  return HASH(NUMBER(key, site), FIELD(kind, ruby_enum(kind_names[key->kind])), FIELD(role, ruby_enum(native_role_names[key->role])),
               NUMBER(row, count), NUMBER(row, time), FIELD(stack, stack_in(&source->summary->native_symbols, row->stack)));
 }
 

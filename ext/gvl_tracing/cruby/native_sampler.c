@@ -40,6 +40,10 @@ static struct {
   uint32_t timed_thread; // An OS thread's id, or 0 while there is no timer.
   uint64_t filled;
 
+  // The holder's, and its handler's. See NATIVE_ROLE_TABLE.
+  _Atomic hold_id in_c_method; // The hold whose last Ruby sample found a C method.
+  atomic_bool has_nearby, wants_anchor;
+
   // Slot number N is slots[N % SLOTS], and is the drain thread's from its record until `unwound` has passed it.
   struct slot *slots; // Kept for the life of the process.
   _Atomic uint64_t unwound;
@@ -87,13 +91,24 @@ static void record_slot(const struct traced_thread *holder) {
 
 // ---- In the signal handler.
 
+// Without a role, there is nothing to take.
+static struct native_sample wanted_sample(const struct traced_thread *holder) {
+  if (native.wants_anchor) return (struct native_sample){KIND_C_CALL, NATIVE_ANCHOR};
+  if (tracer.gc_pausing) return (struct native_sample){KIND_GC, tracer_needs(FEATURE_GC) ? NATIVE_STACK : NATIVE_NO_ROLE};
+
+  int64_t stall = stall_so_far(holder, KIND_C_CALL);
+  if (stall) return (struct native_sample){KIND_C_CALL, NATIVE_STACK, stall};
+  if (native.in_c_method != holder_current()) return (struct native_sample){0};
+  native.has_nearby = true;
+  return (struct native_sample){KIND_C_CALL, NATIVE_NEARBY};
+}
+
 static void take_interrupted(const void *context) {
   const struct traced_thread *holder = holder_of(holder_current());
   if (!holder || holder->os_thread_id != cpu_timer_thread_id()) return;
 
-  struct native_sample sample = {KIND_C_CALL, .stall = stall_so_far(holder, KIND_C_CALL)};
-  if (tracer.gc_pausing && tracer_needs(FEATURE_GC)) sample.kind = KIND_GC;
-  struct slot *slot = sample.stall || sample.kind == KIND_GC ? next_slot(sample, monotonic_now()) : NULL;
+  struct native_sample sample = wanted_sample(holder);
+  struct slot *slot = sample.role ? next_slot(sample, monotonic_now()) : NULL;
   if (!slot) return;
 
   snapshot_take_interrupted(&slot->snapshot, context);
@@ -124,7 +139,7 @@ static void move_timer(const struct traced_thread *holder) {
 // stack, or recorded the stall's Ruby sample first.
 static void take_blocked(const struct traced_thread *holder) {
   int64_t cpu = nanoseconds_on(holder->cpu_clock);
-  struct native_sample sample = {KIND_BLOCKED, .stall = stall_so_far(holder, KIND_BLOCKED)};
+  struct native_sample sample = {KIND_BLOCKED, NATIVE_STACK, stall_so_far(holder, KIND_BLOCKED)};
   struct slot *slot = sample.stall ? next_slot(sample, monotonic_now()) : NULL;
   if (!slot || !snapshot_take_blocked(&slot->snapshot, holder->os_thread_id)) return;
 
@@ -142,7 +157,7 @@ static void close_branch_event(void) {
 // emptied until after their record.
 static void take_branches(const struct traced_thread *holder) {
   uint64_t request = native.meter->requests;
-  struct native_sample sample = {KIND_C_CALL, true, stall_so_far(holder, KIND_C_CALL)};
+  struct native_sample sample = {KIND_C_CALL, NATIVE_BRANCHES, stall_so_far(holder, KIND_C_CALL)};
   if (holder->os_thread_id != drain.event_thread) close_branch_event();
   if (sample.stall && !drain.event_thread) branch_event_open(&drain.event, drain.event_thread = holder->os_thread_id);
 
@@ -186,8 +201,10 @@ bool native_sampler_unwind(uint64_t number, struct native_sample *sample) {
   const struct slot *slot = &native.slots[number % SLOTS];
   *sample = slot->sample;
   drain.unwinder.libdw = native.libdw;
-  if (slot->is_valid && sample->branches) sample->stack = unwinder_branches(&drain.unwinder, &slot->branches, slot->at);
-  if (slot->is_valid && !sample->branches) sample->stack = unwinder_stack(&drain.unwinder, &slot->snapshot, slot->at);
+  if (slot->is_valid) {
+    sample->stack = sample->role == NATIVE_BRANCHES ? unwinder_branches(&drain.unwinder, &slot->branches, slot->at)
+                                                    : unwinder_stack(&drain.unwinder, &slot->snapshot, slot->at);
+  }
   native.unwound = number + 1;
   return sample->stack.depth;
 }
@@ -220,6 +237,14 @@ struct native_obstacles native_sampler_prepare(bool with_branches) {
 }
 
 bool native_sampler_is_on(void) { return native.on; }
+
+// A thread's signal to itself arrives before `raise` returns, so it interrupts nothing.
+void native_sampler_note_sample(bool in_c_method) {
+  native.wants_anchor = in_c_method && native.has_nearby && cpu_timers_have_signal(&native.timers);
+  if (native.wants_anchor) (void)raise(native.timers.signal);
+  native.wants_anchor = native.has_nearby = false;
+  native.in_c_method = in_c_method ? holder_current() : 0;
+}
 
 static bool switch_on(void) {
   if (!native.slots) native.slots = calloc(SLOTS, sizeof *native.slots);

@@ -1,7 +1,8 @@
 // Finds out where inside a C call, or a collection, the main Ractor's holder is.
 //
 //  1. The drain thread keeps a timer on the CPU clock of a holder that the sampler (cruby/sampler.h) follows.
-//  2. The timer's signal runs a handler on the holder. Unless the holder stalls or collects, that returns at once.
+//  2. The timer's signal runs a handler on the holder. Unless the holder stalls, collects or was last found in a C
+//     method, that returns at once.
 //     Otherwise it copies the registers and the stack to a slot, and pushes a record with the slot's number. It never
 //     unwinds, allocates or waits, and does not call Ruby.
 //  3. The drain thread unwinds the copy as it normalizes that record, so the event comes before the stall's Ruby sample.
@@ -30,6 +31,9 @@ struct native_obstacles native_sampler_prepare(bool with_branches);
 // For the main Ractor's holder. Installs or removes the handler, as the features in use demand.
 void native_sampler_switch(bool recording);
 bool native_sampler_is_on(void);
+
+// For the holder while sampling is on, just before it records its own Ruby stack.
+void native_sampler_note_sample(bool in_c_method);
 
 // For a forked child, which has the handler, and neither the timer nor the drain thread.
 void native_sampler_forget(void);

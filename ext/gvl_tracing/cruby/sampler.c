@@ -206,6 +206,7 @@ static NEVER_INLINE void record_own_stack(const struct traced_thread *thread, st
   // A tick from before a blocking call belongs to an earlier hold, and would blame that call.
   if (TICKS_OUTLAST_BLOCKING_CALLS && !was_requested && stack_ends_in_c_method(&stack)) return;
 
+  if (native_sampler_is_on()) native_sampler_note_sample(stack_ends_in_c_method(&stack));
   seen.stack = &stack;
   record_observation(thread, &seen);
 }

@@ -7,6 +7,7 @@ const struct text reason_names[] = {REASON_TABLE(ENUM_AS_TEXT)};
 const struct text gc_trigger_names[] = {GC_TRIGGER_TABLE(ENUM_AS_TEXT)};
 const struct text gc_major_names[] = {GC_MAJOR_TABLE(ENUM_AS_TEXT)};
 const struct text kind_names[] = {KIND_TABLE(ENUM_AS_TEXT)};
+const struct text native_role_names[] = {NATIVE_ROLE_TABLE(ENUM_AS_TEXT)};
 const struct text span_end_names[] = {SPAN_END_TABLE(ENUM_AS_TEXT)};
 const struct text lock_action_names[] = {LOCK_ACTION_TABLE(ENUM_AS_TEXT)};
 const struct text lock_kind_names[] = {LOCK_KIND_TABLE(ENUM_AS_TEXT)};

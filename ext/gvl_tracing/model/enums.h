@@ -65,6 +65,16 @@
   X(KIND_BLOCKED, "blocked") \
   X(KIND_DESCHEDULED, "descheduled")
 
+// What a native sample is. A C method that checks for interrupts never stalls, so its stacks are taken NEARBY: between
+// two Ruby samples that both found a C method. Other code may have run meanwhile. An ANCHOR is taken inside the second
+// sample, so it shows which native function the method is, and thereby which of them are really its own.
+#define NATIVE_ROLE_TABLE(X) \
+  X(NATIVE_NO_ROLE, "") \
+  X(NATIVE_STACK, "stack") \
+  X(NATIVE_BRANCHES, "branches") \
+  X(NATIVE_NEARBY, "nearby") \
+  X(NATIVE_ANCHOR, "anchor")
+
 // How a span left its thread. A PAUSED span may open again under the same id; a CUT one never finished.
 #define SPAN_END_TABLE(X) \
   X(SPAN_RETURNED, "") \
@@ -115,6 +125,7 @@ enum reason { REASON_TABLE(ENUM_AS_CONSTANT) REASON_COUNT };
 enum gc_trigger { GC_TRIGGER_TABLE(ENUM_AS_CONSTANT) GC_TRIGGER_COUNT };
 enum gc_major { GC_MAJOR_TABLE(ENUM_AS_CONSTANT) GC_MAJOR_COUNT };
 enum kind { KIND_TABLE(ENUM_AS_CONSTANT) KIND_COUNT };
+enum native_role { NATIVE_ROLE_TABLE(ENUM_AS_CONSTANT) NATIVE_ROLE_COUNT };
 enum span_end { SPAN_END_TABLE(ENUM_AS_CONSTANT) SPAN_END_COUNT };
 enum lock_action { LOCK_ACTION_TABLE(ENUM_AS_CONSTANT) LOCK_ACTION_COUNT };
 enum lock_kind { LOCK_KIND_TABLE(ENUM_AS_CONSTANT) LOCK_KIND_COUNT };
@@ -128,6 +139,7 @@ extern const struct text reason_names[REASON_COUNT];
 extern const struct text gc_trigger_names[GC_TRIGGER_COUNT];
 extern const struct text gc_major_names[GC_MAJOR_COUNT];
 extern const struct text kind_names[KIND_COUNT];
+extern const struct text native_role_names[NATIVE_ROLE_COUNT];
 extern const struct text span_end_names[SPAN_END_COUNT];
 extern const struct text lock_action_names[LOCK_ACTION_COUNT];
 extern const struct text lock_kind_names[LOCK_KIND_COUNT];

@@ -87,9 +87,9 @@ struct sample {
 // library's file. A caller's is the last byte of its call.
 struct native_sample {
   enum kind kind; // KIND_C_CALL, KIND_BLOCKED or KIND_GC.
-  bool branches;  // The frames are no stack, but the last branches, newest first: each one's target, and then its source.
+  enum native_role role;
   int64_t stall;  // As in struct sample, so far.
-  struct stack stack;
+  struct stack stack; // For NATIVE_BRANCHES, newest first: each one's target, and then its source.
 };
 
 // A wait lasts for the thread's present slice of STATE_WAITING.
@@ -160,7 +160,7 @@ struct lock_change {
   F("used", lock.used, FIELD_INT64)
 #define NATIVE_FIELDS(F, E) \
   E("kind", native.kind, kind, KIND_COUNT) \
-  F("branches", native.branches, FIELD_BOOL) \
+  E("role", native.role, native_role, NATIVE_ROLE_COUNT) \
   F("stall", native.stall, FIELD_INT64) \
   F("stack", native.stack, FIELD_STACK)
 #define LOSS_FIELDS(F, E) F("lost", lost, FIELD_UINT64)

@@ -3,7 +3,7 @@
 require "zlib"
 
 module GvlTracing
-  # A 64-bit, little-endian ELF file, read as far as telling which build it is. It stays open, so that what is
+  # A 64-bit, little-endian ELF file, read as far as telling which build it is, and where its code lies. It stays open, so that what is
   # named later is the file that was checked.
   class ElfFile
     Segment = Data.define(:type, :flags, :offset, :address, :size)
@@ -15,6 +15,8 @@ module GvlTracing
     CHUNK_BYTES = 1024 * 1024
     LOAD = 1
     NOTE = 4
+    UNWIND_INDEX = 0x6474e550
+    UNWIND_INDEX_HEAD = "\x01\x1B\x03\x3B".b # Its version and encodings, as every linker writes them.
     EXECUTABLE = 1
     BUILD_ID = ["GNU\0".b, 3].freeze # The note's owner and type.
 
@@ -61,6 +63,15 @@ module GvlTracing
     def build?(id) = id.start_with?("crc32:") ? code.any? { |segment| checksum(segment) == id } : build_id == id
 
     def code = @segments.select { |segment| segment.type == LOAD && segment.flags.anybits?(EXECUTABLE) }
+
+    # Where each function that has unwind tables begins, in order. Stripping a file keeps these.
+    def function_starts
+      index = @segments.find { |segment| segment.type == UNWIND_INDEX } or return []
+      table = read(index.offset, [index.size, @io.size].min)
+      return [] unless table.start_with?(UNWIND_INDEX_HEAD)
+
+      table.byteslice(12..).to_s.unpack("l<*").each_slice(2).map { |pair| index.address + pair.first.to_i }
+    end
 
     def close = @io.close
 

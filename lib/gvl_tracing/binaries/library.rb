@@ -41,11 +41,23 @@ module GvlTracing
       entry if entry && address < entry.start + entry.size
     end
 
+    # As symbol_at, but a function that has no symbol is called by where it begins, as in "libx.so+0x1a40".
+    def function_at(address)
+      symbol_at(address) || begin
+        starts = (@starts ||= @binary&.function_starts || [])
+        after = starts.bsearch_index { |start| start > address }
+        start = starts.fetch(after - 1) if after&.positive?
+        Binutils::Entry.new(start, starts.fetch(after) - start, name_of(start)) if start && after
+      end
+    end
+
+    def name_of(address) = @build_id.empty? ? name : "#{name}+0x#{address.to_s(16)}"
+
     # Of several names for one address, the plainest is kept.
     def symbols
       @symbols ||= using(@debug_file || @binary, []) do |file|
         entries = Binutils.symbols(file)
-        @problem = "#{path} is stripped, so only its exported functions have names. Install its debug symbols." if entries.empty?
+        @problem = "#{path} is stripped, so only its exported functions have names. Install its debug symbols, or build it from source." if entries.empty?
         entries = Binutils.symbols(@binary || file, exported: true) if entries.empty?
         entries.sort_by { |entry| [entry.start, entry.text[/\A_*/].to_s.size, entry.text.size, entry.text] }.uniq(&:start)
       end

@@ -5,7 +5,7 @@ require_relative "library"
 module GvlTracing
   # Gives names and lines to the addresses in a trace.
   class Symbolizer
-    # It reads like a frame of Ruby's. Without a `symbol`, `method_name` is "library+0xaddress". `inlines` are the frames
+    # It reads like a frame of Ruby's. Without a `symbol`, `method_name` is "library+0x1a40". `inlines` are the frames
     # that were inlined into this one here, innermost first.
     Frame = Data.define(:method_name, :path, :line, :symbol, :library, :address, :inlined, :inlines)
 
@@ -47,9 +47,9 @@ module GvlTracing
 
     def frame_at(library, address, name, place, inlines)
       symbol = name && Symbolizer.plain(name)
-      unnamed = library.build_id.empty? ? library.name : "#{library.name}+0x#{address.to_s(16)}"
+      method_name = symbol || library.function_at(address)&.text || library.name_of(address)
       file = place&.file
-      Frame.new(method_name: symbol || unnamed, path: file || "", line: (file && place&.line) || 0, symbol:, library:,
+      Frame.new(method_name:, path: file || "", line: (file && place&.line) || 0, symbol:, library:,
         address:, inlined: inlines.nil?, inlines: inlines || [])
     end
   end

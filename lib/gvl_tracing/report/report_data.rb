@@ -33,7 +33,7 @@ module GvlTracing
     WaitRow = Data.define(:span, :thread, :link, :at, :waited)
     BlameRow = Data.define(:span, :kind, :kinds, :site, :caused, :estimated, :threads)
     Address = Data.define(:path, :build_id, :offset)
-    NativeRow = Data.define(:site, :kind, :branches, :addresses, :count, :time)
+    NativeRow = Data.define(:site, :kind, :role, :addresses, :count, :time)
     Group = Data.define(:key, :slices, :rate)
 
     Slowest = Data.define(:matched, :instances)

@@ -159,7 +159,7 @@ module GvlTracing
     def native_rows
       addresses = {} #: Hash[Integer, ReportData::Address]
       @tables[:natives].select { |row| row[:stack].any? }.map do |row|
-        ReportData::NativeRow.new(site: @sites.fetch(row[:site]), kind: row[:kind], branches: row[:branches], count: row[:count],
+        ReportData::NativeRow.new(site: @sites.fetch(row[:site]), kind: row[:kind], role: row[:role], count: row[:count],
           time: row[:time], addresses: row[:stack].map { |entry| addresses[entry] ||= address(entry) })
       end
     end

@@ -14,13 +14,13 @@ static void begin(void) {
   summary = summary_new(&report_limits, 0);
 }
 
-static void add(enum kind kind, bool branches, int64_t stall, uint32_t address) {
+static void add(enum kind kind, enum native_role role, int64_t stall, uint32_t address) {
   struct frame frame = {TEXT("ab12"), TEXT("/lib/x.so"), address};
   native_samples_add(&samples, summary,
-                     &(struct event){EVENT_NATIVE, HOLDER, .native = {kind, branches, stall * MILLISECOND, {&frame, 1}}});
+                     &(struct event){EVENT_NATIVE, HOLDER, .native = {kind, role, stall * MILLISECOND, {&frame, 1}}});
 }
 
-static void native(enum kind kind, int64_t stall) { add(kind, false, stall, 7); }
+static void native(enum kind kind, int64_t stall) { add(kind, NATIVE_STACK, stall, 7); }
 
 static void ruby(enum kind kind, int64_t stall, bool partial, uint32_t site) {
   struct sample sample = {kind, false, stall * MILLISECOND, kind == KIND_GC ? 0 : stall * MILLISECOND, .partial = partial};
@@ -79,9 +79,22 @@ static void test_a_call_that_has_not_returned_has_no_site(void) {
   CHECK_EQ(count_at(NO_SITE), 1);
 }
 
+static void test_nearby_stacks_count_only_with_an_anchor(void) {
+  begin();
+  for (uint32_t site = 1; site <= 2; site++) {
+    add(KIND_C_CALL, NATIVE_NEARBY, 0, 7);
+    if (site == 2) add(KIND_C_CALL, NATIVE_ANCHOR, 0, 8);
+    ruby(KIND_RUBY, 0, false, site);
+  }
+  add(KIND_C_CALL, NATIVE_NEARBY, 0, 7);
+  native_samples_flush(&samples, summary);
+  CHECK_EQ(count_at(NO_SITE) + count_at(1), 0);
+  CHECK_EQ(count_at(2), 2);
+}
+
 static void test_a_site_keeps_one_list_of_branches(void) {
   begin();
-  for (uint32_t address = 1; address <= 9; address++) add(KIND_C_CALL, true, address, address);
+  for (uint32_t address = 1; address <= 9; address++) add(KIND_C_CALL, NATIVE_BRANCHES, address, address);
   ruby(KIND_C_CALL, 30, false, 1);
   CHECK_EQ(table_last(&summary->natives), 1);
   CHECK_EQ(summary->native_symbols.stacks.count, 1);
@@ -91,14 +104,14 @@ static void test_intervals_add_up_and_a_limit_spares_ruby_stacks(void) {
   struct summary *total = summary_new(&monitor_limits, 0);
   for (int interval = 0; interval < 2; interval++) {
     begin();
-    for (uint32_t address = 0; address < 1000; address++) add(KIND_C_CALL, false, 1, address);
+    for (uint32_t address = 0; address < 1000; address++) add(KIND_C_CALL, NATIVE_STACK, 1, address);
     native_samples_flush(&samples, summary);
     summary_merge(total, summary);
   }
   CHECK_EQ(count_in(total, NO_SITE), 2000);
   CHECK(!total->natives.overflowed);
 
-  for (uint32_t address = 0; address < 20000; address++) add(KIND_C_CALL, false, 1, address);
+  for (uint32_t address = 0; address < 20000; address++) add(KIND_C_CALL, NATIVE_STACK, 1, address);
   native_samples_flush(&samples, total);
   CHECK(total->natives.overflowed && !total->stacks_overflowed && !total->failed);
   summary_free(total);
@@ -109,6 +122,7 @@ int main(void) {
   RUN(test_none_goes_to_a_sample_that_met_no_such_stall_or_to_a_later_one);
   RUN(test_those_near_the_boundary_between_two_calls_go_to_neither);
   RUN(test_a_call_that_has_not_returned_has_no_site);
+  RUN(test_nearby_stacks_count_only_with_an_anchor);
   RUN(test_a_site_keeps_one_list_of_branches);
   RUN(test_intervals_add_up_and_a_limit_spares_ruby_stacks);
   summary_free(summary);

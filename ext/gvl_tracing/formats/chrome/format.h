@@ -13,10 +13,6 @@ enum { CHROME_FORMAT_VERSION = 1, OS_VIEW_PID = 0, THREAD_LABEL_ROOM = 32 };
 #define CATEGORY_SAMPLE TEXT("sample")
 #define CATEGORY_NATIVE TEXT("native")
 
-// Names in CATEGORY_NATIVE.
-#define NATIVE_STACK TEXT("stack")
-#define NATIVE_BRANCHES TEXT("branches")
-
 // What a thread without a name is called. The text is in `room`.
 static inline struct text nameless_thread_label(char room[THREAD_LABEL_ROOM], uint32_t tid, bool other_ractor) {
   (void)snprintf(room, THREAD_LABEL_ROOM, "Thread %" PRIu32 "%s", tid, other_ractor ? " in a Ractor" : "");

@@ -61,7 +61,7 @@ module GvlTracing
     private
 
     def function_of(frame)
-      symbol = frame.library.symbol_at(frame.address)
+      symbol = frame.library.function_at(frame.address)
       [frame.library, symbol] if symbol
     end
 
@@ -69,7 +69,7 @@ module GvlTracing
       leaves = @stacks.group_by { |stack| stack.frames.fetch(0).then { |frame| function_of(frame) || frame.library } }
       stacks = leaves.values.max_by { |same| same.sum(&:count) } or raise Error, "the trace has native samples only of blocked calls"
       frame = stacks.fetch(0).frames.fetch(0)
-      function_of(frame) or raise Error, "the most sampled code, in #{frame.library.name}, has no name. #{frame.library.problem}".strip
+      function_of(frame) or raise Error, "the most sampled code, in #{frame.library.name}, cannot be shown. #{frame.library.problem}".strip
     end
 
     # A function that was inlined is found in the one that has most of its samples.

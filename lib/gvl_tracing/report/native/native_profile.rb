@@ -3,6 +3,7 @@
 require_relative "../../binaries/symbolizer"
 require_relative "native_call"
 require_relative "native_stack"
+require_relative "own_frames"
 
 module GvlTracing
   # A report's native samples, with names. Making one reads the libraries that the trace names, and runs binutils.
@@ -16,9 +17,14 @@ module GvlTracing
 
     def initialize(data, symbolizer)
       @data = data
-      @frames = name_addresses(symbolizer)
-      @branch_rows, rows = data.native_rows.partition(&:branches)
-      @stacks = rows.map { |row| NativeStack.of(row, @frames.fetch_values(*row.addresses)) }
+      @branch_rows, rows = data.native_rows.partition { |row| row.role == :branches }
+      own = OwnFrames.new(symbolizer).of(rows)
+      @frames = name_addresses(own.flat_map(&:addresses) + @branch_rows.flat_map(&:addresses), symbolizer)
+      @stacks = own.map do |one|
+        row = one.row
+        NativeStack.new(site: row.site, kind: row.kind, frames: @frames.fetch_values(*one.addresses), whole: one.whole,
+          count: row.count, time: row.time)
+      end
       @stacks_by_site = @stacks.group_by { |stack| key_of(stack) }
     end
 
@@ -66,9 +72,8 @@ module GvlTracing
       [(row.kind == :ruby) ? :c_call : row.kind, site.location, site.method_name, site.noticed_at]
     end
 
-    def name_addresses(symbolizer)
-      addresses = @data.native_rows.flat_map(&:addresses).uniq
-      addresses.group_by { |address| symbolizer.library(address.path, address.build_id) }.flat_map do |library, own|
+    def name_addresses(addresses, symbolizer)
+      addresses.uniq.group_by { |address| symbolizer.library(address.path, address.build_id) }.flat_map do |library, own|
         frames = symbolizer.frames(library, own.map(&:offset))
         own.map { |address| [address, frames.fetch(address.offset)] } #: Array[[ReportData::Address, Symbolizer::Frame]]
       end.to_h

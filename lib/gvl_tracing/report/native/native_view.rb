@@ -60,7 +60,7 @@ module GvlTracing
 
     def end_of(frame)
       inner = frame.inlines.first || frame
-      view_of(inner).then { |view| inner.symbol ? view.with(name: "#{view.name} [#{frame.address.to_s(16)}]") : view }
+      view_of(inner).then { |view| view.with(name: "#{view.name} [#{frame.address.to_s(16)}]") }
     end
 
     def location(frame)

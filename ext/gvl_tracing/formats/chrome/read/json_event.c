@@ -176,13 +176,13 @@ static void decode_sample(struct decoder *decoder) {
 }
 
 static void decode_native(struct decoder *decoder) {
-  struct text name = fields_text(decoder->fields, FIELD_NAME);
-  if (!text_equal(name, NATIVE_STACK) && !text_equal(name, NATIVE_BRANCHES)) return;
+  uint8_t role = enum_value(decoder->fields, FIELD_NAME, native_role_names, NATIVE_ROLE_COUNT, NATIVE_NO_ROLE);
+  if (!role) return; // It is the lane's title, or a later version's.
 
   take_time(decoder);
   decoder->json->tid = id(decoder, ARG_TID);
   decoder->json->value = enum_value(decoder->fields, ARG_KIND, kind_names, KIND_COUNT, KIND_UNKNOWN);
-  decoder->json->qualifier = text_equal(name, NATIVE_BRANCHES);
+  decoder->json->qualifier = role;
   struct json_event_details details = {.id = id(decoder, ARG_STACK)};
   details.stall = amount(decoder, ARG_STALL);
   describe(decoder, JSON_EVENT_NATIVE, details);

@@ -88,12 +88,17 @@ static uint32_t define(struct chrome_samples *samples, struct json_output *json,
   return samples->stacks_before + id;
 }
 
+// 0 for a stack that is empty, or does not fit even in an empty table.
+static uint32_t stack_id(struct chrome_samples *samples, struct json_output *json, struct stack stack) {
+  if (!stack.depth) return 0;
+  uint32_t id = define(samples, json, stack);
+  return id ? id : define(samples, json, stack);
+}
+
 void samples_write(struct chrome_samples *samples, struct json_output *json, const struct track *track,
                    const struct event *event, struct leading_sample *leading) {
   const struct sample *sample = &event->sample;
-  if (!sample->stack.depth) return;
-  uint32_t id = define(samples, json, sample->stack);
-  if (!id) id = define(samples, json, sample->stack);
+  uint32_t id = stack_id(samples, json, sample->stack);
   if (!id) return;
 
   bool shows_code = sample->kind != KIND_GC && sample->kind != KIND_DESCHEDULED;
@@ -118,16 +123,14 @@ void samples_write(struct chrome_samples *samples, struct json_output *json, con
 
 void samples_write_native(struct chrome_samples *samples, struct json_output *json, const struct event *event) {
   const struct native_sample *sample = &event->native;
-  if (!sample->stack.depth) return;
-  uint32_t id = define(samples, json, sample->stack);
-  if (!id) id = define(samples, json, sample->stack);
+  uint32_t id = stack_id(samples, json, sample->stack);
   if (!id) return;
 
   if (!samples->native_lane_titled) json_title_lane(json, event->time, CATEGORY_NATIVE, 0, TEXT("Native samples"));
   samples->native_lane_titled = true;
 
   json_open_in_lane(json, 'n', event->time, CATEGORY_NATIVE, 0);
-  JSON_PUT(json, ",\"name\":", quoted, sample->branches ? NATIVE_BRANCHES : NATIVE_STACK);
+  JSON_PUT(json, ",\"name\":", quoted, native_role_names[sample->role]);
   JSON_PUT(json, ",\"args\":{\"tid\":", number, event->tid);
   JSON_PUT(json, ",\"stack\":", number, id);
   JSON_PUT(json, ",\"kind\":", quoted, kind_names[sample->kind]);

@@ -1,0 +1,48 @@
+# frozen_string_literal: true
+
+module GvlTracing
+  # Cuts native stacks down to the part that the Ruby stack does not stand for: all inside the innermost frame of the
+  # interpreter, or of a JIT.
+  class OwnFrames
+    # `whole` tells whether that frame was found.
+    Part = Data.define(:row, :addresses, :whole)
+
+    INTERPRETER = /\A(vm_exec_core|vm_exec|rb_vm_exec)\z/
+    DISPATCH = /\A(vm_sendish|vm_call\w*|(ractor_safe_)?call_cfunc_\w+|rb_vm_(opt_)?send\w*)\z/
+
+    def initialize(symbolizer)
+      @symbolizer = symbolizer
+      @symbols = {}
+    end
+
+    # A Part for each row that counts. One that was taken only nearby does if it entered native code by the same function
+    # as an anchor of its site.
+    def of(rows)
+      anchors, parts = rows.map { |row| part(row) }.partition { |one| one.row.role == :anchor }
+      entries = anchors.filter_map { |one| entry(one) }.to_set
+      parts.select { |one| one.row.role == :stack || entries.include?(entry(one)) }
+    end
+
+    private
+
+    def part(row)
+      all = row.addresses
+      ruby = all.index { |address| address.build_id.empty? || INTERPRETER.match?(symbol(address)) }
+      own = ruby ? all.first(ruby).reverse.drop_while { |address| DISPATCH.match?(symbol(address)) }.reverse : all
+      Part.new(row:, addresses: own.empty? ? all.first(1) : own, whole: !ruby.nil?)
+    end
+
+    # The rows of one data share their Sites.
+    def entry(part)
+      function = symbol(part.addresses.fetch(-1)) if part.whole
+      [part.row.site.object_id, function] if function
+    end
+
+    def symbol(address)
+      @symbols.fetch(address) do
+        entry = @symbolizer.library(address.path, address.build_id).symbol_at(address.offset)
+        @symbols[address] = entry && Symbolizer.plain(entry.text)
+      end
+    end
+  end
+end
