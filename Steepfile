@@ -4,6 +4,6 @@ target :lib do
   check "lib"
   configure_code_diagnostics { |levels| levels[Steep::Diagnostic::Ruby::UnannotatedEmptyCollection] = nil }
   signature "sig"
-  library "fileutils", "io-console", "json", "net-http", "openssl", "optparse", "pathname", "shellwords", "socket", "tempfile",
+  library "fileutils", "io-console", "json", "net-http", "open3", "openssl", "optparse", "pathname", "shellwords", "socket", "tempfile",
     "time", "timeout", "tmpdir", "uri", "zlib"
 end

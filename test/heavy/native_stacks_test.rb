@@ -140,7 +140,7 @@ class NativeStacksTest < GvlTest
       #{with_digester}
       require #{NativeCode.library("signal_flood").dump}
       GC.auto_compact = true
-      long = #{(RUBY_VERSION < "3.3") ? 0.25 : 0.04}
+      long = #{LONG / 2 + 0.05}
       GvlTracing.start("out.json", native: true, fork: :ignore) do
         SignalFlood.start
         samples = 0

@@ -77,6 +77,13 @@ class RailsTest < GvlTest
     assert_equal [worker.to_i], dumped[:threads].map { |thread| thread[:pid] }.uniq
   end
 
+  def test_the_native_setting_applies_to_the_whole_process
+    app = RailsApp.new(scratch).configure(native: true, output: "out.json")
+    app.run("ruby", "-r./config/environment", "-e", "Thread.new { loop { sleep 0.001 } }; Array.new(300_000) { rand.to_s }.sort")
+
+    assert_includes GvlTracing::Report.load(app.path("out.json"), native: true).to_h[:native].map { |call| call[:method] }, "Array#sort"
+  end
+
   def test_the_railtie_loads_under_gvl_tracing_run
     app = RailsApp.new(scratch)
     app.run("ruby", File.join(ROOT, "exe/gvl-tracing"), "run", "-o", "out.json", "--", "ruby", "-r./config/environment", "-e", "RankingJob.perform_now(1)")

@@ -27,8 +27,14 @@ static VALUE stop(VALUE self) {
   return self;
 }
 
+static double cpu_now(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+  return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
 static VALUE load(VALUE self, VALUE path, VALUE seconds) {
-  for (clock_t until = clock() + NUM2DBL(seconds) * CLOCKS_PER_SEC; clock() < until;) {
+  for (double until = cpu_now() + NUM2DBL(seconds); cpu_now() < until;) {
     void *library = dlopen(StringValueCStr(path), RTLD_NOW);
     if (!library) rb_raise(rb_eLoadError, "%s", dlerror());
     ((void (*)(void))dlsym(library, "work"))();
