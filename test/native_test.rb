@@ -7,7 +7,7 @@ require_relative "support/native_code"
 class NativeTest < GvlTest
   include NativeCode
 
-  CAUGHT = 'def caught = File.read("/proc/self/status")[/^SigCgt:\s*(\h+)/, 1].hex'
+  CAUGHT = 'def caught = File.read("/proc/self/status")[/^SigCgt:\s*(\h+)/, 1].hex >> 33 << 33' # glibc has 32 and 33.
 
   def test_names_the_hot_function_its_line_and_its_callers
     flags = (RUBY_VERSION < "3.3") ? [] : ["--yjit", "--yjit-call-threshold=1"]

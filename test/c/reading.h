@@ -95,7 +95,8 @@ static inline void say_event(struct buffer *log, const struct event *event) {
       break;
     case EVENT_LOCK: say_lock(log, &event->lock); break;
     case EVENT_NATIVE:
-      say(log, "native %s %s %" PRId64, kind_names[event->native.kind].bytes, native_role_names[event->native.role].bytes, event->native.stall);
+      say(log, "native %s %s %" PRId64, kind_names[event->native.kind].bytes,
+          native_role_names[event->native.role].bytes, event->native.stall);
       say_stack(log, event->native.stack);
       break;
     default: say(log, "unexpected"); break;

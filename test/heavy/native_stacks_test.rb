@@ -32,6 +32,8 @@ class NativeStacksTest < GvlTest
         GvlTracing.start("out.json", native: true) { calls.each { |call| 2.times { naps(2) && call.call } } }
       RUBY
       REAL_CALLS.each do |(method, kind), function|
+        next if method == "String#match?" && RUBY_VERSION < "3.3" # It takes two samples in one hold.
+
         call = call_in(report, method, kind)
         assert symbols(call[:stack]).grep(function).any?, call
         refute_includes symbols(call[:stack]), "vm_exec_core"
@@ -41,15 +43,19 @@ class NativeStacksTest < GvlTest
 
   def test_a_blocked_call_shows_its_system_call_and_its_callers_and_is_not_interrupted
     run = recorded("Digester.nap(#{LONG})\nnote interrupted: Array.new(300) { Digester.digest(0.0005) && Digester.nap(0.0002) }.last")
-    call = call_in(native_report(run.path("out.json")), "Digester.nap", "blocked")
+    assert_equal 0, run[:interrupted]
+    return if RUBY_VERSION < "3.3" # Its sample comes only after the call.
 
-    assert_equal [0, "scenario.rb:4", "clock_nanosleep"], [run[:interrupted], call[:location], call[:system_call]]
+    call = call_in(native_report(run.path("out.json")), "Digester.nap", "blocked")
+    assert_equal ["scenario.rb:4", "clock_nanosleep"], call.values_at(:location, :system_call)
     assert_equal %w[wait_for_reply nap], symbols(call[:stack]).last(2)
   end
 
   def test_a_method_that_checks_for_interrupts_gets_no_stack_of_the_code_between_its_calls
+    skip "Ruby 3.2 takes only one sample in a hold" if RUBY_VERSION < "3.3"
+
     run = recorded(<<~RUBY)
-      text, deadline = "some words of text x " * 20, cpu_now + #{(RUBY_VERSION < "3.3") ? 5 : 1}
+      text, deadline = "some words of text x " * 20, cpu_now + 1
       text.match?(/(\\w+) \\1 x/) || Digester.fold(0.00001) while cpu_now < deadline
     RUBY
     refute_includes symbols(call_in(native_report(run.path("out.json")), "String#match?")[:functions]), "fold"

@@ -17,7 +17,7 @@ module NativeCode
     def library(name) = (@libraries ||= {})[name] ||= compile("#{SOURCES}/#{name}.c", "#{folder}/#{name}.so")
 
     def compile(source, output, *flags, compiler: "cc")
-      tool(compiler, "-O2", "-g", "-fomit-frame-pointer", "-shared", "-fPIC", "-Wl,--build-id", *HEADERS, *flags, source, "-o", output)
+      tool(compiler, "-O2", "-g", "-fomit-frame-pointer", "-shared", "-fPIC", "-D_GNU_SOURCE", "-Wl,--build-id", *HEADERS, *flags, source, "-o", output)
       output
     end
 

@@ -6,9 +6,9 @@
 
 struct native_samples {
   struct buffer waiting;
-  struct symbols stacks;     // Of those that wait. They are not the summary's, which may be cut meanwhile.
-  uint32_t tid;              // Whose they are.
-  int64_t past[KIND_COUNT];  // How much of the present stall the earlier parts' Ruby samples have covered.
+  struct symbols stacks;    // Of those that wait. They are not the summary's, which may be cut meanwhile.
+  uint32_t tid;             // Whose they are.
+  int64_t past[KIND_COUNT]; // How much of the present stall the earlier parts' Ruby samples have covered.
 };
 
 void native_samples_add(struct native_samples *samples, struct summary *summary, const struct event *event);

@@ -249,7 +249,8 @@ void summary_add_wait(struct summary *summary, struct wait_key key, const struct
   summary->failed |= !id;
 }
 
-void summary_add_native(struct summary *summary, struct native_key key, struct stack stack, int64_t count, int64_t time) {
+void summary_add_native(struct summary *summary, struct native_key key, struct stack stack, int64_t count,
+                        int64_t time) {
   bool is_branches = key.role == NATIVE_BRANCHES;
   key.stack = is_branches ? 0 : symbols_add_stack(&summary->native_symbols, stack);
   uint32_t id = key.stack || is_branches ? table_add(&summary->natives, TABLE_KEY(key), PRIORITY_ORDINARY) : 0;
@@ -380,7 +381,8 @@ static void merge_native(struct merge merge, uint32_t id) {
   const struct native_row *row = table_row(&merge.from->natives, id);
   if (!row->stack) return;
   key.site = site_in(merge, key.site);
-  summary_add_native(merge.into, key, symbols_stack(&merge.from->native_symbols, row->stack, frames), row->count, row->time);
+  summary_add_native(merge.into, key, symbols_stack(&merge.from->native_symbols, row->stack, frames), row->count,
+                     row->time);
 }
 
 void summary_merge(struct summary *into, const struct summary *from) {

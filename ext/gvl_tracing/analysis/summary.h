@@ -182,7 +182,8 @@ void summary_charge(struct summary *summary, struct profile_key key, const struc
 void summary_add_wait(struct summary *summary, struct wait_key key, const struct wait_row *row);
 
 // Native samples have limits of their own, so they crowd out no Ruby stack. What does not fit is left out.
-void summary_add_native(struct summary *summary, struct native_key key, struct stack stack, int64_t count, int64_t time);
+void summary_add_native(struct summary *summary, struct native_key key, struct stack stack, int64_t count,
+                        int64_t time);
 
 // Adds the next interval of the same single process, under the same limits. Neither may be finished, or have groups.
 void summary_merge(struct summary *into, const struct summary *from);

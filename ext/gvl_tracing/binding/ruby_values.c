@@ -161,13 +161,16 @@ static VALUE stack_in(const struct symbols *symbols, uint32_t id) {
 static VALUE frame_row(const struct source *source, uint32_t id) { return frame_in(&source->summary->symbols, id); }
 static VALUE stack_row(const struct source *source, uint32_t id) { return stack_in(&source->summary->symbols, id); }
 
-static VALUE library_row(const struct source *source, uint32_t id) { return frame_in(&source->summary->native_symbols, id); }
+static VALUE library_row(const struct source *source, uint32_t id) {
+  return frame_in(&source->summary->native_symbols, id);
+}
 
 static VALUE native_row(const struct source *source, uint32_t id) {
   const struct native_key *key = table_key(&source->summary->natives, id + 1);
   const struct native_row *row = table_row(&source->summary->natives, id + 1);
-  return HASH(NUMBER(key, site), FIELD(kind, ruby_enum(kind_names[key->kind])), FIELD(role, ruby_enum(native_role_names[key->role])),
-              NUMBER(row, count), NUMBER(row, time), FIELD(stack, stack_in(&source->summary->native_symbols, row->stack)));
+  return HASH(NUMBER(key, site), FIELD(kind, ruby_enum(kind_names[key->kind])),
+              FIELD(role, ruby_enum(native_role_names[key->role])), NUMBER(row, count), NUMBER(row, time),
+              FIELD(stack, stack_in(&source->summary->native_symbols, row->stack)));
 }
 
 static VALUE site_row(const struct source *source, uint32_t id) {
@@ -259,7 +262,8 @@ static VALUE overflowed(const struct summary *summary) {
   return HASH(FIELD(threads, boolean(summary->threads.overflowed)), FIELD(spans, boolean(summary->spans.overflowed)),
               FIELD(stacks, boolean(summary->sites.overflowed || summary->stacks_overflowed)),
               FIELD(profile, boolean(summary->profile.overflowed)), FIELD(locks, boolean(summary->waits.overflowed)),
-              FIELD(links, boolean(summary->links.overflowed)), FIELD(groups, boolean(summary->groups.overflowed)), FIELD(native, boolean(summary->natives.overflowed)));
+              FIELD(links, boolean(summary->links.overflowed)), FIELD(groups, boolean(summary->groups.overflowed)),
+              FIELD(native, boolean(summary->natives.overflowed)));
 }
 
 static VALUE rows(const struct source *source, VALUE (*row)(const struct source *, uint32_t), size_t count) {

@@ -26,8 +26,8 @@ struct slot {
 
 static void on_signal(int signal, siginfo_t *info, void *context);
 
-// `busy` is a lock, which the handler and the drain thread only try, and which a holder that switches sampling spins
-// for. It is held for a few system calls at most.
+// `busy` is a lock, which is held for a few system calls at most. Sampling only tries it. Switching on and off, and the
+// end of a recording, spin for it.
 static struct {
   const struct stall_meter *meter;
   const struct libdw *_Atomic libdw;
@@ -60,6 +60,10 @@ static struct {
 
 static bool try_lock(void) { return !atomic_exchange(&native.busy, true); }
 static void unlock(void) { native.busy = false; }
+
+static void lock(void) {
+  while (!try_lock()) sched_yield();
+}
 
 // How long the holder has stalled, or 0 unless all that it does now belongs to the sample that will end the stall.
 // Where only ticks sample, Ruby code may run for a whole tick after the request.
@@ -94,7 +98,8 @@ static void record_slot(const struct traced_thread *holder) {
 // Without a role, there is nothing to take.
 static struct native_sample wanted_sample(const struct traced_thread *holder) {
   if (native.wants_anchor) return (struct native_sample){KIND_C_CALL, NATIVE_ANCHOR};
-  if (tracer.gc_pausing) return (struct native_sample){KIND_GC, tracer_needs(FEATURE_GC) ? NATIVE_STACK : NATIVE_NO_ROLE};
+  if (tracer.gc_pausing)
+    return (struct native_sample){KIND_GC, tracer_needs(FEATURE_GC) ? NATIVE_STACK : NATIVE_NO_ROLE};
 
   int64_t stall = stall_so_far(holder, KIND_C_CALL);
   if (stall) return (struct native_sample){KIND_C_CALL, NATIVE_STACK, stall};
@@ -131,7 +136,8 @@ static void move_timer(const struct traced_thread *holder) {
   if (thread == native.timed_thread) return;
 
   if (native.timed_thread) cpu_timer_stop(&native.timers, native.timer);
-  bool started = thread && cpu_timer_start(&native.timers, &native.timer, thread, holder->cpu_clock, TIMER_INTERVAL) == 0;
+  bool started =
+      thread && cpu_timer_start(&native.timers, &native.timer, thread, holder->cpu_clock, TIMER_INTERVAL) == 0;
   native.timed_thread = started ? thread : 0;
 }
 
@@ -211,6 +217,9 @@ bool native_sampler_unwind(uint64_t number, struct native_sample *sample) {
 
 void native_sampler_end(void) {
   if (!native.slots) return;
+  lock();
+  move_timer(NULL);
+  unlock();
   close_branch_event();
   unwinder_free(&drain.unwinder);
 }
@@ -261,7 +270,7 @@ void native_sampler_switch(bool recording) {
   bool wanted = recording && native.can_copy && (tracer_needs(FEATURE_NATIVE) || tracer.always[FEATURE_NATIVE]) &&
                 tracer_needs(FEATURE_STACKS) && tracer_may_use_signals();
   if (wanted != native.on) {
-    while (!try_lock()) sched_yield();
+    lock();
     native.on = wanted ? switch_on() : switch_off();
     unlock();
   }

@@ -5,10 +5,11 @@
 //     method, that returns at once.
 //     Otherwise it copies the registers and the stack to a slot, and pushes a record with the slot's number. It never
 //     unwinds, allocates or waits, and does not call Ruby.
-//  3. The drain thread unwinds the copy as it normalizes that record, so the event comes before the stall's Ruby sample.
+//  3. The drain thread unwinds the copy as it normalizes that record, so the event comes before the stall's Ruby
+//  sample.
 //
-// A CPU timer stands still while the holder is blocked, so then the drain thread makes the copy itself. It also reads the
-// holder's last branches, where the CPU records them.
+// A CPU timer stands still while the holder is blocked, so then the drain thread makes the copy itself. It also reads
+// the holder's last branches, where the CPU records them.
 #pragma once
 
 #include "cruby/tracer.h"

@@ -76,7 +76,8 @@ static void request_sample(const struct timeline *timeline, bool undecided, int6
   const struct traced_thread *holder = holder_of(hold);
   if (!holder && undecided) stall_meter_send(&sampler.meter); // If the last holder still runs, the job records that.
   bool only_ticks_sample = !stall_meters_can_send();
-  bool is_followed = holder && tracer_needs(FEATURE_STACKS) && (timeline->waiters || (has_lasted && !only_ticks_sample));
+  bool is_followed =
+      holder && tracer_needs(FEATURE_STACKS) && (timeline->waiters || (has_lasted && !only_ticks_sample));
   native_sampler_poll(is_followed ? holder : NULL);
   if (!is_followed) return;
 

@@ -181,8 +181,7 @@ static void recover_from_fork(void) {
 
 static int start_cpu_timer(struct stall_watch *watch) {
   if (!tracer_may_use_signals()) return ENOTSUP;
-  int error =
-      cpu_timer_start(&cpu_timers, &watch->cpu_timer, watch->os_thread_id, watch->cpu_clock, REQUEST_SPACING);
+  int error = cpu_timer_start(&cpu_timers, &watch->cpu_timer, watch->os_thread_id, watch->cpu_clock, REQUEST_SPACING);
   watch->has_cpu_timer = !error;
   return error;
 }

@@ -88,7 +88,7 @@ struct sample {
 struct native_sample {
   enum kind kind; // KIND_C_CALL, KIND_BLOCKED or KIND_GC.
   enum native_role role;
-  int64_t stall;  // As in struct sample, so far.
+  int64_t stall;      // As in struct sample, so far.
   struct stack stack; // For NATIVE_BRANCHES, newest first: each one's target, and then its source.
 };
 

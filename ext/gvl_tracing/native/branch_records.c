@@ -25,7 +25,8 @@ static bool skip(struct text *rest, uint64_t count, size_t item_size) {
 }
 
 static bool take(struct text *rest, void *value, size_t size) {
-  if (size <= rest->size) memcpy(value, rest->bytes, size);
+  if (size > rest->size) return false;
+  memcpy(value, rest->bytes, size);
   return skip(rest, 1, size);
 }
 

@@ -12,6 +12,7 @@
 #include <zlib.h>
 
 #define LISTING_SPACING (20 * MILLISECOND)
+#define OLDEST_LISTING (5 * SECOND) // Nothing else notices that a library has taken the place of anonymous code.
 #define DELETED TEXT(" (deleted)")
 
 enum { PAGE = 4096, PATH_LIMIT = 1024, MOST_ID_BYTES = 64, MOST_TABLE_BYTES = 64 * 1024 * 1024 };
@@ -35,10 +36,12 @@ static bool read_first_page(union first_page *page, uint64_t address) {
          header->e_phnum <= (PAGE - header->e_phoff) / sizeof(Elf64_Phdr);
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define FOR_EACH_SEGMENT(segment, page)                                                                                \
   for (const Elf64_Phdr *segment = (const void *)((page)->bytes + (page)->header.e_phoff),                             \
                         *last = segment + (page)->header.e_phnum;                                                      \
        segment < last; segment++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 static uint32_t fingerprint_of(const union first_page *page) { return (uint32_t)crc32(0, page->bytes, PAGE); }
 
@@ -65,10 +68,11 @@ static bool parse_mapping(const char *line, struct mapping *mapping) {
   return true;
 }
 
-// A segment of code may be several mappings, so the library takes the segment's range.
+// A segment of code may be several mappings, so the library takes the segment's range. It has no header if the file is
+// no library, or is just being loaded or unloaded.
 static struct library library_of(const struct mapping *code, uint64_t header) {
   union first_page page;
-  if (!header || !read_first_page(&page, header)) return (struct library){code->start, code->end};
+  if (!read_first_page(&page, header)) return (struct library){0};
 
   FOR_EACH_SEGMENT(segment, &page) {
     bool overlaps = code->offset < segment->p_offset + segment->p_filesz &&
@@ -80,7 +84,7 @@ static struct library library_of(const struct mapping *code, uint64_t header) {
     return (struct library){start, start + segment->p_filesz, start - segment->p_vaddr, header,
                             .fingerprint = fingerprint_of(&page)};
   }
-  return (struct library){code->start, code->end};
+  return (struct library){0};
 }
 
 static bool are_same(const struct library *a, const struct library *b) {
@@ -94,11 +98,10 @@ static void free_library(struct library *library) {
   text_free(&library->unwind_tables);
 }
 
-// A library that `before` has is moved from there, with all that has been learned about it.
-static void add(struct buffer *list, struct buffer *before, const struct mapping *code, uint64_t header) {
-  char path[PATH_LIMIT];
-  struct library found = library_of(code, header);
-  found.path = found.header ? (struct text){path, text_copy_valid(path, sizeof path, code->path)} : ANONYMOUS_PATH;
+// A library that `before` has is moved from there, with all that has been learned about it. A new one may have been
+// swapped for another since its mapping was read, so the next listing comes soon.
+static void add(struct libraries *libraries, struct buffer *before, struct library found) {
+  struct buffer *list = &libraries->list;
   FOR_EACH(struct library, listed, list) {
     if (are_same(listed, &found)) return;
   }
@@ -117,16 +120,23 @@ static void add(struct buffer *list, struct buffer *before, const struct mapping
   text_assign(&found.path, borrowed);
   found.seen_at = monotonic_now();
   buffer_append(list, &found, sizeof found);
+  libraries->is_stale = true;
 }
 
-static void add_all(struct buffer *list, struct buffer *before, char *maps) {
+static void add_all(struct libraries *libraries, struct buffer *before, char *maps) {
   struct mapping mapping, file_start = {0};
   for (char *rest, *line = strtok_r(maps, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
     if (!parse_mapping(line, &mapping)) continue;
     bool has_file = mapping.inode || text_equal(mapping.path, TEXT("[vdso]"));
     if (has_file && mapping.offset == 0) file_start = mapping;
     if (mapping.permissions[2] != 'x') continue;
-    add(list, before, &mapping, has_file && mapping.inode == file_start.inode ? file_start.start : 0);
+    if (!has_file) add(libraries, before, (struct library){mapping.start, mapping.end, .path = ANONYMOUS_PATH});
+    if (!has_file || mapping.inode != file_start.inode) continue;
+
+    char path[PATH_LIMIT];
+    struct library found = library_of(&mapping, file_start.start);
+    found.path = (struct text){path, text_copy_valid(path, sizeof path, mapping.path)};
+    if (found.header) add(libraries, before, found);
   }
 }
 
@@ -146,15 +156,18 @@ static bool read_mappings(struct buffer *text) {
 }
 
 bool libraries_need_listing(const struct libraries *libraries) {
-  return !libraries->listed_at || (libraries->is_stale && monotonic_now() - libraries->listed_at >= LISTING_SPACING);
+  int64_t age = monotonic_now() - libraries->listed_at;
+  return !libraries->listed_at || age >= (libraries->is_stale ? LISTING_SPACING : OLDEST_LISTING);
 }
 
 void libraries_list(struct libraries *libraries) {
-  struct buffer maps = {0}, list = {0};
-  if (read_mappings(&maps)) add_all(&list, &libraries->list, maps.bytes);
+  struct buffer maps = {0};
+  struct libraries listed = {0};
+  if (read_mappings(&maps)) add_all(&listed, &libraries->list, maps.bytes);
   buffer_free(&maps);
   libraries_free(libraries);
-  *libraries = (struct libraries){list, monotonic_now()};
+  *libraries = listed;
+  libraries->listed_at = monotonic_now();
 }
 
 void libraries_free(struct libraries *libraries) {
@@ -285,8 +298,14 @@ struct text library_unwind_tables(struct library *library) {
 #else
 bool libraries_need_listing(const struct libraries *libraries) { return false; }
 void libraries_list(struct libraries *libraries) {}
-struct library *libraries_find(struct libraries *libraries, uint64_t address, int64_t at) { return NULL; }
-struct frame library_frame(struct library *library, uint64_t address) { return (struct frame){0}; }
-struct text library_unwind_tables(struct library *library) { return (struct text){0}; }
+struct library *libraries_find(struct libraries *libraries, uint64_t address, int64_t at) {
+  return NULL;
+}
+struct frame library_frame(struct library *library, uint64_t address) {
+  return (struct frame){0};
+}
+struct text library_unwind_tables(struct library *library) {
+  return (struct text){0};
+}
 void libraries_free(struct libraries *libraries) {}
 #endif

@@ -27,10 +27,10 @@ struct library {
 struct libraries {
   struct buffer list; // Of struct library.
   int64_t listed_at;
-  bool is_stale; // A search has failed since `listed_at`.
+  bool is_stale; // Since `listed_at` a search has failed, or that listing found something new.
 };
 
-// True if they have never been listed or a search has failed, but only some times a second.
+// True if the list may be out of date, but at most 50 times a second.
 bool libraries_need_listing(const struct libraries *libraries);
 
 // Pointers to libraries, and to their texts, are invalid afterwards.

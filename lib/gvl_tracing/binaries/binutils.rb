@@ -22,8 +22,8 @@ module GvlTracing
     class << self
       # The symbols that have a size, of the full table or else of the exported ones.
       def symbols(file, exported: false)
-        run(file, "nm", "--print-size", "--defined-only", "--demangle", *("--dynamic" if exported))
-          .scan(/^(\h+) (\h+) \w (.+?)(?:@.*)?$/).map { |start, size, text| Entry.new(start.to_s.hex, size.to_s.hex, text.to_s) }
+        run(file, "nm", "--print-size", "--defined-only", "--demangle", *(exported ? ["--dynamic"] : []))
+          .scan(/^(\h+) (\h+) \w (.+?)(?:@.*)?$/).map { |start, size, text| Entry.new(start: start.to_s.hex, size: size.to_s.hex, text: text.to_s) }
       end
 
       # Each address's places, innermost first: the functions that were inlined there, and then the one that has it.
@@ -37,7 +37,7 @@ module GvlTracing
 
       # From each instruction's address to its text.
       def instructions(file, range, intel: false)
-        options = ["--start-address=#{range.begin}", "--stop-address=#{range.end}", *("-Mintel" if intel)]
+        options = ["--start-address=#{range.begin}", "--stop-address=#{range.end}", ("-Mintel" if intel)].compact
         run(file, "objdump", "--disassemble", "--demangle", "--no-show-raw-insn", "--disassemble-zeroes", *options)
           .scan(/^ *(\h+):\t(.+)$/).to_h { |address, text| [address.to_s.hex, text.to_s.tr("\t", " ").rstrip] }
       end

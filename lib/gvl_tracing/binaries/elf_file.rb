@@ -18,13 +18,13 @@ module GvlTracing
     UNWIND_INDEX = 0x6474e550
     UNWIND_INDEX_HEAD = "\x01\x1B\x03\x3B".b # Its version and encodings, as every linker writes them.
     EXECUTABLE = 1
-    BUILD_ID = ["GNU\0".b, 3].freeze # The note's owner and type.
+    BUILD_ID = 3
 
     class << self
       # Nil unless it is such a file.
       def open(path)
         io = open_regular(path) or return
-        return new(io) if io.size >= HEADER_BYTES && io.pread(MAGIC.size, 0) == MAGIC
+        return new(io) if io.size >= HEADER_BYTES && io.read(MAGIC.size) == MAGIC
 
         io.close
         nil
@@ -38,7 +38,7 @@ module GvlTracing
       def open_regular(path)
         return unless path.start_with?("/") && !path.include?("\0") && File.file?(path) && File.size?(path)
 
-        io = File.new(path, File::RDONLY | File::NONBLOCK | File::NOCTTY, binmode: true)
+        io = File.new(path, File::RDONLY | File::NONBLOCK | File::NOCTTY).binmode
         return io if io.stat.file?
 
         io.close
@@ -55,7 +55,8 @@ module GvlTracing
       table, count = read(0, HEADER_BYTES).unpack("@32Q<@56S<").map(&:to_i)
       entries = read(table.to_i, count.to_i * SEGMENT_BYTES)
       @segments = Array.new(entries.bytesize / SEGMENT_BYTES) do |index|
-        Segment.new(*entries.unpack("L<L<Q<Q<x8Q<", offset: index * SEGMENT_BYTES)) # steep:ignore
+        type, flags, offset, address, size = entries.byteslice(index * SEGMENT_BYTES, SEGMENT_BYTES).to_s.unpack("L<L<Q<Q<x8Q<")
+        Segment.new(type: type.to_i, flags: flags.to_i, offset: offset.to_i, address: address.to_i, size: size.to_i)
       end
     end
 
@@ -67,7 +68,7 @@ module GvlTracing
     # Where each function that has unwind tables begins, in order. Stripping a file keeps these.
     def function_starts
       index = @segments.find { |segment| segment.type == UNWIND_INDEX } or return []
-      table = read(index.offset, [index.size, @io.size].min)
+      table = read(index.offset, index.size)
       return [] unless table.start_with?(UNWIND_INDEX_HEAD)
 
       table.byteslice(12..).to_s.unpack("l<*").each_slice(2).map { |pair| index.address + pair.first.to_i }
@@ -77,7 +78,10 @@ module GvlTracing
 
     private
 
-    def read(offset, size) = (offset < @io.size && size.positive?) ? @io.pread(size, offset) : "".b
+    def read(offset, size)
+      @io.seek([offset, @io.size].min)
+      @io.read([size, @io.size].min) || "".b
+    end
 
     def build_id
       notes = @segments.select { |segment| segment.type == NOTE }
@@ -88,7 +92,7 @@ module GvlTracing
       while notes.bytesize >= 12
         owner_size, size, type = notes.unpack("L<3").map(&:to_i)
         start = 12 + padded(owner_size.to_i)
-        return notes.byteslice(start, size.to_i)&.unpack1("H*").to_s if BUILD_ID == [notes.byteslice(12, owner_size.to_i), type]
+        return notes.byteslice(start, size.to_i)&.unpack1("H*").to_s if type == BUILD_ID && notes.byteslice(12, owner_size.to_i) == "GNU\0"
 
         notes = notes.byteslice((start + padded(size.to_i))..) || "".b
       end

@@ -47,23 +47,17 @@ module GvlTracing
         starts = (@starts ||= @binary&.function_starts || [])
         after = starts.bsearch_index { |start| start > address }
         start = starts.fetch(after - 1) if after&.positive?
-        Binutils::Entry.new(start, starts.fetch(after) - start, name_of(start)) if start && after
+        Binutils::Entry.new(start:, size: starts.fetch(after) - start, text: name_of(start)) if start && after
       end
     end
 
     def name_of(address) = @build_id.empty? ? name : "#{name}+0x#{address.to_s(16)}"
 
-    # Of several names for one address, the plainest is kept.
     def symbols
-      @symbols ||= using(@debug_file || @binary, []) do |file|
-        entries = Binutils.symbols(file)
-        @problem = "#{path} is stripped, so only its exported functions have names. Install its debug symbols, or build it from source." if entries.empty?
-        entries = Binutils.symbols(@binary || file, exported: true) if entries.empty?
-        entries.sort_by { |entry| [entry.start, entry.text[/\A_*/].to_s.size, entry.text.size, entry.text] }.uniq(&:start)
-      end
+      @symbols ||= reading { |file| symbols_in(file) } || []
     end
 
-    def places(addresses) = using(@debug_file || @binary, {}) { |file| LineTableCheck.corrected(file, Binutils.places(file, addresses)) }
+    def places(addresses) = reading { |file| LineTableCheck.corrected(file, Binutils.places(file, addresses)) } || {}
 
     def instructions(range, intel:)
       binary = @binary or raise Error, absence
@@ -78,6 +72,14 @@ module GvlTracing
     end
 
     private
+
+    # Of several names for one address, the plainest is kept.
+    def symbols_in(file)
+      entries = Binutils.symbols(file)
+      @problem = "#{path} is stripped, so only its exported functions have names. Install its debug symbols, or build it from source." if entries.empty?
+      entries = Binutils.symbols(@binary || file, exported: true) if entries.empty?
+      entries.sort_by { |entry| [entry.start, entry.text[/\A_*/].to_s.size, entry.text.size, entry.text] }.uniq(&:start)
+    end
 
     def open_build(path)
       file = ElfFile.open(path) or return
@@ -101,11 +103,12 @@ module GvlTracing
         "Run this where its build #{@build_id} is installed."
     end
 
-    def using(file, otherwise)
-      file ? yield(file) : otherwise
+    def reading
+      file = @debug_file || @binary
+      yield file if file
     rescue Own[Binutils::Failure] => error
       @problem = "Native code has no names, because #{error.message}."
-      otherwise
+      nil
     end
   end
 end

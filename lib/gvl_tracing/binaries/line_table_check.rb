@@ -25,11 +25,13 @@ module GvlTracing
 
       # For each address, the files of the rows that cover it.
       def file_names(file, addresses)
-        runs = Binutils.run(file, "readelf", "--wide", "--debug-dump=decodedline,no-follow-links").scan(RUN)
+        runs = Binutils.run(file, "readelf", "--wide", "--debug-dump=decodedline,no-follow-links").scan(RUN) #: Array[Array[String]]
         names = {} #: Hash[Integer, Array[String]]
-        runs.each_cons(2) do |(name, line, start), (_, _, ending)|
-          first = addresses.bsearch_index { |address| address >= start.hex } unless line == "-"
-          addresses.drop(first).take_while { |address| address < ending.hex }.each { (names[_1] ||= []) << File.basename(name) } if first
+        runs.each_cons(2) do |pair|
+          name, line, start, _, _, ending = pair.flatten
+          first = addresses.bsearch_index { |address| address >= start.to_s.hex } unless line == "-"
+          covered = first ? addresses.drop(first).take_while { |address| address < ending.to_s.hex } : []
+          covered.each { |address| (names[address] ||= []) << File.basename(name.to_s) }
         end
         names
       end

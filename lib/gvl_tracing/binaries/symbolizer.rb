@@ -1,14 +1,11 @@
 # frozen_string_literal: true
 
 require_relative "library"
+require_relative "native_frame"
 
 module GvlTracing
   # Gives names and lines to the addresses in a trace.
   class Symbolizer
-    # It reads like a frame of Ruby's. Without a `symbol`, `method_name` is "library+0x1a40". `inlines` are the frames
-    # that were inlined into this one here, innermost first.
-    Frame = Data.define(:method_name, :path, :line, :symbol, :library, :address, :inlined, :inlines)
-
     # What a compiler adds to its copies of a function, in C and after demangling; and the hash of a Rust symbol.
     SUFFIX = /(\.(cold|part|isra|constprop|lto_priv|llvm|localalias)(\.\d+)?| \[clone [^\]]*\])+\z|::h\h{16}\z/
 
@@ -49,7 +46,7 @@ module GvlTracing
       symbol = name && Symbolizer.plain(name)
       method_name = symbol || library.function_at(address)&.text || library.name_of(address)
       file = place&.file
-      Frame.new(method_name:, path: file || "", line: (file && place&.line) || 0, symbol:, library:,
+      NativeFrame.new(method_name:, path: file || "", line: (file && place&.line) || 0, symbol:, library:,
         address:, inlined: inlines.nil?, inlines: inlines || [])
     end
   end

@@ -1,6 +1,6 @@
 # frozen_string_literal: true
 
-require_relative "../binaries/symbolizer"
+require_relative "../binaries/native_frame"
 require_relative "../report/findings"
 require_relative "export/folded"
 require_relative "export/lock_sample"
@@ -29,13 +29,13 @@ module GvlTracing
       [
         ("the trace has no stacks, so it is exported by thread" if data.profile.all? { |row| row.site.stack.empty? }),
         ("the limit on links was reached, so later samples have no trace_id" if data.folded.include?(:links))
-      ].compact + Findings.new(data).warnings + (data.native&.notes || [])
+      ].compact + Findings.new(data).warnings + (data.native&.notes || []).map { |note| Terminal.printable(note) }
     end
 
     # An inlined frame is no location of its own, but one more line of the frame that it was inlined into.
-    def self.locations(frames) = frames.reject { |frame| frame.is_a?(Symbolizer::Frame) && frame.inlined }
+    def self.locations(frames) = frames.reject { |frame| frame.is_a?(NativeFrame) && frame.inlined }
 
-    def self.lines(frame) = frame.is_a?(Symbolizer::Frame) ? [*frame.inlines, frame] : [frame]
+    def self.lines(frame) = frame.is_a?(NativeFrame) ? [*frame.inlines, frame] : [frame]
 
     # nil for another tool's file, which has no wall clock.
     def self.unix_time(process, instant)

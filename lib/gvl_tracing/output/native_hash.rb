@@ -20,7 +20,7 @@ module GvlTracing
 
       private
 
-      def branch(branch) = branch.to_h.transform_values { |one| frame(one.inlines.first || one) }
+      def branch(branch) = {from: branch.from, to: branch.to}.transform_values { |one| frame(one.inlines.first || one) }
 
       def frame(frame)
         {

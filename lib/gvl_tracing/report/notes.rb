@@ -14,11 +14,13 @@ module GvlTracing
     end
 
     # For a report, which mentions an older trace's lack of locks only if its threads waited for one.
-    def to_a = [*stamps, unknown_queue, queue_of_nobody, (no_locks if @services.any? { _1.lock_time.positive? }), *@data.native&.notes].compact
+    def to_a = [*stamps, unknown_queue, queue_of_nobody, (no_locks if @services.any? { _1.lock_time.positive? })].compact + native
 
     def for_instances = [*stamps, unknown_queue, queue_of_nobody, no_locks].compact
 
     private
+
+    def native = @data.native&.notes || []
 
     def stamps
       counts = @services.map(&:stamp_problems).reduce({}) { |sum, more| sum.merge(more) { |_, a, b| a + b } }

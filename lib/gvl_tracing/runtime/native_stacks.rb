@@ -59,7 +59,7 @@ module GvlTracing
         end
       end
 
-      def describe(errno) = SystemCallError.new(nil, errno).message
+      def describe(errno) = SystemCallError.new("", errno).message.delete_suffix(" - ")
 
       def say(warning)
         return if @warned.include?(warning)

@@ -23,7 +23,8 @@ static void add(enum kind kind, enum native_role role, int64_t stall, uint32_t a
 static void native(enum kind kind, int64_t stall) { add(kind, NATIVE_STACK, stall, 7); }
 
 static void ruby(enum kind kind, int64_t stall, bool partial, uint32_t site) {
-  struct sample sample = {kind, false, stall * MILLISECOND, kind == KIND_GC ? 0 : stall * MILLISECOND, .partial = partial};
+  struct sample sample = {kind, false, stall * MILLISECOND, kind == KIND_GC ? 0 : stall * MILLISECOND,
+                          .partial = partial};
   native_samples_claim(&samples, summary, &(struct event){EVENT_SAMPLE, HOLDER, .sample = sample}, site);
 }
 

@@ -28,7 +28,8 @@ static struct event random_event(int64_t *now, uint32_t *first_tid) {
   } else if (dice < 100) {
     frame = (struct frame){name, TEXT("x.so"), (uint32_t)check_random(9)};
     event.type = EVENT_NATIVE;
-    event.native = (struct native_sample){check_random(KIND_COUNT), check_random(NATIVE_ROLE_COUNT), (int64_t)check_random(MILLISECOND), {&frame, 1}};
+    event.native = (struct native_sample){
+        check_random(KIND_COUNT), check_random(NATIVE_ROLE_COUNT), (int64_t)check_random(MILLISECOND), {&frame, 1}};
   } else if (dice < 140) {
     frame = (struct frame){name, TEXT("x.rb"), (uint32_t)check_random(9)};
     event.type = EVENT_SAMPLE;

@@ -20,9 +20,9 @@ static void set_header(struct buffer *record, uint32_t type) {
 
 // Branch number N goes from `base` + N to `base` - N.
 static struct text build(struct buffer *record, struct record_layout layout, uint64_t count, uint64_t base) {
-  static const uint64_t words[] = {PERF_SAMPLE_IDENTIFIER, PERF_SAMPLE_IP,  PERF_SAMPLE_TID,
+  static const uint64_t words[] = {PERF_SAMPLE_IDENTIFIER, PERF_SAMPLE_IP,   PERF_SAMPLE_TID,
                                    PERF_SAMPLE_TIME,       PERF_SAMPLE_ADDR, PERF_SAMPLE_ID,
-                                   PERF_SAMPLE_STREAM_ID,  PERF_SAMPLE_CPU, PERF_SAMPLE_PERIOD};
+                                   PERF_SAMPLE_STREAM_ID,  PERF_SAMPLE_CPU,  PERF_SAMPLE_PERIOD};
   record->size = 0;
   put(record, 0);
   for (size_t i = 0; i < sizeof words / sizeof *words; i++) put_random(record, (layout.sample_type & words[i]) != 0);

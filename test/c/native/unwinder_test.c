@@ -69,10 +69,9 @@ static void test_branches_end_before_an_address_that_has_no_code(void) {
 // Words that point into code lead the unwinder through the rules of arbitrary functions.
 static void test_survives_any_registers_and_stack(void) {
   begin(libdw_load());
-  const struct library *libraries = (const void *)unwinder.libraries.list.bytes;
-  uint64_t words[64], count = unwinder.libraries.list.size / sizeof *libraries, unwound = 0;
+  uint64_t words[64], count = unwinder.libraries.list.size / sizeof(struct library), unwound = 0;
   for (int round = 0; round < 2000; round++) {
-    libraries = (const void *)unwinder.libraries.list.bytes;
+    const struct library *libraries = (const void *)unwinder.libraries.list.bytes;
     for (size_t i = 0; i < sizeof words / sizeof *words; i++) {
       const struct library *library = &libraries[check_random(count)];
       uint64_t choices[] = {library->start + check_random(library->end - library->start),

@@ -9,7 +9,7 @@
 #include <ruby.h>
 #include <time.h>
 
-#define SEPARATE static __attribute__((noinline, noipa))
+#define SEPARATE static __attribute__((noinline, used))
 
 enum { STEPS = 100000 };
 
@@ -65,6 +65,8 @@ static VALUE nap(VALUE self, VALUE seconds) {
   wait_for_reply(NUM2DBL(seconds));
   return LONG2NUM(interruptions);
 }
+
+void Init_digester(void);
 
 void Init_digester(void) {
   VALUE digester = rb_define_module("Digester");

@@ -1,6 +1,5 @@
 // Stands in for a CPU that records branches. Preloaded, it answers perf_event_open with a file in memory, and
 // FakePMU.spin(seconds) writes samples to that ring as the kernel would. FAKE_PMU_ERRNO makes the call fail instead.
-#define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
 #include <linux/perf_event.h>
@@ -17,8 +16,9 @@ enum { PAGES = 8, LAPS = 3, BRANCHES = 2 * LAPS + 1 };
 static struct perf_event_mmap_page *_Atomic ring;
 
 static long open_event(const struct perf_event_attr *event) {
-  if (getenv("FAKE_PMU_ERRNO")) errno = atoi(getenv("FAKE_PMU_ERRNO"));
-  if (getenv("FAKE_PMU_ERRNO")) return -1;
+  const char *error = getenv("FAKE_PMU_ERRNO");
+  if (error) errno = atoi(error);
+  if (error) return -1;
   if (event->sample_type != PERF_SAMPLE_BRANCH_STACK || !event->exclude_kernel) abort();
 
   int file = memfd_create("ring", MFD_CLOEXEC);
@@ -27,7 +27,9 @@ static long open_event(const struct perf_event_attr *event) {
   return file;
 }
 
-long syscall(long number, ...) {
+long answer_system_call(long number, ...) __asm__("syscall");
+
+long answer_system_call(long number, ...) {
   static long (*real)(long, ...);
   long given[6];
   va_list arguments;
@@ -72,5 +74,7 @@ static uintptr_t spin(uintptr_t self, uintptr_t seconds) {
   }
   return self;
 }
+
+void Init_fake_pmu(void);
 
 void Init_fake_pmu(void) { rb_define_singleton_method(rb_define_module("FakePMU"), "spin", spin, 1); }

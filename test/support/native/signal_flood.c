@@ -43,6 +43,8 @@ static VALUE load(VALUE self, VALUE path, VALUE seconds) {
   return self;
 }
 
+void Init_signal_flood(void);
+
 void Init_signal_flood(void) {
   VALUE flood = rb_define_module("SignalFlood");
   rb_define_singleton_method(flood, "start", start, 0);

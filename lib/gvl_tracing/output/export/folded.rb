@@ -22,7 +22,7 @@ module GvlTracing
       def path(sample)
         frames = sample.stack.empty? ? sample.frames : [*sample.stack, sample.span_frame].compact
         labels = frames.reverse.map { |frame| @labels[frame] ||= label(frame) }
-        native = frames.rindex { |frame| frame.is_a?(Symbolizer::Frame) } || -1
+        native = frames.rindex { |frame| frame.is_a?(NativeFrame) } || -1
         labels.insert(-2 - native, "[GC]") if sample.kind == :gc
         labels.join(";")
       end
@@ -30,7 +30,7 @@ module GvlTracing
       # A semicolon would split the frame, and the format has no way to escape one.
       def label(frame)
         place = " (#{frame.path}#{":#{frame.line}" if frame.line.positive?})" unless frame.path.empty?
-        place ||= " (#{frame.library.name})" if frame.is_a?(Symbolizer::Frame) && frame.symbol
+        place ||= " (#{frame.library.name})" if frame.is_a?(NativeFrame) && frame.symbol
         Terminal.printable("#{frame.method_name}#{place}").tr(";", ",")
       end
     end

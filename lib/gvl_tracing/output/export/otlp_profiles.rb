@@ -52,7 +52,7 @@ module GvlTracing
         private
 
         def location(frame)
-          native = frame if frame.is_a?(Symbolizer::Frame)
+          native = frame if frame.is_a?(NativeFrame)
           add(:location, LOCATION.encode(mapping_index: native && mapping(native.library.mapping), address: native&.address,
             lines: Export.lines(frame).map { |one| line(one) }))
         end

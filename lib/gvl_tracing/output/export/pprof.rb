@@ -76,7 +76,7 @@ module GvlTracing
 
       def location(frame)
         line = Export.lines(frame).map { |one| LINE.encode(function_id: @functions[[one.method_name, one.path]], line: one.line) }
-        native = frame if frame.is_a?(Symbolizer::Frame)
+        native = frame if frame.is_a?(NativeFrame)
         LOCATION.encode(id: @locations[frame], mapping_id: @mappings[native&.library&.mapping], address: native&.address, line:)
       end
 

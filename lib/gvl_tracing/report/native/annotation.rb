@@ -74,7 +74,7 @@ module GvlTracing
 
     # A function that was inlined is found in the one that has most of its samples.
     def named(name, libraries, profile)
-      frames = @stacks.flat_map { |stack| stack.with_inlines.map { |frame| [frame, stack.count] } } #: Array[[Symbolizer::Frame, Integer]]
+      frames = @stacks.flat_map { |stack| stack.with_inlines.map { |frame| [frame, stack.count] } } #: Array[[NativeFrame, Integer]]
       sampled = frames.select { |frame, _| called?(frame.method_name, name) }.group_by { |frame, _| function_of(frame) }.except(nil)
       sampled.max_by { |_, same| same.sum(&:last) }&.first || unsampled(name, libraries) or
         raise Error, ["no library in the trace's samples has a function #{name}.", *profile.notes].join(" ")

@@ -75,7 +75,7 @@ module GvlTracing
     def name_addresses(addresses, symbolizer)
       addresses.uniq.group_by { |address| symbolizer.library(address.path, address.build_id) }.flat_map do |library, own|
         frames = symbolizer.frames(library, own.map(&:offset))
-        own.map { |address| [address, frames.fetch(address.offset)] } #: Array[[ReportData::Address, Symbolizer::Frame]]
+        own.map { |address| [address, frames.fetch(address.offset)] } #: Array[[ReportData::Address, NativeFrame]]
       end.to_h
     end
 
@@ -99,7 +99,7 @@ module GvlTracing
       count = stacks.sum(&:count)
       seen = 0
       parts = stacks.map do |stack|
-        part(row, stack.joined, covered * seen / count, covered * (seen += stack.count) / count)
+        part(row, stack.joined, covered * Rational(seen, count), covered * Rational(seen += stack.count, count))
       end
       [*parts, part(row, row.site.stack, covered, 1r)].select { |one| one.held.positive? || one.caused.positive? }
     end

@@ -1,5 +1,6 @@
 # frozen_string_literal: true
 
+require_relative "../../binaries/native_frame"
 require_relative "../../support/units"
 require_relative "../naming"
 
@@ -53,7 +54,7 @@ module GvlTracing
     private
 
     def view_of(frame)
-      native = frame if frame.is_a?(Symbolizer::Frame)
+      native = frame if frame.is_a?(NativeFrame)
       library = (frame.path == "<kernel>") ? "kernel" : native&.library&.name
       Frame.new(name: frame.method_name, location: location(frame), library:, inlined: native&.inlined || false)
     end

@@ -20,7 +20,7 @@ module GvlTracing
     def of(rows)
       anchors, parts = rows.map { |row| part(row) }.partition { |one| one.row.role == :anchor }
       entries = anchors.filter_map { |one| entry(one) }.to_set
-      parts.select { |one| one.row.role == :stack || entries.include?(entry(one)) }
+      parts.select { |one| one.row.role == :stack || entry(one)&.then { |found| entries.include?(found) } }
     end
 
     private
@@ -34,15 +34,13 @@ module GvlTracing
 
     # The rows of one data share their Sites.
     def entry(part)
-      function = symbol(part.addresses.fetch(-1)) if part.whole
-      [part.row.site.object_id, function] if function
+      function = symbol(part.addresses.fetch(-1))
+      [part.row.site.object_id, function] if part.whole && !function.empty?
     end
 
+    # Empty if it has none.
     def symbol(address)
-      @symbols.fetch(address) do
-        entry = @symbolizer.library(address.path, address.build_id).symbol_at(address.offset)
-        @symbols[address] = entry && Symbolizer.plain(entry.text)
-      end
+      @symbols[address] ||= Symbolizer.plain(@symbolizer.library(address.path, address.build_id).symbol_at(address.offset)&.text || "")
     end
   end
 end

@@ -182,7 +182,9 @@ static void act_randomly(struct run *run, struct track *track, struct buffer *ro
     event = (struct event){EVENT_SAMPLE, track->tid, .sample = random_sample(frames)};
   } else if (thread_filter < 92) {
     struct sample sample = random_sample(frames);
-    event = (struct event){EVENT_NATIVE, track->tid, .native = {sample.kind, 1 + check_random(NATIVE_ROLE_COUNT - 1), sample.stall, sample.stack}};
+    event =
+        (struct event){EVENT_NATIVE, track->tid,
+                       .native = {sample.kind, 1 + check_random(NATIVE_ROLE_COUNT - 1), sample.stall, sample.stack}};
   } else if (thread_filter < 94) {
     event = (struct event){EVENT_MARK, track->tid, .mark.name = random_text()};
     event.mark.attributes = random_attributes(room);

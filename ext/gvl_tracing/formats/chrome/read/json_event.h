@@ -29,7 +29,7 @@ enum json_event_type {
   JSON_EVENT_SAMPLE,     // `details`: the stack's `id`, `interval`, `stall` and the flags. `value`: kind.
   JSON_EVENT_LOCK, // `value`: action. `qualifier`: kind. `details`: `id`, `name`, the location in `data`, and the rest.
   JSON_EVENT_NATIVE, // `details`: the stack's `id`, and `stall`. `value`: kind. `qualifier`: role.
-  JSON_EVENT_LOSS, // `details->id` is the count.
+  JSON_EVENT_LOSS,   // `details->id` is the count.
   JSON_EVENT_TRACE_END,
 
   // Of the OS threads view. `tid` is the OS thread. With `details`, a slice of that `name` begins; else one ends.
