@@ -14,7 +14,10 @@ module GvlTracing
     # @return [Report]
     # @raise [Error] if a file is no trace, or is damaged
     # @raise [SystemCallError] if a file cannot be opened
-    def self.load(*paths, native: false) = new(ReportLoader.new.read(paths), native: Check.boolean(:native, native))
+    def self.load(*paths, native: false)
+      Check.boolean(:native, native)
+      new(ReportLoader.new(steps: Prediction::MOST_STEPS_IN_A_REPORT).read(paths), native:)
+    end
 
     def initialize(data, native: false)
       @data = data

@@ -37,7 +37,8 @@ module GvlTracing
         raise UsageError, "--native does not go with --by or --histogram" if @native && (@histogram || @by.any?)
 
         %w[groups_text report_hash report_text].each { |file| require_relative "../output/#{file}" }
-        data = @input.read(paths, by: (@histogram && @by.empty?) ? [:state] : @by, span: @span)
+        by = (@histogram && @by.empty?) ? [:state] : @by #: Array[ReportData::dimension]
+        data = @input.read(paths, by:, span: @span, steps: Prediction::MOST_STEPS_IN_A_REPORT)
         $stdout.write(render(@native ? @names.add_to(data) : data))
       end
 
