@@ -80,7 +80,7 @@ module Bench
     # Code without a name counts as one function, and so do a function's copies and aliases.
     def shares(counts)
       total = counts.sum { |_, count| count }
-      counts.group_by { |symbol, _| symbol.match?(/\+0x|\[unknown\]/) ? "(no name)" : symbol.sub(/\A_*(GI_+|libc_)?/, "").sub(/[.@].*/, "").sub("memmove", "memcpy") }
+      counts.group_by { |symbol, _| symbol.match?(/\+0x|\[unknown\]|@plt/) ? "(no name)" : symbol.sub(/\A_*(GI_+|libc_)?/, "").sub(/[.@].*/, "").sub("memmove", "memcpy") }
         .transform_values { |same| 100.0 * same.sum(&:last) / total }
     end
   end

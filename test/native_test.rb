@@ -51,7 +51,7 @@ class NativeTest < GvlTest
 
   def test_a_trace_without_native_samples_says_so
     trace = scripted { hold(50) }
-    assert_match(/not recorded in this trace. Record with `native: true`/, native_report(trace)[:notes].join)
-    assert_refuses(/not recorded in this trace/, "annotate", trace)
+    assert_match(/has no native stacks. Record with `native: true`/, native_report(trace)[:notes].join)
+    assert_refuses(/has no native stacks/, "annotate", trace)
   end
 end

@@ -115,7 +115,7 @@ class NativeStacksTest < GvlTest
 
     result = gvl_tracing("run", "--native", "-o", "out.json", "--", RbConfig.ruby, "work.rb", env: {"GVL_TRACING_SIGNALS" => "0"})
     assert_equal "gvl-tracing: native stacks are not recorded: they need a signal, and signals are off in this process\n", result.err
-    assert_match(/not recorded: they need a signal/, native_report("out.json")[:notes].join)
+    assert_match(/were recorded: they need a signal/, native_report("out.json")[:notes].join)
     assert_refuses(/leave out --no-signals/, "run", "--branches", "--no-signals", "true", status: 2)
   end
 

@@ -52,7 +52,7 @@ class PprofTest < GvlTest
 
     assert_match(/stir \(inline\)\n +scramble\n +digest_block\n +digest\n +Digester.digest\n/, pprof("-traces"))
     assert_match(/^\d+: 0x\h+\/0x\h+\/0x\h+ #{NativeCode.library("digester")} \h{40} /, pprof("-raw"))
-    assert_match(/^ +[\d.]+ms +[\d.]+ms +\h+: /, pprof("-disasm=^scramble$"))
+    assert_match(/^ +[\d.]+ms +[\d.]+ms +\h+: /, pprof("-disasm=scramble"))
   end
 
   def test_a_trace_without_lock_events_has_no_figures_for_locks

@@ -105,7 +105,8 @@ struct stack unwinder_stack(struct unwinder *unwinder, const struct snapshot *sn
   begin(unwinder, at);
   unwinder->snapshot = snapshot;
   if (unwinder->libdw && !unwinder->dwfl) open_dwfl(unwinder);
-  if (unwinder->libdw && unwinder->dwfl) unwinder->libdw->dwfl_getthread_frames(unwinder->dwfl, ONLY_THREAD, take_frame, unwinder);
+  if (unwinder->libdw && unwinder->dwfl)
+    unwinder->libdw->dwfl_getthread_frames(unwinder->dwfl, ONLY_THREAD, take_frame, unwinder);
   if (!unwinder->depth) add_frame(unwinder, snapshot->pc);
   return (struct stack){unwinder->frames, unwinder->depth};
 }

@@ -107,7 +107,7 @@ module GvlTracing
       file = @debug_file || @binary
       yield file if file
     rescue Own[Binutils::Failure] => error
-      @problem = "Native code has no names, because #{error.message}."
+      @problem = "No function has a name, because #{error.message}."
       nil
     end
   end

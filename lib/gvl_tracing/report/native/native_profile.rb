@@ -29,7 +29,14 @@ module GvlTracing
     end
 
     # The data's profile, in which each row that has native samples is divided among their stacks. Totals stay exact.
-    def profile = @data.profile.flat_map { |row| divide(row, stacks_of(row)) }
+    # `by_function` lets one stack stand for all that differ only in their addresses.
+    def profile(by_function: false)
+      shares = @stacks_by_site.transform_values do |stacks|
+        alike = stacks.group_by { |stack| by_function ? stack.with_inlines.map { [_1.method_name, _1.library] } : stack.object_id }
+        alike.values.map { |same| [same.fetch(0).joined, same.sum(&:count)] } #: Array[share]
+      end
+      @data.profile.flat_map { |row| divide(row, shares.fetch(key_of(row), [])) }
+    end
 
     # A NativeCall for each line and method that has samples, worst first.
     def calls
@@ -92,15 +99,13 @@ module GvlTracing
       (row.kind == :ruby && held.positive?) ? [Rational(stacks_of(row).sum(&:time), held), 1r].min : 1r
     end
 
-    def divide(row, stacks)
-      return [row] if stacks.empty?
+    def divide(row, shares)
+      return [row] if shares.empty?
 
       covered = covered(row)
-      count = stacks.sum(&:count)
+      total = shares.sum(&:last)
       seen = 0
-      parts = stacks.map do |stack|
-        part(row, stack.joined, covered * Rational(seen, count), covered * Rational(seen += stack.count, count))
-      end
+      parts = shares.map { |stack, count| part(row, stack, covered * Rational(seen, total), covered * Rational(seen += count, total)) }
       [*parts, part(row, row.site.stack, covered, 1r)].select { |one| one.held.positive? || one.caused.positive? }
     end
 
@@ -113,10 +118,10 @@ module GvlTracing
 
     def nothing_recorded
       refusal = facts(:native).grep(String).first
-      return "Native stacks were not recorded: #{refusal}." if refusal
+      return "No native stacks were recorded: #{refusal}." if refusal
       return "No call kept the GVL for long enough to get a native sample." if facts(:native).include?(true)
 
-      "Native stacks were not recorded in this trace. Record with `native: true`, or `gvl-tracing run --native`."
+      "This trace has no native stacks. Record with `native: true`, or `gvl-tracing run --native`."
     end
 
     def no_libdw
