@@ -50,6 +50,7 @@ module GvlTracing
     FlightRecorder: "recordings/flight_recorder",
     Listener: "remote/listener",
     Measurement: "recordings/measurement",
+    Metrics: "integrations/metrics",
     Monitor: "recordings/monitor",
     MonitorLog: "recordings/monitor_log",
     Prediction: "prediction/prediction",
@@ -129,7 +130,7 @@ module GvlTracing
     end
 
     # Keeps the recent past in memory, and writes it as a trace when a limit is passed or on `dump`.
-    # Each forked child goes on with a window of its own.
+    # Each dump is logged on standard error. Each forked child goes on with a window of its own.
     #
     # @param dir [String, Pathname] the folder for dumps, which is made if need be
     # @param signals [Boolean] as for {start}
@@ -139,14 +140,17 @@ module GvlTracing
     # @option options [Integer] :max_bytes (16 MiB) memory for them; the window is shorter while they do not fit
     # @option options [Numeric] :cooldown (60) seconds after a triggered dump before the next can fire
     # @option options [Hash{Symbol => Numeric}] :dump_on ({}) limits in seconds for any of `wait:` (one thread's wait
-    #   for the GVL), `hold:` (one hold, while another thread waits) and `span:`
+    #   for the GVL), `hold:` (one hold, while another thread waits), `span:`, `lock:` and `pool:` (one wait for either)
     # @option options [Integer] :max_files (20) beyond this, the recorder deletes a dump that it wrote in this process
-    # @return [#dump, #stop] `stop` first writes a dump that a trigger has left pending
+    # @yieldparam dump [#path, #trigger, #duration, #limit, #message] each file, once it is written, on a thread of the
+    #   recorder's own; without a block there is no thread
+    # @return [#dump, #stop] `stop` first writes a dump that a trigger has left pending, and waits at most 5 seconds
+    #   for the block
     # @raise [ArgumentError, TypeError] for a wrong option or path
     # @raise [SystemCallError] if the folder cannot be written
-    def flight_recorder(dir, signals: true, native: false, branches: false, **options)
+    def flight_recorder(dir, signals: true, native: false, branches: false, **options, &callback)
       Recorder.check_ractor
-      recorder = FlightRecorder.new(dir, FlightRecorder::Options.new(**options), signals:, native:, branches:)
+      recorder = FlightRecorder.new(dir, FlightRecorder::Options.new(**options), signals:, native:, branches:, callback:)
       FlightRecorder::Handle.new(recorder.start, "flight recorder")
     end
 
@@ -193,6 +197,27 @@ module GvlTracing
       Recorder.check_ractor
       settings = Recorder::Settings.new(gc:, stacks:, signals:, native:, branches:)
       Monitor::Handle.new(Monitor.new(settings, interval, block).start, "monitor")
+    end
+
+    # Keeps Prometheus counters of all waiting and of who caused it. It goes on in every forked child. The processes
+    # that give the same port, or the same `dir`, have one set of totals. It needs the prometheus-client gem.
+    #
+    # @param port [Integer, nil] serve `/metrics` there
+    # @param bind [String] the IP address to serve on
+    # @param registry [Prometheus::Client::Registry, nil] add the metrics to it, for the application's own exporter
+    # @param dir [String, Pathname, nil] the folder for the totals; needed without a port
+    # @param interval [Numeric] seconds from one update of the totals to the next, in each process
+    # @param stacks [Boolean] sample the code that holds the GVL, which tells the kinds of hold apart
+    # @param signals [Boolean] as for {start}
+    # @return [#stop]
+    # @raise [LoadError] without prometheus-client
+    # @raise [Error] if they are on already
+    # @raise [ArgumentError, TypeError] for a wrong option
+    # @raise [SystemCallError] if the folder cannot be written
+    def metrics(port: nil, bind: "127.0.0.1", registry: nil, dir: nil, interval: 5, stacks: true, signals: true)
+      Recorder.check_ractor
+      settings = Recorder::Settings.new(stacks:, signals:)
+      Handle.new(Metrics.new(settings, port:, bind:, registry:, dir:, interval:).start, "metrics")
     end
 
     # Lets outside tracers, such as bpftrace, see the USDT probes while no trace is running. Until one attaches, this

@@ -9,8 +9,8 @@ class PublicSurfaceTest < GvlTest
 
   # Each module that can be named, with its own public methods.
   MODULES = {
-    "GvlTracing" => %w[.disable_probes .enable_probes .flight_recorder .listen .mark .measure .monitor .on_span .running?
-      .span .start .stop],
+    "GvlTracing" => %w[.disable_probes .enable_probes .flight_recorder .listen .mark .measure .metrics .monitor .on_span
+      .running? .span .start .stop],
     "GvlTracing::Error" => [],
     "GvlTracing::Rack" => [],
     "GvlTracing::Rack::Middleware" => %w[#call .new],
@@ -24,6 +24,7 @@ class PublicSurfaceTest < GvlTest
   # What the API returns or yields, with the methods that it has beyond Object's.
   OBJECTS = {
     flight_recorder: %i[dump stop],
+    dump: %i[deconstruct deconstruct_keys duration limit members message path to_h trigger with],
     listen: %i[stop],
     monitor: %i[report stop thread_waited waited waiting],
     on_span: %i[stop],
@@ -33,7 +34,7 @@ class PublicSurfaceTest < GvlTest
 
   FILTERS = %w[--thread --from --to].freeze
   FLAGS = {
-    "run" => %w[-o --output --no-signals --native --branches],
+    "run" => %w[-o --output --no-signals --native --branches --dump-on --flight-recorder],
     "report" => %w[--json --by --histogram --top --span --native --debug-dir --pid] + FILTERS,
     "predict" => %w[--threads --workers --timeslice --faster --without --load --json --pid --from --to],
     "explain" => %w[--span --id --slowest --json --pid] + FILTERS,
@@ -42,9 +43,9 @@ class PublicSurfaceTest < GvlTest
     "diff" => %w[--json --fail-over --fail-on --allow-partial --min-change --top] + FILTERS,
     "export" => %w[-f --format -o --output --endpoint --send --native --no-native --debug-dir --pid] + FILTERS,
     "annotate" => %w[--intel --debug-dir --pid] + FILTERS,
-    "attach" => %w[--seconds -o --output --timeout],
-    "top" => %w[--interval --count --timeout],
-    "dump" => %w[-o --output --timeout],
+    "attach" => %w[--seconds -o --output --no-workers --timeout],
+    "top" => %w[--interval --count --no-workers --timeout],
+    "dump" => %w[-o --output --no-workers --timeout],
     "probes" => []
   }.freeze
 
@@ -105,6 +106,7 @@ class PublicSurfaceTest < GvlTest
         flight_recorder: GvlTracing.flight_recorder("dumps"), listen: GvlTracing.listen, monitor: GvlTracing.monitor,
         on_span: GvlTracing.on_span {}, measure: GvlTracing.measure {}, span: GvlTracing.span("work", &:itself)
       }
+      GvlTracing.flight_recorder("dumps") { objects[:dump] = _1 }.tap(&:dump).stop
       note methods: objects.transform_values { (_1.methods - Object.instance_methods).sort }
       note stopped: objects.values.select { _1.respond_to?(:stop) }.map(&:stop), constants: GvlTracing.constants.sort
     RUBY

@@ -20,6 +20,7 @@ module GvlTracing
           spans: data.spans.map { |row| span(row) }, blame: data.blame.map { |row| blame(row, data.native) },
           locks: (data.locks.map { |row| lock(row) } if data.locks_recorded? || data.locks.any?), queue: queue(data)
         } #: row
+        hash[:triggers] = data.alerts.map { |row| trigger(row) } if data.alerts.any?
         hash[:groups] = data.groups.map { |row| group(row) } if data.by.any?
         data.native&.then { |native| hash[:native] = native.calls.map { |call| NativeHash.call(call) } }
         hash.merge!(hash.slice(:blame, :spans, :locks, :groups, :native).compact.transform_values { |rows| rows.first(top) }) if top
@@ -104,6 +105,14 @@ module GvlTracing
           threads: row.threads.map { |thread| identity(thread) }
         }
         native ? hash.merge(native: NativeHash.stack(native.stack_of(row))) : hash
+      end
+
+      def trigger(row)
+        culprit = row.culprit&.then { {span: _1.span, location: _1.site.location, method: _1.site.method_name} }
+        {
+          trigger: row.trigger.name, pid: row.pid, tid: row.tid, subject: row.subject, at_ms: ms(row.began),
+          duration_ms: ms(row.duration), limit_ms: ms(row.limit), unfinished: row.unfinished, culprit:
+        }
       end
 
       # Programs print and log a message as it is, so it has no control characters.

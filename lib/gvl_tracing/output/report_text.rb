@@ -32,7 +32,8 @@ module GvlTracing
 
     def to_s
       resources = @view.resources.map { |one| one.is_a?(Symbol) ? blame(@view.blame) : contention(one) }
-      sections = [overview, *resources, *native(@view.native), spans(@view.spans), threads(@view.threads), findings(@view.findings), notes]
+      body = [*resources, *native(@view.native), spans(@view.spans), threads(@view.threads)].insert(@view.triggered? ? 0 : -1, findings(@view.findings))
+      sections = [overview, *body, notes]
       sections.compact.map { |lines| indented(lines) }.join("\n")
     end
 

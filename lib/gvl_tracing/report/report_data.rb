@@ -1,6 +1,7 @@
 # frozen_string_literal: true
 
 require_relative "../prediction/prediction"
+require_relative "alert"
 require_relative "blame"
 require_relative "contention"
 
@@ -67,17 +68,19 @@ module GvlTracing
     NO_SLOWEST = Slowest.new(matched: 0, instances: [])
 
     attr_reader :duration, :complete, :lost, :waited, :unattributed, :held, :gc, :preemptions, :waiting_now, :folded,
-      :processes, :threads, :spans, :profile, :waits, :by, :groups, :span_names, :slowest, :native_rows, :native
+      :processes, :threads, :spans, :profile, :waits, :by, :groups, :span_names, :slowest, :alerts, :alerts_left_out,
+      :native_rows, :native
 
     def initialize(duration: 0, complete: true, lost: 0, waited: 0, unattributed: 0, held: 0, gc: 0, preemptions: 0,
       waiting_now: 0, folded: [], processes: [], threads: [], spans: [], profile: [], waits: [], by: [], groups: [],
-      span_names: [], contentions: [], slowest: NO_SLOWEST, workload: nil, native_rows: [])
+      span_names: [], contentions: [], slowest: NO_SLOWEST, workload: nil, alerts: [], alerts_left_out: 0, native_rows: [])
       @duration, @complete, @lost = duration, complete, lost
       @waited, @unattributed, @held, @gc, @preemptions = waited, unattributed, held, gc, preemptions
       @waiting_now, @folded = waiting_now, folded
       @processes, @threads, @spans = processes, threads, spans
       @profile, @waits, @by, @groups = profile, waits, by, groups
       @span_names, @contentions, @slowest, @workload = span_names, contentions, slowest, workload
+      @alerts, @alerts_left_out = alerts, alerts_left_out
       @native_rows, @native = native_rows, nil
     end
 
