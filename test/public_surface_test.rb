@@ -35,7 +35,7 @@ class PublicSurfaceTest < GvlTest
   FILTERS = %w[--thread --from --to].freeze
   FLAGS = {
     "run" => %w[-o --output --no-signals --native --branches --dump-on --flight-recorder],
-    "report" => %w[--json --by --histogram --top --span --native --debug-dir --pid] + FILTERS,
+    "report" => %w[--json --html -o --output --source --by --histogram --top --span --native --debug-dir --pid] + FILTERS,
     "predict" => %w[--threads --workers --timeslice --faster --without --load --json --pid --from --to],
     "explain" => %w[--span --id --slowest --json --pid] + FILTERS,
     "view" => %w[--ui --port --timeout --no-browser],

@@ -4,33 +4,50 @@
 #include <stdio.h>
 
 #include "analysis/aggregator_private.h"
+#include "analysis/histories.h"
 #include "model/attributes.h"
 
 enum { MOST_CAUSES = 128, DIGITS_ROOM = 24 };
+
+// Giving out a holder's time costs a step for each waiter. So among more than CROWD waiters, a stretch that is shorter
+// than BRIEF_FOR_EACH times their number is left without a cause, and the work is bounded by the trace's duration.
+enum { CROWD = 32, BRIEF_FOR_EACH = 10000 };
 
 static bool differ_only_in_thread(const struct cause *a, const struct cause *b) {
   return a->span == b->span && a->location == b->location && a->part == b->part && a->lock == b->lock &&
          a->kind == b->kind;
 }
 
-// When the list is full, a cause joins that of another thread, or else replaces a smaller one. What is left out shows
-// as time without a known cause.
-static void add_cause(struct buffer *causes, struct cause cause) {
+static void grow_cause(struct cause *known, const struct cause *more) {
+  known->time += more->time;
+  if (more->at > known->at) known->at = more->at;
+}
+
+// The cause joins that of another thread, or else replaces a smaller one. What is left out shows as time without a
+// known cause.
+static NEVER_INLINE void add_to_full_list(struct buffer *causes, const struct cause *cause) {
   struct cause *similar = NULL, *smallest = NULL;
   FOR_EACH(struct cause, known, causes) {
     if (!smallest || known->time < smallest->time) smallest = known;
-    if (!differ_only_in_thread(known, &cause)) continue;
-    similar = known;
-    if (known->tid == cause.tid) break;
+    if (differ_only_in_thread(known, cause)) similar = known;
   }
-  bool is_full = causes->size >= MOST_CAUSES * sizeof cause;
-  if (similar && (is_full || similar->tid == cause.tid)) {
-    similar->time += cause.time;
-    if (cause.at > similar->at) similar->at = cause.at;
-  } else if (!is_full) {
+  if (similar) {
+    grow_cause(similar, cause);
+  } else if (smallest && smallest->time < cause->time) {
+    *smallest = *cause;
+  }
+}
+
+static FORCE_INLINE void add_cause(struct buffer *causes, struct cause cause) {
+  FOR_EACH(struct cause, known, causes) {
+    if (known->tid != cause.tid || !differ_only_in_thread(known, &cause)) continue;
+    grow_cause(known, &cause);
+    return;
+  }
+  if (causes->size < MOST_CAUSES * sizeof cause) {
     buffer_append(causes, &cause, sizeof cause);
-  } else if (smallest && smallest->time < cause.time) {
-    *smallest = cause;
+  } else {
+    add_to_full_list(causes, &cause);
   }
 }
 
@@ -46,6 +63,7 @@ static uint32_t name_in_causes(struct aggregator *aggregator, struct span *span)
 void slowest_add_cause(struct aggregator *aggregator, struct track *waiter, struct cause cause, struct track *from,
                        struct span *its_span) {
   if (!waiter->span || cause.time <= 0) return;
+  if (cause.part != PART_QUEUE) histories_locate(waiter, cause.location, cause.time);
   if (from) cause.tid = from->tid;
   if (its_span) cause.span = name_in_causes(aggregator, its_span);
   cause.at = aggregator->timeline.now;
@@ -101,10 +119,15 @@ static void explain_gvl_waits(struct aggregator *aggregator, struct span *holder
                               int64_t until) {
   struct latency *latency = &aggregator->latency;
   struct track *holder = aggregator->timeline.holder;
+  int64_t waiters = (int64_t)(latency->waiters.size / sizeof(struct track *));
+  if (!holder || (waiters > CROWD && until - latency->gvl_explained_until < waiters * BRIEF_FOR_EACH)) {
+    latency->gvl_explained_until = until;
+    return;
+  }
   FOR_EACH(struct track *, waiter, &latency->waiters) {
     int64_t since = (*waiter)->since > latency->gvl_explained_until ? (*waiter)->since : latency->gvl_explained_until;
     struct cause cause = {PART_GVL, .location = location, .time = until - since};
-    if (holder && !(*waiter)->other_ractor) slowest_add_cause(aggregator, *waiter, cause, holder, holders_span);
+    if (!(*waiter)->other_ractor) slowest_add_cause(aggregator, *waiter, cause, holder, holders_span);
   }
   latency->gvl_explained_until = until;
 }
@@ -137,8 +160,9 @@ void slowest_observe_sample(struct aggregator *aggregator, struct track *track, 
   if (track != aggregator->timeline.holder) return;
   int64_t until = aggregator->timeline.now, since = aggregator->latency.gvl_explained_until;
   if (sample->partial && sample->interval < until - since) until = since + sample->interval;
-  explain_gvl_waits(aggregator, track->span,
-                    ((const struct site_key *)table_key(&aggregator->summary->sites, site))->location, until);
+  uint32_t location = ((const struct site_key *)table_key(&aggregator->summary->sites, site))->location;
+  explain_gvl_waits(aggregator, track->span, location, until);
+  if (sample->kind != KIND_GC) histories_locate(track, location, sample->interval);
 }
 
 void slowest_observe_span(struct aggregator *aggregator, struct track *track, const struct event *event) {
@@ -195,7 +219,7 @@ static struct slow_instance *make_room(struct slowest *slowest, const struct slo
 static void keep_if_slow(struct aggregator *aggregator, struct track *track, struct span *span,
                          const struct span_row *row) {
   struct slowest *slowest = aggregator->summary->slowest;
-  const struct latency_span *own = latency_of_span(span);
+  struct latency_span *own = latency_of_span(span);
   bool is_unit_of_work = own->role || !span->outer || slowest->id.size, has_id = false;
   if (slowest->glob ? !text_matches_glob(span->name, slowest->glob) : !is_unit_of_work) return;
   char digits[DIGITS_ROOM];
@@ -221,6 +245,8 @@ static void keep_if_slow(struct aggregator *aggregator, struct track *track, str
   text_assign(&instance.name, span->name);
   text_assign(&instance.id, id);
   buffer_append_text(&instance.causes, buffer_text(&own->causes));
+  instance.history = own->history;
+  own->history = (struct history){0};
   *room = instance;
 }
 
@@ -233,4 +259,5 @@ void slowest_end_span(struct aggregator *aggregator, struct track *track, struct
     if (span->outer && cause->part != PART_QUEUE) add_cause(&latency_of_span(span->outer)->causes, *cause);
   }
   buffer_free(causes);
+  history_free(&latency_of_span(span)->history);
 }

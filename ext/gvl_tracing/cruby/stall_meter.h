@@ -34,6 +34,7 @@ struct stall_looks {
   _Atomic int64_t off_cpu, last_step; // At the last look, and what that look added to `blocked`.
   atomic_int first_call, last_call;   // Of the first look and of the last, as from os_thread_blocking_call.
   atomic_int call;                    // Of the last look that found the holder blocked.
+  _Atomic int64_t cpu_when_blocked;   // The holder's CPU clock then.
   atomic_bool any;
 };
 
@@ -82,6 +83,9 @@ void stall_meter_start(struct stall_meter *meter, const struct traced_thread *ho
 // After stall_meter_send, on another OS thread than the holder's. It costs a system call unless the holder is off the
 // CPU, and then reads procfs.
 void stall_meter_look(struct stall_meter *meter, const struct traced_thread *holder);
+
+// Whether any look has found the holder blocked in its present hold.
+bool stall_meters_saw_blocking(void);
 
 static inline bool stall_meter_is_pending(const struct stall_meter *meter) { return meter->hold == holder_current(); }
 
