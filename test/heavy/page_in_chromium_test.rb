@@ -2,14 +2,14 @@
 
 require_relative "../test_helper"
 require_relative "../support/browser"
-require_relative "../support/command_line"
+require_relative "../support/native_code"
 require_relative "../support/scripted_server"
 require_relative "../support/scripted_shop"
 
 # The page of `report --html`, opened from disk in a real Chromium with no network. Browser fails any test in which the
 # page logs an error or makes a request.
 class PageInChromiumTest < GvlTest
-  include CommandLine
+  include NativeCode
   include ScriptedShop
 
   HOSTILE = %(</script></style><img src=x onerror=alert(1)>"'><!--<script>&amp;`\e[2J\u202E)
@@ -60,6 +60,20 @@ class PageInChromiumTest < GvlTest
     assert_match(/\Aslow-/, chosen)
     Browser.run("await page.goBack()")
     assert_equal "culprit-1", chosen
+  end
+
+  def test_native_frames_continue_the_stacks_and_the_flame_graph
+    trace = recorded("Digester.fold(#{LONG})").path("out.json")
+    report = gvl_tracing("report", trace, "--json").json
+    open_page(trace, "--native")
+
+    %w[gvl native].each do |section|
+      Browser.click("##{section} .opener:has-text('Digester.fold')")
+      assert_match(/fold \S+digester.c:#{line_of("folds")}\|only_fold \S+\|Digester.fold/, Browser.texts("##{section} .open .stack li").join("|"))
+    end
+    assert_equal [%w[fold digester.so]], JSON.parse(Browser.evaluate("document.getElementById('data').textContent")).dig("flame", "boxes")
+      .map { _1.first(2) }.select { _1.first == "fold" }
+    assert_in_delta report[:waited_ms] - report[:unattributed_ms], Browser.evaluate("buildTree(false).caused") / 1e6, 1e-6
   end
 
   def test_a_finding_leads_to_its_culprit_by_keyboard

@@ -7,6 +7,7 @@ require_relative "html/addresses"
 require_relative "html/blame_section"
 require_relative "html/flame_section"
 require_relative "html/lanes"
+require_relative "html/native_section"
 require_relative "html/prediction_section"
 require_relative "html/slowest_section"
 require_relative "html/spans_section"
@@ -62,6 +63,7 @@ module GvlTracing
       sections = {
         ["verdict", "Verdict"] => HTML::VerdictSection.new(@view, @addresses, @code).markup(origin),
         ["blame", "Culprits"] => HTML::BlameSection.new(@view, @addresses, @code).markup,
+        ["native", "Inside C calls"] => HTML::NativeSection.new(@view, @addresses, @code).markup,
         ["spans", "Spans"] => HTML::SpansSection.new(@view, @addresses, @code).markup,
         ["threads", "Timeline"] => HTML::ThreadsSection.new(@view, @addresses, @code).markup(lanes),
         ["slowest", "Slowest"] => HTML::SlowestSection.new(@view, @addresses, @code).markup(lanes),

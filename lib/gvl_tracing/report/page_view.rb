@@ -63,7 +63,8 @@ module GvlTracing
     def stacks
       @stacks ||= begin
         # Rows share their stacks, and hashing one by its frames is slow.
-        same = data.profile.select { |row| row.caused.positive? }.group_by { |row| [row.span, row.site.stack.object_id, row.kind] }
+        profile = data.native&.profile(by_function: true) || data.profile
+        same = profile.select { |row| row.caused.positive? }.group_by { |row| [row.span, row.site.stack.object_id, row.kind] }
         rows = same.values.max_by(STACKS_FOR_A_ROW * @rows) { |group| group.sum(&:caused) }.map do |group|
           row = group.fetch(0)
           Stack.new(span: row.span, frames: row.site.stack.reverse, kind: row.kind, caused: group.sum(&:caused))
@@ -76,7 +77,7 @@ module GvlTracing
 
     # Each list that is not whole, as "25 of 2,000 threads".
     def left_out
-      sections = {"culprits" => blame, "spans" => spans, "requests, jobs or other instances" => slowest, "stalls" => stalls,
+      sections = {"culprits" => blame, "native calls" => report.native, "spans" => spans, "requests, jobs or other instances" => slowest, "stalls" => stalls,
                   "stacks" => stacks, "threads" => threads}
       locks = contentions.count { |view| data.locks.any? { _1.equal?(view.contention) } }
       [*sections.map { |noun, section| part_of(section.rows.size, section.total, noun) }, part_of(locks, data.locks.size, "locks and pools"),

@@ -15,7 +15,7 @@ module GvlTracing
     Overview = Data.define(:scope, :busy, :waiting, :held, :traced)
     # `total` counts the rows that were left out too.
     Section = Data.define(:title, :rows, :total)
-    BlameRow = Data.define(:caused, :estimated, :share, :kinds, :location, :method_name, :span, :threads, :site)
+    BlameRow = Data.define(:caused, :estimated, :share, :kinds, :location, :method_name, :span, :threads, :site, :stack)
     # `parts` are an average instance's, largest first, and add up to `average`. All three latencies include queue time.
     SpanRow = Data.define(:name, :count, :average, :p50, :p99, :total, :running, :gc, :waited, :caused, :parts)
     ThreadRow = Data.define(:name, :held, :waited, :caused, :activity_strip, :history, :process_number)
@@ -75,7 +75,8 @@ module GvlTracing
       rows = culprits.first(limit(:blame)).map do |row|
         BlameRow.new(caused: row.caused, estimated: row.estimated, share: Units.percent(row.caused, @data.waited),
           kinds: notable_kinds(row), location: row.site.location, method_name: row.site.method_name, span: row.span,
-          threads: row.threads.map { |thread| @naming.thread(thread) }, site: row.site)
+          threads: row.threads.map { |thread| @naming.thread(thread) }, site: row.site,
+          stack: @data.native&.stack_of(row)&.joined || row.site.stack)
       end
       Section.new(title: "Who made them wait#{" for the GVL" if other_problems?}", rows:, total: culprits.size)
     end

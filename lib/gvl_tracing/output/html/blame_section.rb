@@ -53,7 +53,7 @@ module GvlTracing
         table.add(id, Table.cell(line, tag(:small, row.method_name)), Table.cell(span_link(row.span)),
           Table.cell(row.kinds.map { |kind| KINDS.fetch(kind, kind.name) }.join(" and ")),
           Table.time(row.caused, estimated: row.estimated), share(:gvl, row.caused, @view.data.waited, row.share),
-          detail: [source(row.location), stack(row.site.stack), victims(id), threads(row.threads)])
+          detail: [source(row.location), stack(row.stack), victims(id), threads(row.threads)])
       end
 
       def share(part, time, whole, text) = Table.cell(tag(:div, bar({part => time}, whole), tag(:span, text)), value: time)

@@ -37,10 +37,12 @@ module GvlTracing
         frames = stack.frames.map { |frame| @boxes_of_frames[frame] ||= frame_box(frame) }
         leaf = LEAVES[stack.kind] || ("not sampled" if frames.empty?)
         style = (stack.kind == :gc) ? "collection" : "plain"
-        leaf ? [span, *frames, box(leaf, "", style)] : [span, *frames]
+        frames.insert(stack.frames.index { |frame| frame.is_a?(NativeFrame) } || -1, box(leaf, "", style)) if leaf
+        [span, *frames]
       end
 
       def frame_box(frame)
+        return box(frame.method_name, frame.library.name, "library") if frame.is_a?(NativeFrame)
         return box(frame.method_name, place_of(frame), "library") unless @code.application?(frame.path)
 
         box(frame.method_name, place_of(frame), "own", @addresses.culprit(part: :gvl, span: nil, location: place_of(frame)))

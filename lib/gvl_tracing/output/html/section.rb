@@ -37,12 +37,12 @@ module GvlTracing
           (note("The file was modified after the trace began, so its lines may have moved.") if excerpt.changed))
       end
 
-      # Runs of library frames are folded, except the frame at each end.
+      # Runs of library frames are folded, except the frame at each end. Native frames are never folded.
       def stack(frames)
         return if frames.empty?
 
-        items = frames.chunk { |frame| @code.application?(frame.path) }.map do |own, run|
-          items = run.map { |frame| frame_item(frame, own) }
+        items = frames.chunk { |frame| frame.is_a?(NativeFrame) ? :native : @code.application?(frame.path) }.map do |own, run|
+          items = run.map { |frame| frame_item(frame, own == true) }
           inner = items[1...-1] || []
           next items if own || inner.size < SHORTEST_FOLD
 
@@ -54,7 +54,11 @@ module GvlTracing
 
       def frame_item(frame, own) = tag(:li, tag(:b, frame.method_name), " ", place_of(frame), class: ("own" if own))
 
-      def place_of(frame) = "#{@code.short(frame.path)}#{":#{frame.line}" if frame.line.positive?}"
+      def place_of(frame)
+        return frame.library.name if frame.is_a?(NativeFrame) && frame.path.empty?
+
+        "#{@code.short(frame.path)}#{":#{frame.line}" if frame.line.positive?}"
+      end
     end
   end
 end

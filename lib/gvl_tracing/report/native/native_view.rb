@@ -17,6 +17,8 @@ module GvlTracing
     RUBY_FRAMES = 4
     KINDS = {gc: "GC set off by ", blocked: "Blocked in "}.freeze
 
+    attr_reader :call
+
     def initialize(call, data, top: nil)
       @call, @data, @top = call, data, top
     end
