@@ -11,13 +11,32 @@ struct waiting_sample {
   enum native_role role;
   uint32_t stack;
   int64_t stall;
+  bool claimed;
 };
 
-// Drops the samples of one kind up to a point of their stall.
-static void drop(struct native_samples *samples, enum kind kind, int64_t up_to) {
+static void count(const struct native_samples *samples, struct summary *summary, const struct waiting_sample *waiting,
+                  struct native_key key, int64_t time) {
+  struct frame frames[STACK_MAX_DEPTH];
+  key.role = waiting->role;
+  summary_add_native(summary, key, symbols_stack(&samples->stacks, waiting->stack, frames), 1, time);
+}
+
+// A stack that was taken only nearby means nothing without its site.
+static void count_without_site(const struct native_samples *samples, struct summary *summary,
+                               const struct waiting_sample *waiting) {
+  bool stands_alone = waiting->role == NATIVE_STACK || waiting->role == NATIVE_BRANCHES;
+  if (stands_alone && !waiting->claimed)
+    count(samples, summary, waiting, (struct native_key){.kind = waiting->kind}, 0);
+}
+
+// Ends the wait of the samples of one kind, up to a point of their stall.
+static void release(struct native_samples *samples, struct summary *summary, enum kind kind, int64_t up_to) {
   size_t kept = 0;
   FOR_EACH(const struct waiting_sample, waiting, &samples->waiting) {
-    if (waiting->kind == kind && waiting->stall <= up_to) continue;
+    if (waiting->kind == kind && waiting->stall <= up_to) {
+      count_without_site(samples, summary, waiting);
+      continue;
+    }
     memmove(samples->waiting.bytes + kept, waiting, sizeof *waiting);
     kept += sizeof *waiting;
   }
@@ -26,16 +45,17 @@ static void drop(struct native_samples *samples, enum kind kind, int64_t up_to) 
 }
 
 // What no Ruby sample of its own stall has claimed must not go to a later one.
-static void end_stall(struct native_samples *samples) {
-  drop(samples, KIND_C_CALL, INT64_MAX);
-  drop(samples, KIND_BLOCKED, INT64_MAX);
+static void end_stall(struct native_samples *samples, struct summary *summary) {
+  release(samples, summary, KIND_C_CALL, INT64_MAX);
+  release(samples, summary, KIND_BLOCKED, INT64_MAX);
   samples->past[KIND_C_CALL] = samples->past[KIND_BLOCKED] = 0;
 }
 
 void native_samples_add(struct native_samples *samples, struct summary *summary, const struct event *event) {
   const struct native_sample *sample = &event->native;
   if (event->tid != samples->tid) native_samples_flush(samples, summary);
-  if (sample->kind != KIND_GC && (samples->past[KIND_C_CALL] || samples->past[KIND_BLOCKED])) end_stall(samples);
+  if (sample->kind != KIND_GC && (samples->past[KIND_C_CALL] || samples->past[KIND_BLOCKED]))
+    end_stall(samples, summary);
   if (!samples->waiting.size) symbols_init(&samples->stacks, STACK_BYTES);
 
   bool has_room = samples->waiting.size < MOST_WAITING * sizeof(struct waiting_sample);
@@ -45,13 +65,6 @@ void native_samples_add(struct native_samples *samples, struct summary *summary,
   if (!waiting.stack) summary->natives.overflowed = true;
   samples->tid = event->tid;
   if (!samples->waiting.size) native_samples_free(samples);
-}
-
-static void count(const struct native_samples *samples, struct summary *summary, const struct waiting_sample *waiting,
-                  struct native_key key, int64_t time) {
-  struct frame frames[STACK_MAX_DEPTH];
-  key.role = waiting->role;
-  summary_add_native(summary, key, symbols_stack(&samples->stacks, waiting->stack, frames), 1, time);
 }
 
 static int64_t doubt_at(int64_t boundary) { return boundary / 8 + ROUND; }
@@ -97,19 +110,17 @@ void native_samples_claim(struct native_samples *samples, struct summary *summar
     stacks += is_certain(&claim, waiting) && stands_for_time(waiting);
   }
   int64_t share = stacks ? sample->interval / stacks : 0;
-  FOR_EACH(const struct waiting_sample, waiting, &samples->waiting) {
+  FOR_EACH(struct waiting_sample, waiting, &samples->waiting) {
     if (!is_certain(&claim, waiting)) continue;
+    waiting->claimed = true;
     count(samples, summary, waiting, (struct native_key){site, sample->kind}, stands_for_time(waiting) ? share : 0);
   }
-  drop(samples, claim.kind, claim.end);
-  if (claim.kind == KIND_C_CALL && !sample->partial) end_stall(samples);
+  release(samples, summary, claim.kind, claim.end);
+  if (claim.kind == KIND_C_CALL && !sample->partial) end_stall(samples, summary);
 }
 
 void native_samples_flush(struct native_samples *samples, struct summary *summary) {
-  FOR_EACH(const struct waiting_sample, waiting, &samples->waiting) {
-    if (waiting->role == NATIVE_NEARBY || waiting->role == NATIVE_ANCHOR) continue;
-    count(samples, summary, waiting, (struct native_key){.kind = waiting->kind}, 0);
-  }
+  FOR_EACH(const struct waiting_sample, waiting, &samples->waiting) count_without_site(samples, summary, waiting);
   native_samples_free(samples);
 }
 

@@ -13,7 +13,7 @@ struct native_samples {
 
 void native_samples_add(struct native_samples *samples, struct summary *summary, const struct event *event);
 
-// For each Ruby sample.
+// For each Ruby sample. Those of its stall that are not certainly its own go to no site.
 void native_samples_claim(struct native_samples *samples, struct summary *summary, const struct event *event,
                           uint32_t site);
 

@@ -61,7 +61,8 @@ static void test_none_goes_to_a_sample_that_met_no_such_stall_or_to_a_later_one(
   ruby(KIND_BLOCKED, 50, true, 2);
   ruby(KIND_C_CALL, 50, false, 2);
   native_samples_flush(&samples, summary);
-  CHECK_EQ(table_last(&summary->natives), 0);
+  CHECK_EQ(count_at(1) + count_at(2), 0);
+  CHECK_EQ(count_at(NO_SITE), 2);
 }
 
 static void test_those_near_the_boundary_between_two_calls_go_to_neither(void) {
@@ -71,6 +72,7 @@ static void test_those_near_the_boundary_between_two_calls_go_to_neither(void) {
   ruby(KIND_C_CALL, 120, false, 2);
   CHECK_EQ(count_at(1), 65);
   CHECK_EQ(count_at(2), 106);
+  CHECK_EQ(count_at(NO_SITE), 29);
 }
 
 static void test_a_call_that_has_not_returned_has_no_site(void) {
