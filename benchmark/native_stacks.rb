@@ -11,13 +11,13 @@ require "tmpdir"
 
 module Bench
   class NativeStacks
-    ROUNDS = 41
+    ROUNDS = 101
     SECONDS = 3
 
     WORDS = Array.new(200_000) { rand.to_s }
     TEXT = "some words of text x " * 50_000
     XML = "<a>#{"<b c='d'>e</b>" * 100_000}</a>".freeze
-    NUMBER = 3**3_000_000
+    MODULUS = 2**8000 + 1
     CALLS = {
       "Array#sort" => -> { WORDS.sort }, "JSON.generate" => -> { JSON.generate([WORDS] * 10) },
       "String#match?" => -> { TEXT.match?(/(\w+) \1 x/) }, "GC.start" => -> { GC.start }, "Nokogiri::XML" => -> { Nokogiri::XML(XML) }
@@ -33,10 +33,10 @@ module Bench
 
     private
 
-    # Rounds with and without take turns, and both are traced.
+    # Rounds with and without take turns, and both are traced. The call needs little memory, so its time is steady.
     def cost
       ratios = Array.new(ROUNDS) do |round|
-        times = [false, true].rotate(round).to_h { |native| [native, GvlTracing.start(File::NULL, native:) { cpu_time { NUMBER * NUMBER * NUMBER } }] }
+        times = [false, true].rotate(round).to_h { |native| [native, GvlTracing.start(File::NULL, native:) { cpu_time { 7.pow(MODULUS, MODULUS) } }] }
         times[true] / times[false]
       end
       format("A stalled call's CPU time, with native stacks to without (target: at most 1.02): %.3f, the median of %d rounds.",

@@ -11,7 +11,7 @@ module GvlTracing
     def initialize(annotation, io: nil)
       @annotation = annotation
       @palette = Terminal::Palette.for(io)
-      @loop = annotation.hot_loop
+      @hot_loop = annotation.hot_loop
       @samples = annotation.own + annotation.in_calls
     end
 
@@ -25,7 +25,7 @@ module GvlTracing
     private
 
     def heading
-      own, total, range = @annotation.own, @annotation.total, @loop
+      own, total, range = @annotation.own, @annotation.total, @hot_loop
       facts = ["#{Units.count(own)} of #{Units.counted(total, "native sample")} (#{Units.percent(own, total)}) were taken in it, " \
         "and #{Units.count(@annotation.in_calls)} in its calls."]
       if range
@@ -43,7 +43,7 @@ module GvlTracing
       return [] if frame.path.empty?
 
       text = "#{File.basename(frame.path)}:#{frame.line}#{" (#{frame.method_name})" if frame.inlined}  #{@annotation.source_of(frame)&.tr("\t", " ")}"
-      inside = @loop&.then { |range| range.cover?(instruction.address) && instruction.address != range.begin }
+      inside = @hot_loop&.then { |range| range.cover?(instruction.address) && instruction.address != range.begin }
       ["#{" " * (2 * SHARE_COLUMNS + 1)} #{inside ? "│" : " "} #{@palette.paint(Terminal.printable(text), :blue)}"]
     end
 
@@ -56,7 +56,7 @@ module GvlTracing
     def share(count) = (count.zero? ? "" : format("%.1f%%", 100.0 * count / @samples)).rjust(SHARE_COLUMNS)
 
     def bracket(address)
-      range = @loop
+      range = @hot_loop
       return " " unless range&.cover?(address)
 
       {range.begin => "┌", range.end => "└"}.fetch(address, "│")

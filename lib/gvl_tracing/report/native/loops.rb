@@ -3,7 +3,7 @@
 module GvlTracing
   # Finds the loops among one function's instructions, in objdump's text for x86-64 or arm64.
   class Loops
-    JUMP = /\A(?:(?:bnd|notrack) )?(?:j\w+|loop\w*|b|b\.\w+|[ct]bn?z) +(?:\w+, |#\w+, )*(?:0x)?(\h+)(?: <.*)?\z/
+    JUMP = /\A(?:(?:bnd|notrack) )?(?:j\w+|loopn?e?|b|b\.\w+|[ct]bn?z) +(?:\w+, |#\w+, )*(?:0x)?(\h+)(?: <.*)?\z/
     NEVER_GOES_ON = /\A(?:(?:bnd|notrack|repz) )?(?:jmp|ret|ud2|hlt|b|br|brk)(?: |\z)/
 
     # `texts` go from addresses to instructions, in order.
