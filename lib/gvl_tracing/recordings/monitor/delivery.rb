@@ -7,7 +7,7 @@ module GvlTracing
     # Calls a monitor's block with each interval of one sink.
     class Delivery < CallbackThread
       # `origin` and `interval` are in nanoseconds.
-      def initialize(sink, origin:, interval:, callback:, native:)
+      def initialize(sink, origin:, interval:, callback:, native: false)
         super("monitor", callback)
         @native = native
         @sink = sink
