@@ -14,10 +14,10 @@ class LayersTest < GvlTest
     "prediction" => %w[model],
     "formats/chrome" => %w[model], "formats/chrome/read" => %w[formats/chrome], "formats/chrome/write" => %w[formats/chrome],
     "sinks/flight" => %w[model], "sinks" => %w[sinks/flight record analysis], "offline" => %w[analysis prediction formats/chrome/read],
-    "cruby" => %w[record probes], "binding" => %w[cruby sinks offline formats/chrome/write]
+    "native" => %w[model], "cruby" => %w[record probes native], "binding" => %w[cruby sinks offline formats/chrome/write]
   }.freeze
   RUBY_LAYERS = {
-    "support" => [], "runtime" => %w[support], "prediction" => %w[support], "report" => %w[prediction],
+    "support" => [], "runtime" => %w[support], "prediction" => %w[support], "binaries" => %w[support], "report" => %w[prediction binaries],
     "output" => %w[report], "traces" => %w[runtime report],
     "recordings" => %w[traces output], "remote" => %w[recordings], "integrations" => %w[remote], "cli" => %w[remote]
   }.freeze

@@ -34,14 +34,15 @@ class PublicSurfaceTest < GvlTest
 
   FILTERS = %w[--thread --from --to].freeze
   FLAGS = {
-    "run" => %w[-o --output --no-signals --dump-on --flight-recorder],
-    "report" => %w[--json --html -o --output --source --by --histogram --top --span --pid] + FILTERS,
+    "run" => %w[-o --output --no-signals --native --branches --dump-on --flight-recorder],
+    "report" => %w[--json --html -o --output --source --by --histogram --top --span --native --debug-dir --pid] + FILTERS,
     "explain" => %w[--span --id --slowest --json --pid] + FILTERS,
     "predict" => %w[--threads --workers --timeslice --faster --without --load --json --pid --from --to],
     "view" => %w[--ui --port --timeout --no-browser],
     "merge" => %w[-o --output --from --to],
     "diff" => %w[--json --fail-over --fail-on --allow-partial --min-change --top] + FILTERS,
-    "export" => %w[-f --format -o --output --endpoint --send --pid] + FILTERS,
+    "export" => %w[-f --format -o --output --endpoint --send --native --no-native --debug-dir --pid] + FILTERS,
+    "annotate" => %w[--intel --debug-dir --pid] + FILTERS,
     "attach" => %w[--seconds -o --output --no-workers --timeout],
     "top" => %w[--interval --count --no-workers --timeout],
     "dump" => %w[-o --output --no-workers --timeout],

@@ -4,6 +4,7 @@
 
 #include "cruby/descheduling.h"
 #include "cruby/locks.h"
+#include "cruby/native_sampler.h"
 #include "cruby/sample_records.h"
 #include "cruby/spans.h"
 #include "cruby/stack_reader.h"
@@ -74,9 +75,11 @@ static void request_sample(const struct timeline *timeline, bool undecided, int6
 
   const struct traced_thread *holder = holder_of(hold);
   if (!holder && undecided) stall_meter_send(&sampler.meter); // If the last holder still runs, the job records that.
-  if (!holder || !tracer_needs(FEATURE_STACKS)) return;
   bool only_ticks_sample = !stall_meters_can_send();
-  if (!timeline->waiters && (!has_lasted || only_ticks_sample)) return;
+  bool is_followed =
+      holder && tracer_needs(FEATURE_STACKS) && (timeline->waiters || (has_lasted && !only_ticks_sample));
+  native_sampler_poll(is_followed ? holder : NULL);
+  if (!is_followed) return;
 
   if (sampler.meter.hold != hold) {
     sampler.requested_interval = interval;
@@ -204,6 +207,7 @@ static NEVER_INLINE void record_own_stack(const struct traced_thread *thread, st
   // A tick from before a blocking call belongs to an earlier hold, and would blame that call.
   if (TICKS_OUTLAST_BLOCKING_CALLS && !was_requested && stack_ends_in_c_method(&stack)) return;
 
+  if (native_sampler_is_on()) native_sampler_note_sample(stack_ends_in_c_method(&stack));
   seen.stack = &stack;
   record_observation(thread, &seen);
 }
@@ -361,5 +365,6 @@ void sampler_init(void) {
   pinned(rb_data_typed_object_wrap(0, &sampler.at_fork, &type));
   sampler.meter.job = postponed_job_new(run_job);
   stack_reader_init(&sampler.reader, &sampler.meter);
+  native_sampler_init(&sampler.meter);
   pthread_atfork(before_fork, after_fork_in_parent, NULL);
 }

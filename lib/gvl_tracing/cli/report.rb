@@ -15,7 +15,8 @@ module GvlTracing
       def define_options(parser)
         @input = TraceInput.new
         @by = []
-        @json = @histogram = @html = @source = false
+        @names = NativeNames.new
+        @json = @histogram = @html = @source = @native = false
         parser.on("--json", "Print JSON") { @json = true }
         parser.on("--html", "Write one HTML page, which opens offline") { @html = true }
         parser.on("-o", "--output FILE", "Where the page goes; - is standard output") { |path| @output = path }
@@ -24,6 +25,8 @@ module GvlTracing
         parser.on("--histogram", "Show each group's distribution (default: --by state)") { @histogram = true }
         parser.on("--top N", "Show N rows of each table") { |text| @top = Values.count(text) }
         parser.on("--span GLOB", "Only the waiting in spans whose name matches") { |glob| @span = glob }
+        parser.on("--native", "Also show where inside long C calls the time went") { @native = true }
+        @names.define_options(parser)
         @input.define_options(parser)
       end
 
@@ -36,10 +39,12 @@ module GvlTracing
         raise UsageError, "name a trace, or - for standard input" if paths.empty?
         return write_page(paths) if @html
         raise UsageError, "#{@source ? "--source" : "--output"} needs --html" if @source || @output
+        raise UsageError, "--native cannot go with --by or --histogram" if @native && (@histogram || @by.any?)
 
         %w[groups_text report_hash report_text].each { |file| require_relative "../output/#{file}" }
         by = (@histogram && @by.empty?) ? [:state] : @by #: Array[ReportData::dimension]
-        $stdout.write(render(@input.read(paths, by:, span: @span, steps: Prediction::MOST_STEPS_IN_A_REPORT)))
+        data = @input.read(paths, by:, span: @span, steps: Prediction::MOST_STEPS_IN_A_REPORT)
+        $stdout.write(render(named(data)))
       end
 
       def write_page(paths)
@@ -51,9 +56,11 @@ module GvlTracing
           slowest = [@top || ReportPage::ROWS, Explain::MOST_SLOWEST].min
           data = @input.read(paths, span: @span, slowest:, histories: true, steps: Prediction::MOST_STEPS_IN_A_REPORT)
           code = TracedCode.new(data, folder: ("." if @source))
-          io.write(ReportPage.render(data, code:, traces: paths, filters: @input.filters(span: @span), top: @top))
+          io.write(ReportPage.render(named(data), code:, traces: paths, filters: @input.filters(span: @span), top: @top))
         end
       end
+
+      def named(data) = @native ? @names.add_to(data) : data
 
       def render(data)
         return "#{Terminal.json(ReportHash.of(data, top: @top))}\n" if @json

@@ -20,8 +20,10 @@ module GvlTracing
         @output = nil
         help = "Where to write; .gz compresses (default: #{DEFAULT_OUTPUT})"
         parser.on("-o", "--output FILE", help) { |file| @output = file }
-        @signals = true
-        parser.on("--no-signals", "Use no signal, handler or helper process") { @signals = false }
+        @switches = {}
+        parser.on("--no-signals", "Use no signal, handler or helper process") { @switches["GVL_TRACING_SIGNALS"] = "0" }
+        parser.on("--native", "Also sample native stacks inside long C calls") { @switches["GVL_TRACING_NATIVE"] = "1" }
+        parser.on("--branches", "As --native, and the CPU's last branches too") { @switches["GVL_TRACING_BRANCHES"] = "1" }
         @limits = @dumps = nil
         parser.on("--dump-on LIMITS", "Write only the stalls, as in hold=250ms,lock=1,pool=1") { |text| @limits = limits(text) }
         parser.on("--flight-recorder DIR", "Where those dumps go (default: #{DEFAULT_DUMPS})") { |dir| @dumps = dir }
@@ -41,6 +43,7 @@ module GvlTracing
         program = command.first or raise UsageError, "name the command to run"
         raise UsageError, "-o needs the name of a file" if @output == ""
         raise UsageError, "--flight-recorder needs the name of a folder" if @dumps == ""
+        raise UsageError, "native stacks need a signal, so leave out --no-signals" if @switches.size > 1 && @switches.key?("GVL_TRACING_SIGNALS")
         raise Error, "command not found: #{program}" unless executable?(program)
 
         require "zlib"
@@ -103,7 +106,7 @@ module GvlTracing
         {
           "GVL_TRACING_RUBY" => ruby.join(" "),
           "RUBYOPT" => [*ENV["RUBYOPT"], "-r#{preload_path}"].join(" ")
-        }.merge(@signals ? {} : {"GVL_TRACING_SIGNALS" => "0"})
+        }.merge(@switches)
       end
 
       # RubyGems may keep the compiled extension apart from the Ruby files.

@@ -111,8 +111,8 @@ module GvlTracing
     end
 
     # `log_inode` is standard error's, or nil to log nothing.
-    def initialize(dir, options, signals: true, log_inode: ErrorLog.inode, callback: nil)
-      super(Recorder::Settings.new(signals:))
+    def initialize(dir, options, signals: true, native: false, branches: false, log_inode: ErrorLog.inode, callback: nil)
+      super(Recorder::Settings.new(signals:, native:, branches:))
       @options, @log_inode, @callback = options, log_inode, callback
       @delivery = nil
       @folder = Paths.writable_folder(dir)

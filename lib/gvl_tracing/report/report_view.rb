@@ -3,6 +3,7 @@
 require_relative "../prediction/prediction_view"
 require_relative "contention_view"
 require_relative "findings"
+require_relative "native/native_view"
 require_relative "notes"
 
 module GvlTracing
@@ -14,12 +15,12 @@ module GvlTracing
     Overview = Data.define(:scope, :busy, :waiting, :held, :traced)
     # `total` counts the rows that were left out too.
     Section = Data.define(:title, :rows, :total)
-    BlameRow = Data.define(:caused, :estimated, :share, :kinds, :location, :method_name, :span, :threads, :site)
+    BlameRow = Data.define(:caused, :estimated, :share, :kinds, :location, :method_name, :span, :threads, :site, :stack)
     # `parts` are an average instance's, largest first, and add up to `average`. All three latencies include queue time.
     SpanRow = Data.define(:name, :count, :average, :p50, :p99, :total, :running, :gc, :waited, :caused, :parts)
     ThreadRow = Data.define(:name, :held, :waited, :caused, :activity_strip, :history, :process_number)
 
-    DEFAULT_ROWS = {blame: 4, spans: 3, threads: 6}.freeze
+    DEFAULT_ROWS = {blame: 4, spans: 3, threads: 6, native: 3}.freeze
     NEGLIGIBLE_SHARE = 1/100r
     NOTABLE_KIND = 1/10r # Of its row.
     NEGLIGIBLE_START = 1/20r # Of the duration. Every trace begins a moment after its origin.
@@ -63,11 +64,19 @@ module GvlTracing
 
     def notes = Notes.new(@data).to_a
 
+    # A NativeView for each call to look inside. It has no rows unless the data has its native samples' names.
+    def native
+      calls = @data.native&.calls || []
+      rows = calls.first(limit(:native)).map { |call| NativeView.new(call, @data, top: @top) }
+      Section.new(title: "Inside native code", rows:, total: calls.size)
+    end
+
     def blame
       rows = culprits.first(limit(:blame)).map do |row|
         BlameRow.new(caused: row.caused, estimated: row.estimated, share: Units.percent(row.caused, @data.waited),
           kinds: notable_kinds(row), location: row.site.location, method_name: row.site.method_name, span: row.span,
-          threads: row.threads.map { |thread| @naming.thread(thread) }, site: row.site)
+          threads: row.threads.map { |thread| @naming.thread(thread) }, site: row.site,
+          stack: @data.native&.stack_of(row)&.joined || row.site.stack)
       end
       Section.new(title: "Who made them wait#{" for the GVL" if other_problems?}", rows:, total: culprits.size)
     end

@@ -7,8 +7,9 @@ module GvlTracing
     # Calls a monitor's block with each interval of one sink.
     class Delivery < CallbackThread
       # `origin` and `interval` are in nanoseconds.
-      def initialize(sink, origin:, interval:, callback:)
+      def initialize(sink, origin:, interval:, callback:, native: false)
         super("monitor", callback)
+        @native = native
         @sink = sink
         @origin = origin
         @interval = interval
@@ -22,7 +23,7 @@ module GvlTracing
         @sink.checkpoint
       end
 
-      def take_result = @sink.take_interval(@origin)&.then { |tables| Monitor.report_of(tables) }
+      def take_result = @sink.take_interval(@origin)&.then { |tables| Monitor.report_of(tables, @native) }
 
       def complete_sink = @sink.detach
     end

@@ -175,6 +175,19 @@ static void decode_sample(struct decoder *decoder) {
   describe(decoder, JSON_EVENT_SAMPLE, details);
 }
 
+static void decode_native(struct decoder *decoder) {
+  uint8_t role = enum_value(decoder->fields, FIELD_NAME, native_role_names, NATIVE_ROLE_COUNT, NATIVE_NO_ROLE);
+  if (!role) return; // It is the lane's title, or a later version's.
+
+  take_time(decoder);
+  decoder->json->tid = id(decoder, ARG_TID);
+  decoder->json->value = enum_value(decoder->fields, ARG_KIND, kind_names, KIND_COUNT, KIND_UNKNOWN);
+  decoder->json->qualifier = role;
+  struct json_event_details details = {.id = id(decoder, ARG_STACK)};
+  details.stall = amount(decoder, ARG_STALL);
+  describe(decoder, JSON_EVENT_NATIVE, details);
+}
+
 static void decode_lock(struct decoder *decoder) {
   const struct fields *fields = decoder->fields;
   take_time(decoder);
@@ -271,6 +284,7 @@ static inline void decode_phase(struct decoder *decoder, char phase) {
       break;
     case 'n': // Without a stack, it is the lane's title.
       if (text_equal(category, CATEGORY_SAMPLE) && fields_have(decoder->fields, ARG_STACK)) decode_sample(decoder);
+      if (text_equal(category, CATEGORY_NATIVE)) decode_native(decoder);
       break;
     default: break;
   }
