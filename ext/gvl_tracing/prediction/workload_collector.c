@@ -89,6 +89,20 @@ static const struct draft_entry *find_idle_wait(const struct thread *thread, int
   return NULL;
 }
 
+// Where the next request's steps begin. A thread that was not idle has as many waits to go as the last one that was.
+static size_t find_start(struct workload_collector *collector, const struct thread *thread,
+                         const struct draft_entry *idle) {
+  size_t index = draft_count(&thread->draft), waits = 0;
+  for (; index > thread->answered; index--) {
+    const struct draft_entry *entry = draft_entry(&thread->draft, index - 1);
+    if (entry->step.kind != STEP_WAIT) continue;
+    if (idle ? entry == idle : waits == collector->waits_to_start) break;
+    waits++;
+  }
+  if (idle) collector->waits_to_start = waits;
+  return idle || thread->serves ? index : draft_count(&thread->draft);
+}
+
 static void measure_lead(struct workload *workload, const struct thread *thread, const struct draft_entry *idle) {
   int64_t arrival = thread->request.arrival, woke_at = idle->began + (int64_t)idle->step.value;
   if (idle->began > arrival || woke_at < arrival) return;
@@ -108,13 +122,13 @@ static void begin_request(struct workload_collector *collector, struct track *tr
   struct draft *draft = &thread->draft;
   int64_t now = collector->timeline.now, arrival = now - served.queued;
   const struct draft_entry *idle = find_idle_wait(thread, arrival);
-  size_t idle_index = idle ? (size_t)(idle - draft_entry(draft, 0)) : thread->answered;
-  store_request(collector, thread, idle_index);
+  size_t start = find_start(collector, thread, idle);
+  store_request(collector, thread, idle ? start - 1 : start);
 
   thread->request = (struct recorded_request){arrival};
   thread->is_whole = now > collector->timeline.began;
   if (idle) measure_lead(collector->workload, thread, idle);
-  draft_drop(draft, idle ? idle_index + 1 : thread->serves ? idle_index : draft_count(draft));
+  draft_drop(draft, start);
   FOR_EACH(struct draft_entry, entry, &draft->entries) {
     if (entry->step.kind > STEP_WAIT) entry->step = (struct step){STEP_NONE};
   }
@@ -322,7 +336,7 @@ static void observe(void *context, struct track *track, const struct event *even
 }
 
 void workload_collector_init(struct workload_collector *collector, struct workload *workload) {
-  *collector = (struct workload_collector){workload};
+  *collector = (struct workload_collector){workload, .waits_to_start = SIZE_MAX};
   timeline_init(&collector->timeline, &(struct timeline_observer){observe, collector, sizeof(struct thread)});
 }
 

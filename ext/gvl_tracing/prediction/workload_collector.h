@@ -13,6 +13,7 @@ struct workload_collector {
   struct buffer backgrounds, leased; // `leased` has a uint32_t for each resource.
   struct track *last_other_holder;   // Of the threads that serve no request.
   int64_t released_at;               // While the GVL is on its way to a waiter; otherwise 0.
+  size_t waits_to_start;             // Between an idle thread's waking and its request's span, the last time.
   uint64_t served, wakes;
   uint32_t serving_threads, most_serving_threads, stated_threads;
 };
