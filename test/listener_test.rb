@@ -115,7 +115,7 @@ class ListenerTest < GvlTest
       assert_equal ["ok\n"] * 2, stalled.map(&:gets)
     end
     assert_equal [10_000, 15_000], %w[out.json dump.json].map { |name| run.trace(name).in_category("span").count { |row| row["ph"] == "e" } }
-    assert_empty run.output
+    assert_match(/\Agvl-tracing: the program asked for a dump; .*\n\z/, run.output)
   ensure
     stalled.each(&:close)
   end

@@ -104,7 +104,7 @@ class OffCpuTest < GvlTest
         4.times do
           queued = Thread.new {}
           innocent 0.001
-          Process.kill(:STOP, Thread.current.native_thread_id)
+          Process.kill(:STOP, Process.pid)
           queued.join
         end
       end

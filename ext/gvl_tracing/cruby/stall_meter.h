@@ -84,7 +84,7 @@ void stall_meter_start(struct stall_meter *meter, const struct traced_thread *ho
 // CPU, and then reads procfs.
 void stall_meter_look(struct stall_meter *meter, const struct traced_thread *holder);
 
-// Whether any look has found the holder blocked in its present hold.
+// Whether the looks have found the holder blocked for some milliseconds of its present hold.
 bool stall_meters_saw_blocking(void);
 
 static inline bool stall_meter_is_pending(const struct stall_meter *meter) { return meter->hold == holder_current(); }

@@ -35,12 +35,10 @@ module GvlTracing
     # Without `top`, the tables are shortened until the page is within MOST_BYTES.
     def self.render(data, code:, traces:, filters: "", top: nil)
       rows = top || ROWS
-      loop do
-        html = new(PageView.new(data, rows:), code, traces, filters).to_s
-        return html if top || rows == 1 || html.bytesize <= MOST_BYTES
-
+      until (html = new(PageView.new(data, rows:), code, traces, filters).to_s).bytesize <= MOST_BYTES || top || rows == 1
         rows /= 2
       end
+      html
     end
 
     def initialize(view, code, traces, filters)
