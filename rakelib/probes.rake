@@ -1,11 +1,12 @@
 # frozen_string_literal: true
 
 require_relative "support/build"
+require_relative "support/quick_tests"
 require_relative "support/test_runner"
 
 namespace :test do
-  desc "Run the quick Ruby tests on the jmp backend"
-  task(jmp: :compile) { TestRunner.new(env: {"GVL_TRACING_BACKEND" => "jmp"}).run(Dir["test/*_test.rb"]) }
+  desc "Run the quick tests of the hooks on the jmp backend"
+  task(jmp: :compile) { TestRunner.new(env: {"GVL_TRACING_BACKEND" => "jmp"}).run(QuickTests::OF_HOOKS) }
 
   desc "Build the probes for aarch64, and run the patch point's C test under QEMU"
   task :aarch64 do

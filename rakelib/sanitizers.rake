@@ -1,6 +1,7 @@
 # frozen_string_literal: true
 
 require_relative "support/c_tests"
+require_relative "support/quick_tests"
 require_relative "support/test_runner"
 
 namespace :test do
@@ -31,7 +32,7 @@ namespace :test do
       # Ruby frees little at exit, and keeps signal stacks of its own.
       "ASAN_OPTIONS" => "detect_leaks=0:use_sigaltstack=0:allocator_may_return_null=1"
     }
-    TestRunner.new(env:, root:).run(Dir["test/*_test.rb"])
+    TestRunner.new(env:, root:).run(QuickTests::ALL - QuickTests::OF_RUBY_ALONE)
   end
 
   task heavy: %w[c:sanitized asan]

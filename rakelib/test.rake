@@ -1,6 +1,7 @@
 # frozen_string_literal: true
 
 require_relative "support/c_tests"
+require_relative "support/quick_tests"
 require_relative "support/test_runner"
 
 $stdout.sync = true
@@ -10,7 +11,7 @@ task test: %w[test:c test:ruby]
 
 namespace :test do
   desc "Run the quick Ruby tests"
-  task(ruby: :compile) { TestRunner.new.run(Dir["test/*_test.rb"]) }
+  task(ruby: :compile) { TestRunner.new.run(QuickTests::ALL) }
 
   desc "Run the C unit tests"
   task(:c) { CTests::PLAIN.run }

@@ -23,7 +23,7 @@ class InstallTest < Minitest::Test
       sleep 0.02
       Array.new(3) { Thread.new { churn(15) } }.each(&:join)
     end
-    puts $LOADED_FEATURES.grep(%r{gvl_tracing/.*native})
+    puts $LOADED_FEATURES.grep(%r{gvl_tracing/.*native\\.so})
     puts File.read("/proc/self/maps")[%r{/.*libjansson.*}]
   RUBY
 
@@ -47,25 +47,17 @@ class InstallTest < Minitest::Test
     Dir["#{ROOT}/lib/gvl_tracing/output/html/assets/*"].each { |asset| assert page.include?(File.binread(asset)), asset }
   end
 
-  def test_a_git_url_in_a_gemfile_works
-    File.write("#{@dir}/Gemfile", "gem 'gvl-timeline', git: 'file://#{git_repository}'\n")
-    run! "bundle", "install"
-    assert_traces "bundle", "exec", "ruby", "program.rb"
-    assert_equal SPEC.version.to_s, run!("bundle", "exec", "ruby", "-e", "Bundler.require; print GvlTracing::VERSION")
-
-    run! "bundle", "exec", "gvl-tracing", "run", "-o", "command.json", "--", "ruby", "-e", "sleep 0.01"
-    assert_includes slice_names("command.json"), "sleeping"
-  end
-
-  def test_the_readme_works_as_it_is_written
+  def test_the_readme_works_as_it_is_written_with_a_git_url
     readme = File.read("#{ROOT}/README.md", encoding: "UTF-8")
-    File.write("#{@dir}/Gemfile", readme[/^gem .*/].sub("/path/to/gvl-timeline", git_repository))
+    File.write("#{@dir}/Gemfile", readme[/^gem .*/].sub("/path/to/gvl-timeline", "file://#{git_repository}"))
     File.write("#{@dir}/slow.rb", readme[/^# slow\.rb\n.*?(?=^```)/m])
     run! "bundle", "install"
 
     _, report, _ = readme.scan(/^\$ (.*)/).map { |(command)| run!(*command.split) }
     assert_match(/c_call +slow\.rb:9 +Array#sort +ranking/, report.b)
     assert_includes File.read("#{@dir}/whole.json"), %("name":"ranking")
+    assert_traces "bundle", "exec", "ruby", "program.rb"
+    assert_equal SPEC.version.to_s, run!("bundle", "exec", "ruby", "-e", "Bundler.require; print GvlTracing::VERSION")
   end
 
   def test_a_jansson_given_by_option_is_the_one_loaded

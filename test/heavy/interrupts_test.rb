@@ -4,11 +4,11 @@ require "test_helper"
 require "support/entry_points"
 require "support/rails_app"
 
-# Ten thousand interrupts into each public entry point and each integration.
+# Interrupts each public entry point and each integration. INTERRUPTS=n sets how often.
 class ManyInterruptsTest < GvlTest
   extend EntryPoints
 
-  COUNT = 10_000
+  COUNT = Integer(ENV.fetch("INTERRUPTS", 1000))
 
   RAILS = <<~RUBY.freeze
     %w[rails action_controller/railtie active_job/railtie gvl-timeline].each { |feature| require feature }

@@ -26,7 +26,7 @@ class PerfettoQueriesTest < GvlTest
     run = traced(CONTENTION)
     results = QUERIES.transform_values { |query| Perfetto.sql(run.path("out.json"), query) }
 
-    assert_empty results.fetch("Time in each state").map { |row| row["state"] } - %w[started wants_gvl running gc waiting sleeping died]
+    assert_empty results.fetch("Time in each state").map { |row| row["state"] } - %w[started wants_gvl running gc waiting sleeping died started_tracing stopped_tracing]
     waited = results.delete("Time in each state").find { |row| row.values_at("thread", "state") == %w[victim wants_gvl] }
     assert_in_delta run.trace.named("victim").ms("wants_gvl"), waited["ms"], 0.01
     assert_equal %w[victim hog], results.delete("The longest waits, and who held the GVL").first.values_at("waiter", "holder")

@@ -8,7 +8,8 @@ require_relative "scripted_trace"
 
 # Runs the real `gvl-tracing` command in a GvlTest's scratch folder.
 module CommandLine
-  COMMAND = [RbConfig.ruby, "-w", File.expand_path("../../exe/gvl-tracing", __dir__)].freeze
+  # The command needs no gem, and starts a third sooner without RubyGems.
+  COMMAND = [RbConfig.ruby, "-w", "--disable-gems", File.expand_path("../../exe/gvl-tracing", __dir__)].freeze
   # The developer's own settings must neither change a result nor send anything anywhere.
   NEUTRAL = ENV.keys.grep(/\A(OTEL_|NO_COLOR\z|https?_proxy\z)/i).to_h { |name| [name, nil] }.freeze
 

@@ -18,6 +18,7 @@ module EntryPoints
     monitor: ["", "GvlTracing.monitor(interval: 60) {}.stop"],
     monitor_readings: ["monitor = GvlTracing.monitor", "monitor.waited; monitor.waiting; monitor.thread_waited; monitor.report"],
     flight_recorder: ["", 'GvlTracing.flight_recorder("dumps").stop'],
+    flight_recorder_with_a_block: ["", 'GvlTracing.flight_recorder("dumps") {}.stop'],
     dump: ['flight = GvlTracing.flight_recorder("dumps", window: 0.01)', 'flight.dump("dump.json")'],
     listen: ["", "GvlTracing.listen.stop"],
     probes: ["", "GvlTracing.enable_probes; GvlTracing.disable_probes"],
