@@ -20,7 +20,9 @@ class RealCulpritsTest < GvlTest
       assert_operator wrong, :<=, 0.02, rows
       next if RUBY_VERSION < "3.3"
 
-      assert_operator right, :>=, 0.9, "#{rows}\n#{run[:folded]}"
+      # A call goes unnamed if the thread that reads stacks has no CPU, which happens about as often as to the holder.
+      busy = 1 - rows.sum { |row| row[:caused_ms] } / run[:blame].sum { |row| row[:caused_ms] }
+      assert_operator right, :>=, 0.9 - busy, "#{rows}\n#{run[:folded]}"
       assert_equal LINE, rows.first[:location]
       assert_match pattern_of(culprit.method_name), rows.first[:callee]
     end
