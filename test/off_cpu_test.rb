@@ -53,7 +53,7 @@ class OffCpuTest < GvlTest
   def test_a_blocking_call_after_a_new_thread_on_a_crowded_cpu_is_not_taken_for_another_kind
     report("crowded { beside_a_victim { 4.times { queued = Thread.new {}; Hog.block 0.15; queued.join } } }")
 
-    assert_operator caused { %w[blocked unknown].include?(_1) }, :>, 500, @report[:blame]
+    assert_operator caused { _1 == "blocked" }, :>, 500, @report[:blame]
     assert_operator share("ruby"), :<, 0.15, @report[:blame]
   end
 
@@ -93,7 +93,8 @@ class OffCpuTest < GvlTest
     assert_operator share("blocked"), :<, 0.15, @report[:blame]
   end
 
-  # A stop signal pauses the drain thread too, as a quota does, so no sample falls in the hold.
+  # A stop signal pauses the drain thread too, as a quota does, so no sample falls in the hold. A pause that finds that
+  # thread at work cannot be told from a slow disk, and stays unknown.
   def test_a_pause_of_the_whole_process_in_a_brief_hold_is_descheduled
     report(<<~RUBY)
       if (child = fork)
@@ -101,7 +102,8 @@ class OffCpuTest < GvlTest
         exit! $?.success?
       end
       beside_a_victim do
-        4.times do
+        5.times do
+          sleep 0.01
           queued = Thread.new {}
           innocent 0.001
           Process.kill(:STOP, Process.pid)
@@ -110,7 +112,8 @@ class OffCpuTest < GvlTest
       end
     RUBY
 
-    assert_operator caused { _1 == "descheduled" } / caused { true }, :>, 0.8, @report[:blame]
+    assert_operator caused { _1 == "descheduled" } / caused { true }, :>, 0.5, @report[:blame]
+    assert_operator caused { %w[c_call blocked].include?(_1) } / caused { true }, :<, 0.1, @report[:blame]
     assert_equal "descheduled", @report[:findings].first[:kind]
   end
 

@@ -13,7 +13,6 @@
 
 #include "cruby/ruby_text.h"
 #include "model/symbols.h"
-#include "util/os_thread.h"
 
 enum {
   METHOD_LIMIT = 512,
@@ -61,9 +60,7 @@ static size_t copy_string(char *destination, size_t room, VALUE string) {
 
 // `number` is from a frame that is a Fixnum.
 static struct frame frame_of_number(int number) {
-  if (number == OMITTED_FRAMES) return (struct frame){OMITTED_METHOD, OMITTED_PATH};
-  struct text call = system_call_name(number);
-  return (struct frame){call.size ? call : kind_names[KIND_BLOCKED], KERNEL_PATH};
+  return number == OMITTED_FRAMES ? (struct frame){OMITTED_METHOD, OMITTED_PATH} : frame_of_system_call(number);
 }
 
 // Returns the frame's new id, or 0 when the definition could not be recorded.

@@ -24,6 +24,7 @@
 
 #define LONG_HOLD (10 * MILLISECOND)
 #define RECENT SECOND
+#define DEEP_STACK_POLL (10 * MILLISECOND)
 
 enum { DEEP_STACK = 80, ALL_SAMPLES = 1024, MANY_SAMPLES = ALL_SAMPLES / 5, REMEMBERED_SAMPLES = 16 };
 
@@ -37,6 +38,7 @@ static struct {
   struct stall_meter meter;
   struct stack_reader reader;
   _Atomic int64_t requested_interval; // From the round before the pending request's.
+  _Atomic int64_t last_stall;         // When the drain thread or the holder last met one.
   bool following_ticks;
 
   // The drain thread's.
@@ -65,6 +67,7 @@ static void read_stack_if_stalled(const struct traced_thread *holder, bool conte
 }
 
 static void request_sample(const struct timeline *timeline, bool undecided, int64_t now) {
+  if (sampler.last_round < tracer.recorder.rested_until) sampler.last_round = tracer.recorder.rested_until;
   int64_t interval = now - sampler.last_round;
   if (interval < REQUEST_SPACING || !tracer_is_armed()) return;
 
@@ -81,7 +84,9 @@ static void request_sample(const struct timeline *timeline, bool undecided, int6
   native_sampler_poll(is_followed ? holder : NULL);
   if (!is_followed) return;
 
-  if (sampler.meter.hold != hold) {
+  if (sampler.meter.hold == hold) {
+    sampler.last_stall = now;
+  } else {
     sampler.requested_interval = interval;
     stall_meter_request(&sampler.meter, hold);
   }
@@ -92,16 +97,21 @@ static void request_sample(const struct timeline *timeline, bool undecided, int6
   if (!only_ticks_sample) read_stack_if_stalled(holder, timeline->waiters);
 }
 
-bool sampler_poll(const struct timeline *timeline, bool undecided) {
+static int64_t time_to_next_round(int64_t now) {
+  if (!tracer_needs(FEATURE_STACKS)) return SLOW_POLL;
+  if (sampler.usual_depth < DEEP_STACK) return USUAL_POLL;
+  if (now - sampler.last_contention < RECENT && now - sampler.last_long_hold > RECENT) return SLOW_POLL;
+  return now - sampler.last_stall < RECENT || native_sampler_is_on() ? USUAL_POLL : DEEP_STACK_POLL;
+}
+
+int64_t sampler_poll(const struct timeline *timeline, bool undecided) {
   int64_t now = monotonic_now();
   request_sample(timeline, undecided, now);
 
   const struct track *holder = timeline->holder;
   if (timeline->waiters) sampler.last_contention = now;
   if (holder && holder->state == STATE_RUNNING && now - holder->since >= LONG_HOLD) sampler.last_long_hold = now;
-  bool holds_are_brief = now - sampler.last_contention < RECENT && now - sampler.last_long_hold > RECENT;
-  bool skips_most_samples = holds_are_brief && sampler.usual_depth >= DEEP_STACK;
-  return !undecided && (skips_most_samples || !tracer_needs(FEATURE_STACKS));
+  return undecided ? USUAL_POLL : time_to_next_round(now);
 }
 
 // ---- Taking samples, on the holder.
@@ -153,6 +163,13 @@ static NEVER_INLINE void record_blocking(const struct traced_thread *thread, con
   sample_record(thread, &in_call, &sample);
 }
 
+// Otherwise the time would go to the samples of other code. It is safe in a thread hook.
+static void record_blocking_alone(const struct traced_thread *thread, const struct stall *stall, uint64_t now) {
+  struct blocked_payload payload = {stall->blocked, stall->call};
+  if (payload.time < LONG_BLOCK) return;
+  tracer_record_payload(thread, RECORD_BLOCKED, 0, now, (struct text){(const char *)&payload, sizeof payload});
+}
+
 // A job runs at the first check after the request, so its delay is the stall. A tick comes in its own time, so
 // its delay is only an upper bound, and the stack must agree before a C call is blamed.
 static void record_computing(const struct traced_thread *thread, const struct observation *seen, int64_t before) {
@@ -183,6 +200,7 @@ static void record_observation(const struct traced_thread *thread, const struct 
     return;
   }
   if (blocked) record_blocking(thread, seen, 0);
+  if (!blocked) record_blocking_alone(thread, stall, cycles_now());
   record_computing(thread, seen, seen->before);
 }
 
@@ -234,6 +252,8 @@ static void take_sample(struct traced_thread *thread, bool at_tick) {
   if (!thread->has_cpu_clock) seen.stall.computing = STALL_UNKNOWN; // By wall time, descheduling looks like a stall.
   descheduling_account_at_sample(thread, &seen.stall);
 
+  if (stall_length(&seen.stall) >= STALL_WORTH_A_STACK) sampler.last_stall = monotonic_now();
+
   seen.blocks_event_loop = blocks_event_loop(thread, &seen.stall);
   bool may_have_moved_on = at_tick || is_noticeable(&seen.stall);
   seen.late = may_have_moved_on && jit_is_enabled();
@@ -245,6 +265,12 @@ static void take_sample(struct traced_thread *thread, bool at_tick) {
     if (!was_read) record_own_stack(thread, seen, was_requested);
   }
   stack_reader_release(&sampler.reader);
+}
+
+void sampler_note_release(const struct traced_thread *holder, uint64_t now) {
+  if (!stall_meters_saw_blocking() || !stall_meter_is_pending(&sampler.meter)) return;
+  struct stall stall = stall_meter_finish(&sampler.meter, holder);
+  record_blocking_alone(holder, &stall, now);
 }
 
 // ---- GC pauses and forks, whose stacks are taken on the spot.

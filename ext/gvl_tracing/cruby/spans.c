@@ -213,7 +213,6 @@ void span_open(struct live_span *span, struct text attributes) {
   if (live_counters_is_open(&tracer.live_counters)) span->began = cycles_now();
   PROBE(span_begin, thread->tid, name_of(span));
   push(thread, span, attributes);
-  recorder_wake(&tracer.recorder); // Work begins, so the sampler should be awake.
 }
 
 bool span_close(struct live_span *span, struct text late_attributes) {

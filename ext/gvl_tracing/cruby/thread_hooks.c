@@ -4,6 +4,7 @@
 #include "cruby/gc_hooks.h"
 #include "cruby/locks.h"
 #include "cruby/reasons.h"
+#include "cruby/sampler.h"
 #include "cruby/spans.h"
 #include "cruby/stall_watch.h"
 #include "probes/usdt.h"
@@ -50,6 +51,7 @@ static inline void on_resumed(struct traced_thread *thread, bool armed, uint64_t
   learn_ractor_kind(thread);
   holder_arrive(thread, now);
   if (armed) record_change(thread, RECORD_RESUMED, 0, now);
+  if (armed) recorder_wake(&tracer.recorder);
   if (RACTORS_DISTURB_GC_HOOKS && thread->holding && thread->ractor_kind == RACTOR_MAIN) gc_hooks_check_for_silence();
 }
 
@@ -58,6 +60,7 @@ static inline void on_suspended(struct traced_thread *thread, bool armed, uint64
   learn_ractor_kind(thread);
   bool was_main_holder = thread->holding && thread->ractor_kind == RACTOR_MAIN;
   if (armed) descheduling_check(thread, now);
+  if (armed && was_main_holder) sampler_note_release(thread, now);
   if (armed) locks_test_sleepers(thread);
   holder_leave(thread, now);
   if (!armed) return;

@@ -15,12 +15,16 @@ struct sink_type {
   // On the drain thread. Must not block.
   void (*take)(struct sink *sink, const struct event *event);
 
-  // On the drain thread, after each batch of events and at least every 100 ms; no later event is older than `now`.
-  // This is the place for I/O. Returns false when the sink wants no more calls, as it must once it has taken EVENT_END.
+  // On the drain thread, after each batch of events and, unless the sink is idle, at least every 100 ms. No later event
+  // is older than `now`. This is the place for I/O. Returns false when the sink wants no more calls, as it must once it
+  // has taken EVENT_END.
   bool (*work)(struct sink *sink, int64_t now);
 
   // On any thread.
   void (*destroy)(struct sink *sink);
+
+  // On the drain thread. Whether `work` has nothing to do before `until`, unless an event comes. NULL for never.
+  bool (*is_idle)(const struct sink *sink, int64_t until);
 };
 
 struct sink {

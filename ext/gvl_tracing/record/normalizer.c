@@ -234,6 +234,13 @@ static NEVER_INLINE void normalize_payload(const struct step *step, const struct
   step->slot->track = timeline_track(&step->normalizer->timeline, step->record.tid);
 }
 
+// A name that was saved from a gap can come after a newer one.
+static void normalize_name(const struct step *step, const struct ring_entry *entry) {
+  if (entry->stamp < step->slot->named_at) return;
+  step->slot->named_at = entry->stamp;
+  normalize_payload(step, entry);
+}
+
 static NEVER_INLINE void normalize_from_holder(const struct step *step, const struct ring_entry *entry) {
   enum record_type type = step->record.type;
   take_gvl(step, step->record.ractor_kind == RACTOR_OTHER);
@@ -286,13 +293,14 @@ bool normalize(struct normalizer *normalizer, const struct ring_entry *entry, co
       step.slot->own = true;
       if (state_of(&step) == STATE_WANTS_GVL) enter(&step, (struct state_change){.to = STATE_WAITING});
       break;
+    case RECORD_NAME: normalize_name(&step, entry); break;
     case RECORD_OS_THREAD:
-    case RECORD_NAME:
     case RECORD_SPAN_OPEN:
     case RECORD_SPAN_CLOSE:
     case RECORD_MARK:
     case RECORD_LOCK:
     case RECORD_DESCHEDULED:
+    case RECORD_BLOCKED:
     case RECORD_NATIVE:
     case RECORD_FRAME: normalize_payload(&step, entry); break;
     case RECORD_HOLDING:

@@ -26,6 +26,7 @@ struct thread_slot {
   bool own;            // See RECORD_OWN.
   struct track *track; // NULL before the thread's first event and after its last.
   int64_t ticked_at;   // The last RECORD_TICK of the current hold, or 0.
+  uint64_t named_at;   // The stamp of its newest RECORD_NAME.
 };
 
 struct normalizer {

@@ -1,6 +1,7 @@
 #include "record/payloads.h"
 
 #include "model/symbols.h"
+#include "util/os_thread.h"
 
 struct named {
   uint64_t id;
@@ -53,6 +54,18 @@ static struct sample decode_descheduling(struct payloads *payloads, struct text 
   return sample;
 }
 
+struct frame frame_of_system_call(int call) {
+  struct text name = system_call_name(call);
+  return (struct frame){name.size ? name : kind_names[KIND_BLOCKED], KERNEL_PATH};
+}
+
+static struct sample decode_blocking(struct payloads *payloads, struct text payload) {
+  struct blocked_payload blocked;
+  memcpy(&blocked, payload.bytes, sizeof blocked);
+  payloads->stack[0] = frame_of_system_call((int)blocked.call);
+  return (struct sample){KIND_BLOCKED, .interval = blocked.time, blocked.time, {payloads->stack, 1}, .partial = true};
+}
+
 static struct lock_change decode_lock(uint8_t detail, struct text payload) {
   struct lock_payload head;
   memcpy(&head, payload.bytes, sizeof head);
@@ -92,6 +105,10 @@ bool payloads_decode(struct payloads *payloads, const struct ring *ring, const s
     case RECORD_DESCHEDULED:
       event->type = EVENT_SAMPLE;
       event->sample = decode_descheduling(payloads, payload);
+      return true;
+    case RECORD_BLOCKED:
+      event->type = EVENT_SAMPLE;
+      event->sample = decode_blocking(payloads, payload);
       return true;
     case RECORD_NATIVE: {
       uint64_t number;

@@ -25,3 +25,6 @@ bool payloads_decode(struct payloads *payloads, const struct ring *ring, const s
 
 // The decoder is then fresh again.
 void payloads_free(struct payloads *payloads);
+
+// The frame that tops a blocked sample's stack. `call` is from os_thread_blocking_call.
+struct frame frame_of_system_call(int call);

@@ -27,6 +27,7 @@ enum record_type {
   RECORD_MARK,        // Payload as for RECORD_SPAN_OPEN.
   RECORD_LOCK,        // Detail: see lock_detail. Payload: a struct lock_payload.
   RECORD_DESCHEDULED, // Payload: the int64_t nanoseconds for which the holder has had no CPU.
+  RECORD_BLOCKED,     // Payload: a struct blocked_payload.
   RECORD_NATIVE,      // Payload: the uint64_t number of a snapshot that the recorder's host keeps.
 
   // From here on, the thread itself makes the record while it holds the GVL, which is proof that it does.
@@ -64,6 +65,11 @@ struct named_payload {
 // Followed by a struct stack_entry for each frame.
 struct sample_payload {
   int64_t interval, stall;
+};
+
+// Time for which the holder was blocked in a system call, in code that is not known.
+struct blocked_payload {
+  int64_t time, call;
 };
 
 // Followed by the name, and then the location.

@@ -14,12 +14,11 @@ enum {
 // A sink that works for this long is taken to be stuck.
 #define STALLED_AFTER (10 * MILLISECOND)
 
-// The thread hook makes no system call, so this thread polls: quickly while Ruby runs, and slowly otherwise.
-// Each round finds its caches cold, so in a server the number of rounds is most of this thread's cost.
+// While Ruby runs, this thread polls, so that the hooks need no system call. Once Ruby rests it sleeps for longer, and
+// the first hook wakes it. Each round finds its caches cold, so the number of rounds is most of this thread's cost.
 #define FAST_POLL (100 * MICROSECOND)
-#define USUAL_POLL (5 * MILLISECOND)
-#define SLOW_POLL (16 * MILLISECOND)
 #define LONG_SLEEP (80 * MILLISECOND)
+#define IDLE_SLEEP (2 * SECOND)
 #define HELD_UP_AFTER (3 * MILLISECOND)
 
 enum progress {
@@ -123,7 +122,7 @@ static enum progress take_events(struct recorder *recorder) {
     if (!request) timeline_advance(&normalizer->timeline, safe_time);
   }
   if (normalizer->timeline.holder) throttle_watch_refresh(&normalizer->payloads.throttling, safe_time);
-  recorder->can_poll_slowly = recorder->host->poll(&normalizer->timeline, progress == PROGRESS_UNDECIDED);
+  recorder->allowed_sleep = recorder->host->poll(&normalizer->timeline, progress == PROGRESS_UNDECIDED);
 
   pthread_mutex_lock(&recorder->lock);
   return progress;
@@ -166,11 +165,25 @@ static void complete_request(struct recorder *recorder) {
 
 static int64_t sleep_while_ruby_runs(const struct recorder *recorder) {
   bool has_room = recorder->ring->capacity >= BUSY_SLEEP_RECORDS * (SLOW_POLL / USUAL_POLL + 1);
-  return recorder->can_poll_slowly && has_room ? SLOW_POLL : USUAL_POLL;
+  return has_room ? recorder->allowed_sleep : USUAL_POLL;
 }
 
-// Returns how long to sleep next time, if nothing happens meanwhile.
-static int64_t sleep_for(struct recorder *recorder, int64_t duration) {
+static bool sinks_are_idle(const struct recorder *recorder) {
+  int64_t until = recorder->normalizer->timeline.now + IDLE_SLEEP * 5 / 4; // With the jitter.
+  for (const struct sink *sink = recorder->sinks; sink; sink = sink->next) {
+    if (!sink->type->is_idle || !sink->type->is_idle(sink, until)) return false;
+  }
+  return true;
+}
+
+// After a sleep of `last` in which no record came.
+static int64_t sleep_while_ruby_rests(const struct recorder *recorder, int64_t last) {
+  if (last <= SLOW_POLL) return 2 * SLOW_POLL;
+  return sinks_are_idle(recorder) ? IDLE_SLEEP : LONG_SLEEP;
+}
+
+// `position` is the ring's head, as it was when `duration` was chosen.
+static void sleep_for(struct recorder *recorder, int64_t duration, uint32_t position) {
   // Sampling happens once a round, so rounds must not fall in step with a periodic workload.
   int64_t jitter = duration * ((int64_t)(cycles_now() / 64 % 512) - 256) / 1024;
   struct timespec deadline = condition_deadline(duration + jitter);
@@ -178,15 +191,18 @@ static int64_t sleep_for(struct recorder *recorder, int64_t duration) {
   recorder->due_at = monotonic_now() + duration + jitter;
   recorder->nanoseconds_per_cycle = recorder->normalizer->scale.nanoseconds_per_cycle;
 
-  atomic_store(&recorder->in_long_sleep, duration > SLOW_POLL);
-  bool woken = pthread_cond_timedwait(&recorder->wake, &recorder->lock, &deadline) == 0;
-  atomic_store(&recorder->in_long_sleep, false);
+  // A hook pushes and then reads the flag, while this sets the flag and then reads the head.
+  bool is_long = duration > SLOW_POLL;
+  recorder->in_long_sleep = is_long;
+  if (!is_long || ring_head_position(recorder->ring) == position) {
+    pthread_cond_timedwait(&recorder->wake, &recorder->lock, &deadline);
+  }
+  recorder->in_long_sleep = false;
 
   int64_t now = monotonic_now();
+  if (is_long) recorder->rested_until = now;
   if (now - recorder->due_at > HELD_UP_AFTER) recorder->held_up_until = now;
   recorder->due_at = 0;
-  if (woken || duration < USUAL_POLL) return USUAL_POLL;
-  return duration * 4 < LONG_SLEEP ? duration * 4 : LONG_SLEEP;
 }
 
 static void *drain(void *argument) {
@@ -194,7 +210,7 @@ static void *drain(void *argument) {
 #if defined(HAVE_PTHREAD_SETNAME_NP) && defined(__linux__)
   pthread_setname_np(pthread_self(), "gvl-timeline");
 #endif
-  int64_t next_sleep = USUAL_POLL;
+  int64_t sleep = USUAL_POLL;
   uint32_t position_at_wake = 0;
 
   pthread_mutex_lock(&recorder->lock);
@@ -209,10 +225,11 @@ static void *drain(void *argument) {
     uint32_t position = ring_head_position(recorder->ring);
     uint32_t arrived = position - position_at_wake;
     position_at_wake = position;
-    if (arrived || recorder->normalizer->timeline.holder) next_sleep = sleep_while_ruby_runs(recorder);
+    bool ruby_runs = arrived || recorder->normalizer->timeline.holder || progress != PROGRESS_CAUGHT_UP;
+    sleep = ruby_runs ? sleep_while_ruby_runs(recorder) : sleep_while_ruby_rests(recorder, sleep);
     // A ring that fills in a few sleeps is small for its load.
-    bool polls_fast = has_backlog || arrived > recorder->ring->capacity / 8;
-    next_sleep = sleep_for(recorder, polls_fast ? FAST_POLL : next_sleep);
+    if (has_backlog || arrived > recorder->ring->capacity / 8) sleep = FAST_POLL;
+    sleep_for(recorder, sleep, position);
   }
 
   recorder->host->disarm();
@@ -366,6 +383,16 @@ static void abandon_stalled(struct recorder *recorder) {
 void recorder_await_or_abandon(struct recorder *recorder, struct sink *sink, int64_t deadline) {
   int64_t timeout = deadline - monotonic_now();
   for (; !recorder_await(recorder, sink, timeout > 0 ? timeout : 0); timeout = STALLED_AFTER) abandon_stalled(recorder);
+}
+
+// A hook must not wait for the lock. Without it the signal may come just before the sleep, so the flag then stays set,
+// and the next hook signals again.
+void recorder_end_long_sleep(struct recorder *recorder) {
+  if (pthread_mutex_trylock(&recorder->lock) == 0) {
+    recorder->in_long_sleep = false;
+    pthread_mutex_unlock(&recorder->lock);
+  }
+  pthread_cond_signal(&recorder->wake);
 }
 
 bool recorder_was_held_up(const struct recorder *recorder, int64_t last) {

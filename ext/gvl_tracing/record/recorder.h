@@ -13,13 +13,16 @@
 #include "model/sink.h"
 #include "record/normalizer.h"
 
+#define USUAL_POLL (5 * MILLISECOND)
+#define SLOW_POLL (16 * MILLISECOND)
+
 // What the recorder needs from the virtual machine. The functions run on the drain thread.
 struct recorder_host {
   bool silent_preemption; // See struct normalizer.
 
   // Called once a round, with all that has been normalized. `undecided`: the normalizer cannot tell yet whether the
-  // last holder let go. Returns true if few samples are needed, so that the drain thread may poll slowly.
-  bool (*poll)(const struct timeline *timeline, bool undecided);
+  // last holder let go. Returns how long to sleep while Ruby runs, from USUAL_POLL to SLOW_POLL.
+  int64_t (*poll)(const struct timeline *timeline, bool undecided);
 
   // Stops hooks from making new records, as the drain thread ends.
   void (*disarm)(void);
@@ -49,7 +52,7 @@ struct request {
 struct recorder {
   struct ring *_Atomic ring;
   struct ring *overflow;     // Takes the starts, names and ends of threads while `ring` is dropping.
-  atomic_bool in_long_sleep; // The drain thread polls slowly, and recorder_wake would end that.
+  atomic_bool in_long_sleep; // The drain thread has stopped polling, and needs recorder_wake.
   atomic_uint gaps; // How many gaps in the ring have ended. What is pushed after this has grown comes after the loss.
 
   // The drain thread writes these, for recorder_was_held_up and for hooks that measure a time.
@@ -58,7 +61,8 @@ struct recorder {
 
   const struct recorder_host *host;
   struct normalizer *normalizer; // The drain thread's.
-  bool can_poll_slowly;          // The drain thread's: the host's last `poll`.
+  int64_t allowed_sleep;         // The drain thread's: the host's last `poll`.
+  int64_t rested_until;          // The drain thread's: the end of its last long sleep.
 
   pthread_mutex_t lock; // Guards all below. The drain thread alone changes `sinks`, and reads it without the lock.
   pthread_cond_t wake, served;
@@ -101,12 +105,11 @@ bool recorder_has_abandoned(struct recorder *recorder, const struct sink *sink);
 // Whether the drain thread has overrun a sleep by some milliseconds, at any time in the `last` nanoseconds.
 bool recorder_was_held_up(const struct recorder *recorder, int64_t last);
 
-// Ends a long sleep of the drain thread. That is a system call, so it is not for thread hooks. It may be missed.
+void recorder_end_long_sleep(struct recorder *recorder);
+
+// For a hook that has just pushed a sign that Ruby runs. It makes a system call only to end a long sleep.
 static inline void recorder_wake(struct recorder *recorder) {
-  if (atomic_load_explicit(&recorder->in_long_sleep, memory_order_relaxed) &&
-      atomic_exchange(&recorder->in_long_sleep, false)) {
-    pthread_cond_signal(&recorder->wake);
-  }
+  if (atomic_load_explicit(&recorder->in_long_sleep, memory_order_relaxed)) recorder_end_long_sleep(recorder);
 }
 
 // ---- For hooks. These return false when the record was dropped.

@@ -78,6 +78,10 @@ static bool work(struct sink *sink, int64_t now) {
   return false;
 }
 
+static bool is_idle(const struct sink *sink, int64_t until) {
+  return !((const struct file_sink *)sink)->output.pending.size;
+}
+
 static void destroy(struct sink *sink) {
   struct file_sink *file = (struct file_sink *)sink;
   writer_free(file->writer);
@@ -86,7 +90,7 @@ static void destroy(struct sink *sink) {
 }
 
 int file_sink_new(int fd, const struct file_sink_options *options, struct sink **sink) {
-  static const struct sink_type type = {take, work, destroy};
+  static const struct sink_type type = {take, work, destroy, is_idle};
 
   struct file_sink *file = calloc(1, sizeof *file);
   if (!file) return ENOMEM;

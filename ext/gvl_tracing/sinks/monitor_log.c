@@ -165,6 +165,11 @@ static bool work(struct sink *sink, int64_t now) {
   return goes_on;
 }
 
+static bool is_idle(const struct sink *sink, int64_t until) {
+  struct sink *monitor = ((const struct monitor_log *)sink)->monitor;
+  return monitor->type->is_idle(monitor, until) && !monitor_sink_has_interval(monitor);
+}
+
 static void destroy(struct sink *sink) {
   sink_release(((struct monitor_log *)sink)->monitor);
   free(sink);
@@ -172,7 +177,7 @@ static void destroy(struct sink *sink) {
 
 struct sink *monitor_log_new(const struct aggregator_options *options, int64_t origin, int64_t interval,
                              uint64_t log_inode) {
-  static const struct sink_type type = {take, work, destroy};
+  static const struct sink_type type = {take, work, destroy, is_idle};
 
   struct monitor_log *log = calloc(1, sizeof *log);
   if (!log) return NULL;

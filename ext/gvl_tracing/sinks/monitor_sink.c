@@ -138,6 +138,10 @@ static bool work(struct sink *sink, int64_t now) {
   return !self->aggregator.ended;
 }
 
+static bool is_idle(const struct sink *sink, int64_t until) {
+  return ((const struct monitor_sink *)sink)->next_cut > until;
+}
+
 static void destroy(struct sink *sink) {
   struct monitor_sink *self = (struct monitor_sink *)sink;
   aggregator_free(&self->aggregator);
@@ -151,7 +155,7 @@ static void destroy(struct sink *sink) {
 }
 
 struct sink *monitor_sink_new(const struct aggregator_options *options, int64_t origin, int64_t interval) {
-  static const struct sink_type type = {take, work, destroy};
+  static const struct sink_type type = {take, work, destroy, is_idle};
 
   struct monitor_sink *self = calloc(1, sizeof *self);
   if (!self) return NULL;

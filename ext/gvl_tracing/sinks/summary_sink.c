@@ -22,6 +22,10 @@ static bool work(struct sink *sink, int64_t now) {
   return false;
 }
 
+static bool is_idle(const struct sink *sink, int64_t until) {
+  return true;
+}
+
 static void destroy(struct sink *sink) {
   struct summary_sink *self = (struct summary_sink *)sink;
   aggregator_free(&self->aggregator);
@@ -30,7 +34,7 @@ static void destroy(struct sink *sink) {
 }
 
 struct sink *summary_sink_new(const struct aggregator_options *options) {
-  static const struct sink_type type = {take, work, destroy};
+  static const struct sink_type type = {take, work, destroy, is_idle};
 
   struct summary_sink *self = calloc(1, sizeof *self);
   if (self) self->summary = summary_new(&report_limits, 0);

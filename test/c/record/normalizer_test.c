@@ -191,6 +191,18 @@ static void test_records_from_before_the_start_or_after_a_threads_end_are_ignore
   CHECK_STR_EQ("10:1 died", finish());
 }
 
+static void name_at(int64_t microseconds, struct text name) {
+  normalizing.now = normalizing.began + microseconds * MICROSECOND;
+  normalizing_push(&normalizing, (struct record){1, 1, .type = RECORD_NAME}, name);
+}
+
+static void test_a_name_that_comes_after_a_newer_one_is_ignored(void) {
+  begin(RUBY_3_2);
+  name_at(20, TEXT("newer"));
+  name_at(10, TEXT("older"));
+  CHECK_STR_EQ("20:1 other", finish());
+}
+
 int main(void) {
   RUN(test_3_2_suspended_twice_is_one_release);
   RUN(test_3_2_anothers_resumed_preempts_the_holder);
@@ -208,5 +220,6 @@ int main(void) {
   RUN(test_a_gap_leaves_threads_unknown_until_their_next_record);
   RUN(test_a_new_thread_in_a_slot_ends_the_last_one);
   RUN(test_records_from_before_the_start_or_after_a_threads_end_are_ignored);
+  RUN(test_a_name_that_comes_after_a_newer_one_is_ignored);
   return check_summary();
 }

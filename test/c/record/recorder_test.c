@@ -238,11 +238,27 @@ static void test_rounds_are_few_while_the_host_allows_slow_polling(void) {
   can_poll_slowly = false;
 }
 
-static bool poll_host(const struct timeline *timeline, bool undecided) {
+static void test_an_idle_recorder_sleeps_until_a_hook_wakes_it(void) {
+  begin(LARGE_RING);
+  CHECK(comes_true(&recorder.in_long_sleep));
+  int64_t began = monotonic_now();
+  rounds = 0;
+  while (monotonic_now() - began < 400 * MILLISECOND) pause_briefly();
+  int seen = rounds;
+  CHECK(seen <= 1 + (monotonic_now() - began) / SECOND);
+
+  int64_t due_at = recorder.due_at;
+  push_changes(2);
+  for (; rounds == seen; pause_briefly()) recorder_wake(&recorder);
+  CHECK(monotonic_now() < due_at || due_at - began < SECOND);
+  finish();
+}
+
+static int64_t poll_host(const struct timeline *timeline, bool undecided) {
   (void)undecided;
   CHECK(timeline->holders <= 1);
   rounds++;
-  return can_poll_slowly;
+  return can_poll_slowly ? SLOW_POLL : USUAL_POLL;
 }
 
 static void disarm(void) { disarmings++; }
@@ -264,5 +280,6 @@ int main(void) {
   RUN(test_a_stalled_sink_is_abandoned_and_the_others_miss_nothing);
   RUN(test_a_late_record_never_reaches_the_next_recording);
   RUN(test_rounds_are_few_while_the_host_allows_slow_polling);
+  RUN(test_an_idle_recorder_sleeps_until_a_hook_wakes_it);
   return check_summary();
 }

@@ -165,6 +165,10 @@ static bool work(struct sink *sink, int64_t now) {
   return true;
 }
 
+static bool is_idle(const struct sink *sink, int64_t until) {
+  return triggers_are_idle(&((const struct flight_recorder *)sink)->triggers, until);
+}
+
 static void destroy(struct sink *sink) {
   struct flight_recorder *flight = flight_of(sink);
   if (!flight->ended) window_free(&flight->window);
@@ -174,7 +178,7 @@ static void destroy(struct sink *sink) {
   free(flight);
 }
 
-static const struct sink_type type = {take, work, destroy};
+static const struct sink_type type = {take, work, destroy, is_idle};
 
 bool sink_is_flight_recorder(const struct sink *sink) { return sink->type == &type; }
 

@@ -225,6 +225,19 @@ void triggers_poll(struct triggers *triggers) {
   if (is_following(triggers)) follow_alert(triggers, now);
 }
 
+bool triggers_are_idle(const struct triggers *triggers, int64_t until) {
+  if (triggers->open) return false;
+
+  for (const struct track *track = triggers->timeline->first_track; track; track = track->next) {
+    if (track->state == STATE_WANTS_GVL) return false;
+    if (track->awaited && triggers->limits[sleeps_on_pool(track) ? TRIGGER_POOL : TRIGGER_LOCK]) return false;
+    for (const struct span *span = track->span; span; span = span->outer) {
+      if (is_past_limit(triggers, TRIGGER_SPAN, span->began, until)) return false;
+    }
+  }
+  return true;
+}
+
 // Whether the thread is still in a wait or a span that the alert delayed.
 static bool is_catching_up(const struct triggers *triggers, struct track *track) {
   if (!extra_of(track)->delayed) return false;

@@ -59,5 +59,8 @@ void triggers_poll(struct triggers *triggers);
 
 bool triggers_ready(const struct triggers *triggers);
 
+// For a timeline without a holder. Whether no alert is open, and none can open before `until` unless an event comes.
+bool triggers_are_idle(const struct triggers *triggers, int64_t until);
+
 // Ends the open alert, and starts the cooldown.
 void triggers_close(struct triggers *triggers);
