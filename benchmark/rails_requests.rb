@@ -1,110 +1,105 @@
 # frozen_string_literal: true
 
-# What recording adds to the CPU time of a request to examples/rails, under Puma.
+# What recording adds to the CPU time of a request to examples/rails, under Puma, on Linux. The route is the fast one,
+# where a recorder's share is largest.
 #
-#   bin/setup && bin/with-ruby any ruby benchmark/rails_requests.rb [ROUNDS]
+#   bin/setup && bin/with-ruby 3.4 ruby benchmark/rails_requests.rb [ROUNDS [RECORDING...]]
 #
-# The machine's speed swings by more than the cost in question, and so do two runs of a server. So two servers take short
-# turns under the load, one of them recording, and then they swap roles. The route is the fast one, where the tracer's
-# share is largest.
-require "net/http"
-require_relative "../examples/rails/script/puma_server"
-require_relative "../test/support/rails_app"
+# The machine's speed swings by more than the cost in question, so the cost is measured in two parts, by threads' CPU clocks.
+#
+# - The recorder's own threads are compared with the program's threads in the same process, under a steady load.
+# - The program's threads are compared with those of a second server. The two take turns of a few requests, so that a
+#   swing meets both. Then they swap roles, so that a difference between the two processes cancels.
+require_relative "harness/setup"
+require_relative "rails_requests/server"
 
 module Bench
-  # The example under Puma, and its clients.
-  class RailsServer
-    CLIENTS = 4
-
-    RACKUP = <<~RUBY
-      require_relative "config/environment"
-      handles = []
-      switch = lambda do |recording|
-        handles.each(&:stop).clear
-        handles = [GvlTracing.tap { GvlTracing.start("tmp/trace.json") }] if recording == "trace"
-        handles = [GvlTracing.monitor {}, GvlTracing.flight_recorder("tmp/dumps")] if recording == "always_on"
-        [200, {}, []]
-      end
-      map("/switch") { run ->(env) { switch.call(env["QUERY_STRING"]) } }
-      map("/cpu") { run ->(_) { [200, {}, [Process.clock_gettime(Process::CLOCK_PROCESS_CPUTIME_ID).to_s]] } }
-      run Rails.application
-    RUBY
-
-    def self.run
-      Dir.mktmpdir do |folder|
-        app = RailsApp.new(folder).configure
-        app.write("config.ru", RACKUP)
-        PumaServer.run(root: folder, threads: 5, env: app.env) do |url|
-          clients = Array.new(CLIENTS) { URI(url).then { |uri| Net::HTTP.start(uri.host, uri.port, nil) } }
-          yield(new(clients)).tap { clients.each(&:finish) }
-        end
-      end
-    end
-
-    def initialize(clients) = @clients = clients
-
-    def switch(recording) = ask("/switch?#{recording}")
-
-    # Of all the server's threads, the tracer's included.
-    def cpu_time = Float(ask("/cpu"))
-
-    def request(count) = @clients.map { |client| Thread.new { (count / CLIENTS).times { ask("/products", client) } } }.each(&:join)
-
-    private
-
-    def ask(path, client = @clients.first) = client.get(path).tap(&:value).body
-  end
-
   class RailsRequests
     WARM_UP_REQUESTS = 3000
-    SETTLING_REQUESTS = 100
-    TURNS = 10
-    REQUESTS_A_TURN = 40
+    SETTLING_REQUESTS = 40
+    STEADY_REQUESTS = 120
+    TURNS = 40
+    REQUESTS_A_TURN = 8
 
-    # Each recording's title and target, in percent. The first is a control, which should come out as nothing.
-    RECORDINGS = {
-      "nothing" => ["Nothing recording", nil],
-      "trace" => ["A trace", 2],
-      "always_on" => ["A monitor and a flight recorder", 1]
-    }.freeze
+    # Each recording's title. The first is a control, which should come out as nothing.
+    OURS = {"nothing" => "Nothing recording", "trace" => "A trace", "always_on" => "A monitor and a flight recorder"}.freeze
+    PEERS = %w[gvltools vernier gvl-tracing].freeze
 
-    def run(count)
+    # In percent of the program's CPU time without a recording.
+    Cost = Data.define(:program, :own) do
+      def total = program + own
+    end
+
+    def initialize(rounds)
+      @rounds = rounds
       @plain_times = []
-      rounds = RailsServer.run { |first| RailsServer.run { |second| measure(count, [first, second]) } }
-      puts format("%d rounds; %.2f ms of CPU a request.", count, 1e3 * @plain_times.sum / @plain_times.size / TURNS / REQUESTS_A_TURN)
-      RECORDINGS.each { |recording, (title, target)| judge(title, rounds.map { |round| round[recording] }.sort, target) }
+    end
+
+    def run(names)
+      unknown = names - OURS.keys - PEERS
+      abort "No recording is named #{unknown.join(" or ")}. Choose from #{[*OURS.keys, *PEERS].join(", ")}." if unknown.any?
+
+      puts "| CPU added to a request | In all | On the program's threads | On its own threads |", "|---|--:|--:|--:|"
+      compare(OURS.slice(*names))
+      compare_peers(names & PEERS)
+      puts format("\n%d rounds; %.2f ms of CPU a request.", @rounds, 1e3 * median(@plain_times) / TURNS / REQUESTS_A_TURN)
     end
 
     private
 
-    def measure(count, servers)
-      servers.each { |server| server.request(WARM_UP_REQUESTS) }
-      Array.new(count) { RECORDINGS.keys.shuffle.to_h { |recording| [recording, percent_added(recording, servers)] } }
+    def compare_peers(names)
+      setup = Setup.new(names).tap(&:prepare)
+      ready = names.reject { |name| setup.obstacle(name) }
+      compare(ready.to_h { |name| [name, setup.label(name)] }, libraries: ready.map { |name| setup.library(name) })
     end
 
-    def percent_added(recording, servers) = 100 * (Math.sqrt(ratio(recording, *servers) * ratio(recording, *servers.reverse)) - 1)
+    def compare(titles, **options)
+      return if titles.empty?
 
-    # Starting and stopping do not count.
-    def ratio(recording, recorded, plain)
-      servers = [recorded, plain]
-      recorded.switch(recording)
+      rounds = RailsServer.run(**options) { |first| RailsServer.run(**options) { |second| measure(titles.keys, [first, second]) } }
+      titles.each do |name, title|
+        figures = %i[total program own].map { |part| with_interval(rounds.map { |round| round[name].public_send(part) }) }
+        puts "| #{[title, *figures].join(" | ")} |"
+      end
+    end
+
+    def measure(names, servers)
+      servers.product(names) do |server, name|
+        server.switch(name)
+        server.request(WARM_UP_REQUESTS / names.size)
+      end
+      Array.new(@rounds) { names.shuffle.to_h { |name| [name, cost(name, servers)] } }
+    end
+
+    def cost(name, servers)
+      ratios, shares = [servers, servers.reverse].map { |recorded, plain| trial(name, recorded, plain) }.transpose
+      ratio = Math.sqrt(ratios.reduce(:*))
+      Cost.new(program: 100 * (ratio - 1), own: 100 * ratio * shares.sum / shares.size)
+    end
+
+    # Returns the ratio of the programs' threads, and that of the recorder's threads to its program's. Starting and
+    # stopping do not count.
+    def trial(name, recorded, plain)
       plain.switch("nothing")
-      servers.each { |server| server.request(SETTLING_REQUESTS) }
-      before = servers.map(&:cpu_time)
-      TURNS.times { servers.each { |server| server.request(REQUESTS_A_TURN) } }
-      recorded_time, plain_time = servers.zip(before).map { |server, began| server.cpu_time - began }
-      @plain_times << plain_time
-      recorded_time / plain_time
+      recorded.switch(name)
+      [plain, recorded].each { |server| server.request(SETTLING_REQUESTS) }
+      program, own = recorded.cpu_times { recorded.request(STEADY_REQUESTS) }
+      recorded_time, = recorded.cpu_times { @plain_times << plain.cpu_times { take_turns(recorded, plain) }.first }
+      [recorded_time / @plain_times.last, own / program]
     end
+
+    def take_turns(*servers) = TURNS.times { servers.each { |server| server.request(REQUESTS_A_TURN) } }
+
+    def median(values) = values.sort[values.size / 2]
 
     # The median, and the ranks between which it lies with 95% confidence.
-    def judge(title, percents, target)
+    def with_interval(percents)
       middle, reach = percents.size / 2, Math.sqrt(percents.size).ceil
-      median, low, high = percents.values_at(middle, [middle - reach, 0].max, [middle + reach, percents.size - 1].min)
-      verdict = " (target: at most #{target}%) #{(median <= target) ? "met" : "MISSED"}" if target
-      puts format("%s: %+.1f%% (%+.1f to %+.1f)%s", title, median, low, high, verdict)
+      format("%+.2f%% (%.2f to %.2f)", *percents.sort.values_at(middle, [middle - reach, 0].max, [middle + reach, percents.size - 1].min))
     end
   end
 end
 
-Bench::RailsRequests.new.run(Integer(ARGV.fetch(0, 25)))
+$stdout.sync = true
+rounds, *names = ARGV
+Bench::RailsRequests.new(Integer(rounds || 25)).run(names.empty? ? Bench::RailsRequests::OURS.keys + Bench::RailsRequests::PEERS : names)

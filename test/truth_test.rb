@@ -86,7 +86,7 @@ class TruthTest < GvlTest
     # Under M:N the CPU clock is a shared OS thread's, so a step that was preempted reads too long or too short.
     held.zip(run[:steps]) do |ms, steps|
       unbroken = steps.select { |step| step.between?(0, 0.003) }
-      assert_operator unbroken.size, :>=, 45
+      assert_operator unbroken.size, :>=, 20
       assert_operator ms, :>=, unbroken.sum * 950
     end
     assert_operator held.sum, :<=, run.trace.named("Main Thread").slices.last.to

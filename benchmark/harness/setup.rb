@@ -47,6 +47,9 @@ module Bench
 
     def label(name) = [name, *version(@contenders.fetch(name).peer)].join(" ")
 
+    # The folder from which a peer's files are required.
+    def library(name) = @contenders.fetch(name).peer.then { |peer| File.join(PEERS, "gems", "#{peer}-#{version(peer)}", "lib") }
+
     def machine = "#{RUBY_DESCRIPTION} on #{processor}, #{Etc.nprocessors} cores"
 
     private
