@@ -57,7 +57,7 @@ module GvlTracing
 
         status, headers, body = response
         request.span[:status] = status
-        request.identify(RequestId.of_response(headers))
+        request.identify { RequestId.of_response(headers) }
         return response if status == -1 # The answer comes later, and Puma insists on no headers and `[]`.
 
         sent_headers = @server_timing&.add(headers, request, env) || headers
@@ -71,7 +71,7 @@ module GvlTracing
         OpenTelemetryLink.around(request.span, OpenTelemetryLink::RACK) { @app.call(env) }
       ensure
         RequestSpan.close_abandoned # Those that the application itself made.
-        request.identify(RequestId.of_request(env)) # Only now, since Rails' middleware makes the id.
+        request.identify { RequestId.of_request(env) } # Only now, since Rails' middleware makes the id.
         Guard.protect("naming a request") { request.name_finally(env, @namer&.call(env)) }
       end
     end

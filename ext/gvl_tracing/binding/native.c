@@ -14,6 +14,7 @@ void Init_native(void) {
   define_native_support(native);
   define_native_merger(native);
   define_native_pools(native);
+  define_native_queue_time(native);
   define_native_workload(native);
   define_native_spans(module, native);
   VALUE sink_class = define_native_sink(native);

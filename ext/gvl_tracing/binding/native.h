@@ -11,6 +11,7 @@ void define_native_reader(VALUE native);
 void define_native_support(VALUE native);
 void define_native_merger(VALUE native);
 void define_native_pools(VALUE native);
+void define_native_queue_time(VALUE native);
 void define_native_workload(VALUE native);
 void define_native_spans(VALUE module, VALUE native);
 VALUE define_native_sink(VALUE native);

@@ -1,16 +1,10 @@
 # frozen_string_literal: true
 
-require_relative "socket_wait"
-
 module GvlTracing
   module Rack
     # How long a request waited before the application got it: since the proxy's X-Request-Start header, or without a
     # usable one, since it reached Puma's socket.
     class QueueTime
-      # Proxies count from 1970 in seconds, milliseconds, microseconds or nanoseconds. Ten digits are the seconds.
-      # Whole seconds are refused, since their rounding would look like half a second in a queue.
-      STAMP = /\A(?:t=)?(\d{10})(?:\.(\d{1,9})|((?:\d{3}){1,3})(?:\.\d{1,9})?)(?:\z|[ ,])/n
-
       # How far ahead a proxy's clock may be. It is more than the socket's rounding.
       TOLERATED_SKEW = 0.025
       LONGEST = 3600.0
@@ -23,7 +17,7 @@ module GvlTracing
 
       def initialize(env)
         @problem = nil
-        @seconds = SocketWait.seconds(env["puma.socket"])
+        @seconds = socket_wait(env["puma.socket"])
         header = env["HTTP_X_REQUEST_START"]
         use_header(header, env) if header
       end
@@ -32,7 +26,7 @@ module GvlTracing
 
       # A proxy stamps a request before it sends it, so a true stamp is at least as old as the socket says.
       def use_header(header, env)
-        age = age_of(header)
+        age = Clock.age_of_stamp(header.to_s)
         if age.nil?
           @problem = "malformed"
         elsif age < (@seconds || 0.0) - TOLERATED_SKEW
@@ -44,9 +38,11 @@ module GvlTracing
         end
       end
 
-      def age_of(header)
-        stamp = STAMP.match(header.to_s.b) or return
-        Clock.unix_seconds - "#{stamp[1]}.#{stamp[2] || stamp[3]}".to_f
+      # A TLS socket has a TCP socket under it.
+      def socket_wait(socket)
+        Clock.since_last_bytes(socket.to_io) if socket.respond_to?(:to_io)
+      rescue Own[IOError]
+        nil
       end
 
       # The time that Puma spent receiving a slow client's upload is no time in a queue. Puma gives a figure without

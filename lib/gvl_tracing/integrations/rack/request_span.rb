@@ -66,10 +66,11 @@ module GvlTracing
 
       def open? = @stack.include?(self)
 
-      # The first id stands.
-      def identify(id)
-        return if @identified || id.nil?
+      # Takes the block's id, unless it has one.
+      def identify
+        return if @identified
 
+        id = yield or return
         span[:request_id] = id
         @identified = true
       end
