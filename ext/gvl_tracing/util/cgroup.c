@@ -12,6 +12,7 @@ enum { VALUE_ROOM = 128 };
 
 #define LOOK_SPACING (5 * MILLISECOND)
 #define REFRESH_SPACING SECOND
+#define QUOTA_SPACING (10 * SECOND)
 #define USUAL_PERIOD (100 * MILLISECOND)
 
 typedef void group_visitor(const char *folder, void *result);
@@ -83,17 +84,24 @@ double cgroup_cpu_quota(void) {
   return lowest;
 }
 
-bool throttle_watch_look(struct throttle_watch *watch, int64_t now) {
-  if (now - watch->looked_at >= LOOK_SPACING) {
-    uint64_t periods = 0;
-    visit_groups(add_periods, &periods);
-    if (now - watch->looked_at < 2 * REFRESH_SPACING && periods > watch->periods) watch->grew_at = now;
-    watch->periods = periods;
-    watch->looked_at = now;
-  }
-  return watch->grew_at && now - watch->grew_at < USUAL_PERIOD / 2;
+static void count_periods(struct throttle_watch *watch, int64_t now) {
+  uint64_t periods = 0;
+  visit_groups(add_periods, &periods);
+  if (now - watch->counted_at < 2 * REFRESH_SPACING && periods > watch->periods) watch->grew_at = now;
+  watch->periods = periods;
+  watch->counted_at = now;
 }
 
 void throttle_watch_refresh(struct throttle_watch *watch, int64_t now) {
-  if (now - watch->looked_at >= REFRESH_SPACING) throttle_watch_look(watch, now);
+  if (now - watch->quota_read_at >= QUOTA_SPACING) {
+    watch->has_quota = isfinite(cgroup_cpu_quota());
+    watch->quota_read_at = now;
+  }
+  if (watch->has_quota && now - watch->counted_at >= REFRESH_SPACING) count_periods(watch, now);
+}
+
+bool throttle_watch_look(struct throttle_watch *watch, int64_t now) {
+  throttle_watch_refresh(watch, now);
+  if (watch->has_quota && now - watch->counted_at >= LOOK_SPACING) count_periods(watch, now);
+  return watch->grew_at && now - watch->grew_at < USUAL_PERIOD / 2;
 }

@@ -9,14 +9,15 @@ double cgroup_cpu_quota(void);
 
 // Belongs to one thread. All zeroes has never looked.
 struct throttle_watch {
-  uint64_t periods; // Throttled ones, at the last look.
-  int64_t looked_at, grew_at;
+  bool has_quota;
+  uint64_t periods; // Throttled ones, at the last count.
+  int64_t quota_read_at, counted_at, grew_at;
 };
 
-// Call it often while the process is at work. It takes the count once a second, so that old growth is not taken for
-// new.
+// Call it often while the process is at work. Under a quota it takes the count once a second, so that old growth is
+// not taken for new.
 void throttle_watch_refresh(struct throttle_watch *watch, int64_t now);
 
-// Whether the process's cgroup, or one above it, has just been throttled. It reads a few files, at most every few
-// milliseconds; without them it returns false.
+// Whether the process's cgroup, or one above it, has just been throttled. Under a quota it reads a few files, at most
+// every few milliseconds; without them it returns false.
 bool throttle_watch_look(struct throttle_watch *watch, int64_t now);
