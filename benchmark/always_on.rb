@@ -15,7 +15,8 @@ module Bench
     # The ring, the window, one frozen window, and room for the monitor's tables and its reports.
     MEMORY_BOUND_MB = 16 + 16 + 16 + 48
     FLAT_WITHIN_MB = 8
-    IDLE_PERCENT = 0.1
+    IDLE_PERCENT = 0.02
+    BUSY_PERCENT = 0.25
     READINGS = 20
 
     def initialize(seconds)
@@ -48,7 +49,28 @@ module Bench
       sleepers&.each(&:kill)
     end
 
+    # Ruby's timer thread counts as the gem's, so the figure errs high.
+    def busy
+      recording(dump_on: {wait: 10}) do
+        cpu_before, deadline = cpu_time, now + @seconds
+        threads = Array.new(5) { Thread.new { compute_until(deadline, depth: 150) } }
+        computed = threads.sum(&:value)
+        percent = 100 * (1 - computed / (cpu_time - cpu_before))
+        judge("Other threads' share of CPU, beside 5 busy ones 150 frames deep", percent, BUSY_PERCENT, "%")
+      end
+    end
+
     private
+
+    def cpu_time = Process.clock_gettime(Process::CLOCK_PROCESS_CPUTIME_ID)
+
+    # Returns the thread's CPU time.
+    def compute_until(deadline, depth:)
+      return compute_until(deadline, depth: depth - 1) if depth.positive?
+
+      1000.times { |number| number * number } while now < deadline
+      Process.clock_gettime(Process::CLOCK_THREAD_CPUTIME_ID)
+    end
 
     def megabytes = [Footprint.take.resident_kb, Allocator.allocated_kb].map { |kb| kb / 1024.0 }
 
@@ -59,11 +81,11 @@ module Bench
       growth
     end
 
-    def recording
+    def recording(dump_on: {wait: 1, hold: 0.001, span: 30})
       Dir.mktmpdir do |folder|
         ENV["GVL_TRACING_SOCKET_DIR"] = folder
         monitor = GvlTracing.monitor(interval: 10, &:to_h)
-        flight = GvlTracing.flight_recorder(folder, max_files: 1, dump_on: {wait: 1, hold: 0.001, span: 30})
+        flight = GvlTracing.flight_recorder(folder, max_files: 1, dump_on:)
         yield
       ensure
         [monitor, flight].compact.each(&:stop)
@@ -86,9 +108,9 @@ module Bench
     end
 
     def idle_percent
-      cpu_before, began = Process.clock_gettime(Process::CLOCK_PROCESS_CPUTIME_ID), now
+      cpu_before, began = cpu_time, now
       sleep @seconds
-      100 * (Process.clock_gettime(Process::CLOCK_PROCESS_CPUTIME_ID) - cpu_before) / (now - began)
+      100 * (cpu_time - cpu_before) / (now - began)
     end
   end
 end
