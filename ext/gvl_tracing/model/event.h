@@ -17,6 +17,7 @@ struct frame {
   struct text method; // "Array#sort", "block in Order#total".
   struct text path;   // Empty for a method written in C.
   uint32_t line;      // 0 when unknown.
+  uint32_t serial;    // Only to save time: a stream's frames with one serial have the same texts. 0 stands for none.
 };
 
 // Innermost first.

@@ -1,11 +1,19 @@
 #include "model/symbols.h"
 
+#include <stdlib.h>
+
+enum { RECENT_FRAMES = 1024 };
+
+struct recent_frame {
+  uint32_t serial, id;
+};
+
 void symbols_init(struct symbols *symbols, size_t byte_limit) {
   *symbols = (struct symbols){.frames.byte_limit = byte_limit, .stacks.byte_limit = byte_limit};
 }
 
 // A frame's key is the size of its method, the method and the path.
-static uint32_t add_frame(struct symbols *symbols, const struct frame *frame) {
+static uint32_t intern_frame(struct symbols *symbols, const struct frame *frame) {
   uint32_t method_size = (uint32_t)frame->method.size;
   symbols->scratch.size = 0;
   if (!buffer_reserve(&symbols->scratch, sizeof method_size + method_size + frame->path.size)) return 0;
@@ -14,6 +22,18 @@ static uint32_t add_frame(struct symbols *symbols, const struct frame *frame) {
   buffer_append_text(&symbols->scratch, frame->method);
   buffer_append_text(&symbols->scratch, frame->path);
   return intern_add(&symbols->frames, buffer_text(&symbols->scratch));
+}
+
+// A live stack's texts are out of the CPU's cache, and mostly the same as in the last one.
+static uint32_t add_frame(struct symbols *symbols, const struct frame *frame) {
+  if (frame->serial && !symbols->recent) symbols->recent = calloc(RECENT_FRAMES, sizeof *symbols->recent);
+  if (!frame->serial || !symbols->recent) return intern_frame(symbols, frame);
+
+  struct recent_frame *recent = &symbols->recent[frame->serial % RECENT_FRAMES];
+  if (recent->serial != frame->serial || !recent->id) {
+    *recent = (struct recent_frame){frame->serial, intern_frame(symbols, frame)};
+  }
+  return recent->id;
 }
 
 uint32_t symbols_add_stack(struct symbols *symbols, struct stack stack) {
@@ -52,8 +72,14 @@ struct stack symbols_stack(const struct symbols *symbols, uint32_t stack_id, str
   return (struct stack){room, depth};
 }
 
+void symbols_trim(struct symbols *symbols) {
+  buffer_free(&symbols->scratch);
+  free(symbols->recent);
+  symbols->recent = NULL;
+}
+
 void symbols_clear(struct symbols *symbols) {
   intern_clear(&symbols->frames);
   intern_clear(&symbols->stacks);
-  buffer_free(&symbols->scratch);
+  symbols_trim(symbols);
 }

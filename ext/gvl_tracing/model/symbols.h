@@ -8,6 +8,7 @@
 struct symbols {
   struct intern frames, stacks;
   struct buffer scratch;
+  struct recent_frame *recent; // The ids of frames that came with a serial. Only a cache, and may be NULL.
 };
 
 // One entry of an interned stack.
@@ -25,6 +26,9 @@ uint32_t symbols_add_stack(struct symbols *symbols, struct stack stack);
 struct frame symbols_frame(const struct symbols *symbols, uint32_t frame_id);
 const struct stack_entry *symbols_stack_entries(const struct symbols *symbols, uint32_t stack_id, uint32_t *depth);
 struct stack symbols_stack(const struct symbols *symbols, uint32_t stack_id, struct frame room[STACK_MAX_DEPTH]);
+
+// Frees what only symbols_add_stack needs.
+void symbols_trim(struct symbols *symbols);
 
 // Frees everything. The table is then empty, and can be used again.
 void symbols_clear(struct symbols *symbols);

@@ -1,5 +1,7 @@
 #include "record/payloads.h"
 
+#include <stdlib.h>
+
 #include "model/symbols.h"
 #include "util/os_thread.h"
 
@@ -16,10 +18,23 @@ static struct named unpack_named(struct text payload) {
       head.id, {name, head.name_size}, {name + head.name_size, payload.size - sizeof head - head.name_size}};
 }
 
+static void free_frame(struct frame *frame) {
+  free((void *)frame->method.bytes);
+  *frame = (struct frame){0};
+}
+
 static void define_frame(struct payloads *payloads, struct text payload) {
-  uint32_t id = (uint32_t)(unpack_named(payload).id % FRAME_IDS);
+  struct named named = unpack_named(payload);
+  uint32_t id = (uint32_t)(named.id % FRAME_IDS);
   if (id == 1) payloads_free(payloads);
-  text_assign(&payloads->frames[id], payload);
+  free_frame(&payloads->frames[id]);
+  char *texts = malloc(named.name.size + named.rest.size + 1);
+  if (!texts) return;
+
+  memcpy(texts, named.name.bytes, named.name.size + named.rest.size);
+  payloads->last_serial += payloads->last_serial == UINT32_MAX ? 2 : 1;
+  payloads->frames[id] =
+      (struct frame){{texts, named.name.size}, {texts + named.name.size, named.rest.size}, 0, payloads->last_serial};
   if (id >= payloads->frame_limit) payloads->frame_limit = id + 1;
 }
 
@@ -31,10 +46,9 @@ static bool decode_sample(struct payloads *payloads, uint8_t detail, struct text
   for (uint32_t i = 0; i < depth; i++) {
     struct stack_entry entry;
     memcpy(&entry, payload.bytes + sizeof head + i * sizeof entry, sizeof entry);
-    struct text definition = payloads->frames[entry.frame_id % FRAME_IDS];
-    if (definition.size == 0) return false;
-    struct named frame = unpack_named(definition);
-    payloads->stack[i] = (struct frame){frame.name, frame.rest, entry.line};
+    payloads->stack[i] = payloads->frames[entry.frame_id % FRAME_IDS];
+    payloads->stack[i].line = entry.line;
+    if (!payloads->stack[i].serial) return false;
   }
   *sample = (struct sample){(enum kind)(detail & DETAIL_ENUM),
                             (detail & SAMPLE_IS_LATE) != 0,
@@ -146,6 +160,6 @@ bool payloads_decode(struct payloads *payloads, const struct ring *ring, const s
 }
 
 void payloads_free(struct payloads *payloads) {
-  for (uint32_t id = 0; id < payloads->frame_limit; id++) text_free(&payloads->frames[id]);
+  for (uint32_t id = 0; id < payloads->frame_limit; id++) free_frame(&payloads->frames[id]);
   payloads->frame_limit = 0;
 }

@@ -47,9 +47,28 @@ static void test_a_stack_that_is_empty_or_too_large_has_no_id(void) {
   symbols_clear(&symbols);
 }
 
+static void test_serials_change_no_id(void) {
+  static const char letters[] = "abcdefghijklmnopqrstuvwxyz";
+  struct symbols plain, cached;
+  symbols_init(&plain, 4096);
+  symbols_init(&cached, 4096);
+  for (int i = 0; i < 20000; i++) {
+    uint32_t serial = 1 + (uint32_t)check_random(3000);
+    struct frame frame = {{letters, serial % 23}, {letters, serial % 7}};
+    uint32_t expected = add_one(&plain, frame);
+    frame.serial = serial;
+    CHECK_EQ(expected, add_one(&cached, frame));
+    if (i % 5000 == 0) symbols_trim(&cached);
+  }
+  CHECK_EQ(plain.frames.count, cached.frames.count);
+  symbols_clear(&plain);
+  symbols_clear(&cached);
+}
+
 int main(void) {
   RUN(test_lines_tell_stacks_apart_but_not_frames);
   RUN(test_any_stack_comes_back_without_its_outermost_excess);
   RUN(test_a_stack_that_is_empty_or_too_large_has_no_id);
+  RUN(test_serials_change_no_id);
   return check_summary();
 }

@@ -21,10 +21,10 @@ static void test_definitions_are_freed_when_the_ids_start_again(void) {
   if (!ring) abort();
 
   for (uint64_t id = 1; id <= 3; id++) define(&payloads, ring, id);
-  CHECK(payloads.frames[3].size > 0);
+  CHECK(payloads.frames[3].serial > 0);
   define(&payloads, ring, 1);
-  CHECK(payloads.frames[1].size > 0);
-  CHECK_EQ(0, payloads.frames[2].size + payloads.frames[3].size);
+  CHECK(payloads.frames[1].serial > 0);
+  CHECK_EQ(0, payloads.frames[2].serial + payloads.frames[3].serial);
   payloads_free(&payloads);
   ring_free(ring);
 }

@@ -69,7 +69,7 @@ static void segment_seal(struct segment *segment) {
   shrink(&segment->events);
   shrink(&segment->symbols.frames.keys);
   shrink(&segment->symbols.stacks.keys);
-  buffer_free(&segment->symbols.scratch);
+  symbols_trim(&segment->symbols);
 }
 
 static size_t footprint_of(const struct intern *table) {
