@@ -28,7 +28,7 @@ namespace :test do
       forms.each_with_index { |form, number| File.binwrite("#{corpus}/#{index}-#{number}", form) }
     end
 
-    fuzz.call("trace_reader", CTests::SOURCES, corpus)
+    fuzz.call("trace_reader", CTests.sources, corpus)
   end
 
   desc "Fuzz the decoder of branch records in the same way"

@@ -16,15 +16,7 @@ namespace :test do
   task :asan do
     # Ruby itself is not instrumented, and its exceptions jump past the code that would tidy the stack's shadow.
     compiler = "gcc -g -fsanitize=address,undefined -fno-sanitize-recover=all --param=asan-stack=0"
-    Build.extension("tmp/asan/build", compiler:)
-
-    # The tests find the library relative to themselves, so they run in a copy of the project.
-    root = "tmp/asan/project"
-    FileUtils.rm_rf(root)
-    FileUtils.mkdir_p(root)
-    FileUtils.cp_r(Dir["*"] - %w[tmp pkg], root)
-    FileUtils.mkdir_p("#{root}/lib/gvl_tracing/#{Build::RUBY_SERIES}")
-    FileUtils.cp("tmp/asan/build/#{Build::LIBRARY}", "#{root}/lib/gvl_tracing/#{Build::RUBY_SERIES}")
+    root = Build.project_copy("tmp/asan", compiler:)
 
     env = {
       # An older runtime, such as gcc 12's, can leave its allocator locked in a forked child.

@@ -3,7 +3,6 @@
 require "test_helper"
 
 class BackendTest < GvlTest
-  PATCHABLE = RUBY_PLATFORM.match?(/\A(x86_64|aarch64)-linux/)
   WORK = <<~RUBY
     named_thread("writer") do
       File.open(File::NULL, "w") { |null| GvlTracing.span("job") { 100.times { null.syswrite("x") } } }
@@ -117,7 +116,7 @@ class BackendTest < GvlTest
   private
 
   def patching(code, env: {})
-    skip "code is patched only on Linux, for x86-64 and aarch64" unless PATCHABLE
+    needs :probes
     scenario(code, flags: ["-r#{__dir__}/support/own_code"], env: {"GVL_TRACING_BACKEND" => nil, **env})
   end
 

@@ -54,7 +54,7 @@ class BlameRowsTest < GvlTest
   end
 
   def test_names_in_other_encodings_are_converted
-    {"Shift_JIS" => %w[集計 帳票.rb], "ISO-8859-1" => %w[größe maß.rb]}.each do |encoding, (name, file)|
+    {"Shift_JIS" => %w[集計 帳票.rb], "Windows-31J" => %w[集計 帳票①.rb], "ISO-8859-1" => %w[größe maß.rb]}.each do |encoding, (name, file)|
       run = hog(<<~RUBY)
         name, file = [#{name.dump}, #{file.dump}].map { |text| text.encode(#{encoding.dump}) }
         eval("def \#{name} = Hog.keep_gvl(#{UNIT})".encode(#{encoding.dump}), binding, file, 1) # culprit

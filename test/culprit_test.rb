@@ -145,6 +145,7 @@ class CulpritTest < GvlTest
   # Ruby 3.2 has no RubyVM::YJIT.enable.
   if SAMPLES_FREELY
     def test_under_yjit_a_sort_gets_its_method_and_line
+      needs :helper_processes
       warm_up = "RubyVM::YJIT.enable\n200.times { order %w[b a] }\n"
       row, location = plant(SORT + warm_up, 'GvlTracing.span("hog") { order WORDS }')
       assert_equal %w[hog c_call], row.values_at(:span, :kind)

@@ -38,6 +38,7 @@ class JitTest < GvlTest
 
   def setup
     skip "Ruby 3.2 cannot take another thread's stack" if RUBY_VERSION < "3.3"
+    needs :helper_processes
   end
 
   def test_a_long_call_is_named_and_not_the_method_after_it

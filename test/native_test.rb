@@ -10,6 +10,7 @@ class NativeTest < GvlTest
   CAUGHT = 'def caught = File.read("/proc/self/status")[/^SigCgt:\s*(\h+)/, 1].hex >> 33 << 33' # glibc has 32 and 33.
 
   def test_names_the_hot_function_its_line_and_its_callers
+    needs :native_stacks
     flags = (RUBY_VERSION < "3.3") ? [] : ["--yjit", "--yjit-call-threshold=1"]
     trace = recorded("def work = Digester.digest(#{LONG}).itself\nwork", flags:).path("out.json")
     report = native_report(trace)
@@ -24,6 +25,7 @@ class NativeTest < GvlTest
   end
 
   def test_a_handler_is_installed_only_while_a_recording_wants_one_and_leaves_others_alone
+    needs :native_stacks
     run = scenario(<<~RUBY)
       #{CAUGHT}
       trap(64) { note disturbed: true }

@@ -37,6 +37,7 @@ class OffCpuTest < GvlTest
   RUBY
 
   def test_a_long_blocking_call_is_blamed_and_not_the_code_around_it
+    needs :system_call_names
     run = report("beside_a_victim { 3.times { innocent 0.002; Hog.block 0.3; innocent 0.002; sleep 0.002 } }")
     row, finding = @report[:blame].first, @report[:findings].find { _1[:kind] != "descheduled" }
 
@@ -118,6 +119,7 @@ class OffCpuTest < GvlTest
   end
 
   def test_a_cpu_quota_is_named_as_throttling
+    needs :cpu_quota
     with_a_quarter_of_a_cpu do |group|
       report(<<~RUBY)
         File.write(#{"#{group}/cgroup.procs".dump}, $$.to_s)
@@ -153,6 +155,7 @@ class OffCpuTest < GvlTest
   end
 
   def report(code)
+    needs :cpu_affinity if code.include?("crowded")
     scenario("#{Stalling.require_hog}\n#{STAGE}#{code}\n").tap do |run|
       @report, @text = run[:report], run[:text]
       assert_in_delta @report[:waited_ms], @report[:blame].sum { _1[:caused_ms] } + @report[:unattributed_ms], 0.1

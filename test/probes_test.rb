@@ -7,9 +7,7 @@ require "test_helper"
 class ProbesTest < GvlTest
   NAMES = %w[thread_started wants_gvl running waiting thread_died gc_enter gc_exit span_begin span_end].freeze
 
-  def setup
-    skip "probes exist only on Linux, for x86-64 and aarch64" unless RUBY_PLATFORM.match?(/\A(x86_64|aarch64)-linux/)
-  end
+  def setup = needs(:probes)
 
   def test_the_command_the_library_and_the_manual_list_the_same_probes
     listing, status = Open3.capture2(RbConfig.ruby, "-I#{ROOT}/lib", "#{ROOT}/exe/gvl-tracing", "probes")

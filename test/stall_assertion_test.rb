@@ -22,7 +22,7 @@ class StallAssertionTest < GvlTest
     run = checking("note long: verdict { Hog.block(0.3) }, short: verdict { 100.times { Hog.block(0.001) } }")
 
     culprit = (RUBY_VERSION < "3.3") ? "a C call" : 'Hog.block at \S+'
-    assert_match(/but #{culprit} kept it for [\d.]+ ms \([\d.]+ ms blocked in \w*nanosleep\)/, run[:long])
+    assert_match(/but #{culprit} kept it for [\d.]+ ms \([\d.]+ ms blocked in #{sleeping_call}\)/, run[:long])
     assert_nil run[:short]
   end
 
@@ -31,12 +31,13 @@ class StallAssertionTest < GvlTest
       note long: verdict { Thread.new {}.join && Hog.block(0.3) }, short: verdict { Thread.new {}.join && 100.times { Hog.block(0.001) } }
     RUBY
 
-    assert_match(/kept it for [\d.]+ ms \([\d.]+ ms blocked in \w*nanosleep\)/, run[:long])
+    assert_match(/kept it for [\d.]+ ms \([\d.]+ ms blocked in #{sleeping_call}\)/, run[:long])
     assert_nil run[:short]
   end
 
   def test_under_yjit_the_call_is_named_or_else_no_method_is
     skip "conda-forge's Ruby 3.2 has no YJIT" if RUBY_VERSION < "3.3"
+    needs :helper_processes
 
     code = <<~RUBY
       RubyVM::YJIT.enable
@@ -209,10 +210,13 @@ class StallAssertionTest < GvlTest
 
   private
 
+  def sleeping_call = can?(:system_call_names) ? '\w*nanosleep' : "the kernel"
+
   def minitest_flags = ["-I", File.dirname($LOAD_PATH.resolve_feature_path("minitest").last)]
 
   # `verdict` gives the failure's message, or nil.
   def checking(code, env: {})
+    needs :cpu_timers if RUBY_VERSION < "3.3" || (RUBY_VERSION < "4.0" && code.match?(/ractor/i))
     scenario(<<~RUBY, env:, flags: minitest_flags)
       require "gvl_tracing/minitest"
       #{Stalling.require_hog}

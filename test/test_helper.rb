@@ -5,11 +5,14 @@ require "fileutils"
 require "json"
 require "tmpdir"
 
+require_relative "support/capabilities"
 require_relative "support/scenario"
 require_relative "support/trace_rows"
 
 # Tests trace a child Ruby, so that no test's threads, hooks or crashes reach another.
 class GvlTest < Minitest::Test
+  include Capabilities
+
   ROOT = File.expand_path("..", __dir__)
   MN_THREADS = {"RUBY_MN_THREADS" => "1"}.freeze
 
@@ -24,10 +27,13 @@ class GvlTest < Minitest::Test
   end
 
   # Runs the class's tests a second time with every method compiled at its first call. conda-forge's 3.2 has no YJIT.
+  # Only a helper process can name the calls that compiled code makes.
   def self.repeat_under_yjit
     return if RUBY_VERSION < "3.3"
 
     const_set(:UnderYJIT, Class.new(self) do
+      def after_setup = needs(:helper_processes) && super
+
       def scenario(code, flags: [], **options, &block) = super(code, flags: ["--yjit", "--yjit-call-threshold=1", *flags], **options, &block)
     end)
   end

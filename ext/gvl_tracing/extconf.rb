@@ -67,7 +67,6 @@ link_library "zlib", library: "z", function: "deflate", header: "zlib.h",
 
 have_func "rb_internal_thread_specific_get", "ruby/thread.h"
 have_func "rb_postponed_job_preregister", "ruby/debug.h"
-have_func "pthread_getcpuclockid", "pthread.h"
 have_func "pthread_setname_np", "pthread.h"
 have_func("timer_create", "time.h") || have_library("rt")
 have_func("dlopen", "dlfcn.h") || have_library("dl")

@@ -30,6 +30,18 @@ module Build
       quietly("make", chdir: dir)
     end
 
+    # Tests find the library relative to themselves. This returns a copy of the project, in `dir`, that has one built by `compiler`.
+    def project_copy(dir, compiler:)
+      FileUtils.rm_rf(dir)
+      extension("#{dir}/build", compiler:)
+      root = "#{dir}/project"
+      FileUtils.mkdir_p(root)
+      FileUtils.cp_r(Dir["*"] - %w[tmp pkg], root)
+      FileUtils.mkdir_p("#{root}/lib/gvl_tracing/#{RUBY_SERIES}")
+      FileUtils.cp("#{dir}/build/#{LIBRARY}", "#{root}/lib/gvl_tracing/#{RUBY_SERIES}")
+      root
+    end
+
     def from_conda(name, *packages)
       prefix, status = Open3.capture2("#{ROOT}/bin/from-conda", name, *packages)
       status.success? ? prefix.chomp : abort

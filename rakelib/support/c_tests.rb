@@ -6,15 +6,20 @@ require_relative "build"
 class CTests
   include Rake::DSL
 
-  LAYERS = "{util,model,record,analysis,prediction,formats,sinks,offline,probes,native}"
-  SOURCES = Rake::FileList["#{Build::SOURCE_DIR}/#{LAYERS}/**/*.c"]
-  HEADERS = Rake::FileList["#{Build::SOURCE_DIR}/#{LAYERS}/**/*.h", "test/c/*.h"]
-  TESTS = Rake::FileList["test/c/**/*_test.c"]
+  LAYERS = %w[util model record analysis prediction formats sinks offline probes native].freeze
+  HEADERS = Rake::FileList["#{Build::SOURCE_DIR}/{#{LAYERS.join(",")}}/**/*.h", "test/c/*.h", "test/support/macos/**/*.h"]
+  ALL = Rake::FileList["test/c/**/*_test.c"]
+  PORTABLE = ALL.grep_v(%r{/(native|probes)/|cpu_timer|helper_process}) # The rest test what only Linux has.
+  TESTS = RUBY_PLATFORM.include?("linux") ? ALL : PORTABLE
 
-  def initialize(name, compiler:, flags:, env: {})
+  def self.sources(layers = LAYERS) = Dir["#{Build::SOURCE_DIR}/{#{layers.join(",")}}/**/*.c"]
+
+  def initialize(name, compiler:, flags:, env: {}, layers: LAYERS, link_flags: nil)
     @dir = "tmp/c/#{name}"
-    @compiler = [compiler, "-g", *flags]
+    @compiler = [*compiler, "-g", *flags]
     @env = env
+    @layers = layers
+    @link_flags = link_flags
   end
 
   def run(tests = TESTS)
@@ -32,12 +37,12 @@ class CTests
   def program(test)
     objects = [object(test), *shared_objects]
     file("#{@dir}/#{File.basename(test, ".c")}" => objects) do |task|
-      Build.quietly(*@compiler, *objects, *Build.link_flags, "-o", task.name)
+      Build.quietly(*@compiler, *objects, *(@link_flags || Build.link_flags), "-o", task.name)
     end.name
   end
 
   def shared_objects
-    @shared_objects ||= SOURCES.map { |source| object(source) }
+    @shared_objects ||= CTests.sources(@layers).map { |source| object(source) }
   end
 
   def object(source)

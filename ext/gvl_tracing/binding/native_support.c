@@ -6,6 +6,9 @@
 #include <sched.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#ifdef __APPLE__
+#include <sys/sysctl.h>
+#endif
 
 #include "cruby/interrupts.h"
 #include "util/cgroup.h"
@@ -18,7 +21,13 @@ static VALUE host_name(VALUE self) {
   return gethostname(name, sizeof name - 1) == 0 ? rb_str_new_cstr(name) : Qnil;
 }
 
-// Nil except on Linux.
+// Nil if the system does not tell.
+#ifdef __APPLE__
+static VALUE boot_id(VALUE self) {
+  char id[BOOT_ID_SIZE + 1];
+  return sysctlbyname("kern.bootsessionuuid", id, &(size_t){sizeof id}, NULL, 0) == 0 ? rb_str_new_cstr(id) : Qnil;
+}
+#else
 static VALUE boot_id(VALUE self) {
   int fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
   if (fd < 0) return Qnil;
@@ -28,6 +37,7 @@ static VALUE boot_id(VALUE self) {
   close(fd);
   return size == sizeof id ? rb_str_new(id, size) : Qnil;
 }
+#endif
 
 // Processes in two containers can have the same host, boot and pid at once. Nil except on Linux.
 static VALUE pid_namespace(VALUE self) {

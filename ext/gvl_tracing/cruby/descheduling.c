@@ -16,7 +16,7 @@ static int64_t time_without_rounds(const struct traced_thread *thread, uint64_t 
 
 // Returns how long the thread can have been on a CPU, or in GC, since the last call. A new OS thread's clock is at 0.
 static int64_t advance_cpu_clock(struct traced_thread *thread, int64_t *off_cpu) {
-  *off_cpu = stall_off_cpu_clock(nanoseconds_on(thread->cpu_clock));
+  *off_cpu = stall_off_cpu_clock(cpu_clock_read(thread->cpu_clock));
   int64_t before = thread->accounted.os_thread_id == thread->os_thread_id ? thread->accounted.on_cpu : 0;
   thread->accounted.os_thread_id = thread->os_thread_id;
   thread->accounted.on_cpu = monotonic_now() - *off_cpu;
@@ -24,7 +24,7 @@ static int64_t advance_cpu_clock(struct traced_thread *thread, int64_t *off_cpu)
 }
 
 NEVER_INLINE void descheduling_account_long_hold(struct traced_thread *thread, uint64_t now) {
-  bool is_sampled = thread->ractor_kind == RACTOR_MAIN && thread->has_cpu_clock && tracer_needs(FEATURE_STACKS);
+  bool is_sampled = thread->ractor_kind == RACTOR_MAIN && tracer_needs(FEATURE_STACKS);
   int64_t elapsed = is_sampled && thread->holding ? time_without_rounds(thread, now) : 0, off_cpu;
   thread->accounted.at = now;
   if (!elapsed || stall_meters_saw_blocking()) return;
@@ -34,14 +34,12 @@ NEVER_INLINE void descheduling_account_long_hold(struct traced_thread *thread, u
 }
 
 // A holder that is descheduled in Ruby code has mostly no request pending, so this counts from its last sample where it
-// can. That is ruled out by a sleep which may have fitted between two looks.
+// can. That is ruled out by a sleep which may have fitted between two looks, and where sleeps cannot be counted.
 void descheduling_account_at_sample(struct traced_thread *thread, const struct stall *stall) {
   int64_t sleeps = os_thread_own_sleeps(), off_cpu;
-  if (!thread->has_cpu_clock || sleeps < 0) return;
-
   uint64_t now = cycles_now();
   int64_t unwatched = time_without_rounds(thread, now) - advance_cpu_clock(thread, &off_cpu);
-  bool same_hold = thread->accounted.by_sample;
+  bool same_hold = thread->accounted.by_sample && sleeps >= 0;
   bool slept = same_hold ? sleeps != thread->accounted.sleeps : stall->call != NOT_BLOCKED;
   int64_t time = (same_hold ? off_cpu - thread->accounted.off_cpu : stall->off_cpu) - stall->blocked;
   if (slept) time = 0;

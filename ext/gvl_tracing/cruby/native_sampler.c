@@ -144,13 +144,13 @@ static void move_timer(const struct traced_thread *holder) {
 // With the lock. The copy counts only if the holder has not run until after its record, as it may have changed its
 // stack, or recorded the stall's Ruby sample first.
 static void take_blocked(const struct traced_thread *holder) {
-  int64_t cpu = nanoseconds_on(holder->cpu_clock);
+  int64_t cpu = cpu_clock_read(holder->cpu_clock);
   struct native_sample sample = {KIND_BLOCKED, NATIVE_STACK, stall_so_far(holder, KIND_BLOCKED)};
   struct slot *slot = sample.stall ? next_slot(sample, monotonic_now()) : NULL;
   if (!slot || !snapshot_take_blocked(&slot->snapshot, holder->os_thread_id)) return;
 
   record_slot(holder);
-  slot->is_valid = nanoseconds_on(holder->cpu_clock) == cpu;
+  slot->is_valid = cpu_clock_read(holder->cpu_clock) == cpu;
 }
 
 static void close_branch_event(void) {
@@ -187,7 +187,7 @@ static void take_branches(const struct traced_thread *holder) {
 
 void native_sampler_poll(const struct traced_thread *followed) {
   if (!native.on && !drain.event_thread) return;
-  if (!native.on || (followed && !followed->has_cpu_clock)) followed = NULL;
+  if (!native.on || (followed && followed->cpu_clock == NO_CPU_CLOCK)) followed = NULL;
   if (followed && !drain.unwinder.libraries.listed_at) libraries_list(&drain.unwinder.libraries);
 
   if (try_lock()) {

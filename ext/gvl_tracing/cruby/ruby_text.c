@@ -35,7 +35,8 @@ struct text ruby_text_copy(char *destination, size_t room, VALUE string) {
 // Ruby's own converters are loaded by `require` when first used, so this uses the C library's. It stops at the first
 // character that is invalid or does not fit.
 static struct text convert_without_ruby(char *destination, size_t room, VALUE string) {
-  iconv_t converter = iconv_open("UTF-8", rb_enc_name(rb_enc_get(string)));
+  const char *name = rb_enc_name(rb_enc_get(string));
+  iconv_t converter = iconv_open("UTF-8", strcmp(name, "Windows-31J") == 0 ? "CP932" : name); // musl knows only that.
   if (converter == (iconv_t)-1) return (struct text){0};
 
   char *from = RSTRING_PTR(string), *to = destination;

@@ -249,7 +249,6 @@ static void take_sample(struct traced_thread *thread, bool at_tick) {
   int parts = stack_reader_take(&sampler.reader);
   bool was_requested = stall_meter_is_pending(&sampler.meter);
   if (was_requested) seen.stall = stall_meter_finish(&sampler.meter, thread);
-  if (!thread->has_cpu_clock) seen.stall.computing = STALL_UNKNOWN; // By wall time, descheduling looks like a stall.
   descheduling_account_at_sample(thread, &seen.stall);
 
   if (stall_length(&seen.stall) >= STALL_WORTH_A_STACK) sampler.last_stall = monotonic_now();

@@ -7,7 +7,9 @@
 
 enum { READINGS = 3 };
 
-bool stack_readers_are_on(void) { return OTHER_THREADS_HAVE_FRAMES && tracer_may_use_signals(); }
+bool stack_readers_are_on(void) {
+  return HELPER_PROCESSES_SUPPORTED && OTHER_THREADS_HAVE_FRAMES && tracer_may_use_signals();
+}
 
 static bool is_current(const struct stack_reader *reader) {
   return reader->request == reader->meter->requests && stall_meter_is_pending(reader->meter);

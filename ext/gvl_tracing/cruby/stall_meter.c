@@ -10,8 +10,7 @@ static struct {
   atomic_bool vm_ending;
   _Atomic hold_id blocked_hold;        // The last in which the holder was blocked for NOTABLE_BLOCKING.
   _Atomic int64_t gc_time, gc_off_cpu; // The main Ractor's pauses, on the CPU and off it.
-  clockid_t pause_clock;
-  int64_t pause_began; // STALL_UNKNOWN for another Ractor's pause.
+  int64_t pause_began;                 // STALL_UNKNOWN for another Ractor's pause.
   int64_t pause_began_by_wall;
   VALUE time_symbol;
 } meters;
@@ -54,7 +53,7 @@ static void read_clocks(const struct stall_meter *meter, const struct traced_thr
   bool reads_gc_stat = GC_HOOKS_CRASH_NEW_RACTORS && meter->may_read_gc_stat;
   clocks->gc_stat = reads_gc_stat ? (int64_t)rb_gc_stat(meters.time_symbol) * MILLISECOND : STALL_UNKNOWN;
   clocks->gc = tracer.gc_hooks_on ? meters.gc_time : STALL_UNKNOWN;
-  int64_t cpu = nanoseconds_on(stall_clock_of(holder));
+  int64_t cpu = cpu_clock_read(holder->cpu_clock);
   clocks->off_cpu = stall_off_cpu_clock(cpu);
   clocks->cpu = cpu;
 }
@@ -63,12 +62,12 @@ void stall_meter_start(struct stall_meter *meter, const struct traced_thread *ho
   if (meter->at_start.cpu == STALL_UNKNOWN) read_clocks(meter, holder, &meter->at_start);
 }
 
-// A thread's CPU clock counts nanoseconds, so two readings are equal only if it is off the CPU. The wall clock is read
+// Two readings of a CPU clock that differ spare the question whether its thread is blocked. The wall clock is read
 // in between, so that a pause of the requester cannot count as the holder's.
 void stall_meter_look(struct stall_meter *meter, const struct traced_thread *holder) {
-  if (!holder->has_cpu_clock) return;
-  int64_t cpu = nanoseconds_on(holder->cpu_clock), off_cpu = stall_off_cpu_clock(cpu);
-  int call = nanoseconds_on(holder->cpu_clock) == cpu ? os_thread_blocking_call(holder->os_thread_id) : NOT_BLOCKED;
+  int64_t cpu = cpu_clock_read(holder->cpu_clock), off_cpu = stall_off_cpu_clock(cpu);
+  bool may_be_blocked = cpu_clock_read(holder->cpu_clock) == cpu;
+  int call = may_be_blocked ? os_thread_blocking_call(holder->os_thread_id, holder->cpu_clock) : NOT_BLOCKED;
 
   struct stall_looks *looks = &meter->looks;
   if (!looks->any) {
@@ -117,8 +116,10 @@ struct stall stall_meter_peek(const struct stall_meter *meter, const struct trac
   read_clocks(meter, holder, &now);
   int64_t gc = elapsed(gc_at_start, now.gc);
   if (gc == STALL_UNKNOWN) gc = elapsed(gc_stat_at_start, now.gc_stat);
-  stall.computing = gc == STALL_UNKNOWN ? STALL_UNKNOWN : within(now.cpu - cpu_at_start - gc, INT64_MAX);
-  stall.off_cpu = within(now.off_cpu - off_cpu_at_start, INT64_MAX);
+  // The first reading may have been behind (util/cpu_clock.h), but a thread computes no faster than time passes.
+  int64_t cpu = now.cpu - cpu_at_start, wall = cpu + now.off_cpu - off_cpu_at_start;
+  stall.computing = gc == STALL_UNKNOWN ? STALL_UNKNOWN : within(cpu - gc, wall - gc);
+  stall.off_cpu = within(wall - cpu, INT64_MAX);
   add_looks(&stall, &meter->looks, &now);
   return stall;
 }
@@ -133,13 +134,12 @@ void stall_meters_begin_pause(const struct traced_thread *collector) {
   wait_until_gc_is_allowed();
   meters.pause_began = STALL_UNKNOWN;
   if (!collector || collector->ractor_kind != RACTOR_MAIN) return;
-  meters.pause_clock = stall_clock_of(collector);
-  meters.pause_began = nanoseconds_on(meters.pause_clock);
+  meters.pause_began = nanoseconds_on(CLOCK_THREAD_CPUTIME_ID);
   meters.pause_began_by_wall = monotonic_now();
 }
 
 void stall_meters_end_pause(void) {
-  int64_t pause = elapsed(meters.pause_began, nanoseconds_on(meters.pause_clock));
+  int64_t pause = elapsed(meters.pause_began, nanoseconds_on(CLOCK_THREAD_CPUTIME_ID));
   if (pause <= 0) return;
   meters.gc_time += pause;
   meters.gc_off_cpu += monotonic_now() - meters.pause_began_by_wall - pause;

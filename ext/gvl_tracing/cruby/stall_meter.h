@@ -22,7 +22,7 @@
 
 // The clocks of a measurement, in nanoseconds. Each kind of time that a stall is divided into has a clock here.
 struct stall_clocks {
-  _Atomic int64_t cpu;     // STALL_UNKNOWN until started, and written last. Wall time if threads have no CPU clock.
+  _Atomic int64_t cpu;     // STALL_UNKNOWN until started, and written last.
   _Atomic int64_t off_cpu; // See stall_off_cpu_clock.
   _Atomic int64_t gc;      // STALL_UNKNOWN while the GC hooks are off.
   _Atomic int64_t gc_stat; // GC.stat(:time), in whole milliseconds' worth, which stands in for suspended GC hooks.
@@ -99,11 +99,6 @@ struct stall stall_meter_finish(struct stall_meter *meter, const struct traced_t
 // reading of the holder's clock.
 int64_t stall_off_cpu_clock(int64_t cpu);
 
-// The clock that stalls of this thread are measured on.
-static inline clockid_t stall_clock_of(const struct traced_thread *thread) {
-  return thread->has_cpu_clock ? thread->cpu_clock : CLOCK_MONOTONIC;
-}
-
-// For the GC hooks, while tracer.gc_pausing is set. `collector` may be NULL.
+// For the GC hooks, on the collecting thread, while tracer.gc_pausing is set. `collector` may be NULL.
 void stall_meters_begin_pause(const struct traced_thread *collector);
 void stall_meters_end_pause(void);

@@ -17,12 +17,13 @@ static struct {
   struct postponed_job change_to_cpu_timers;
   struct stall_watch *open;
   unsigned forks;
+  bool following_ticks;
   atomic_uint without_cpu_timer; // Of the open watches. The timer thread makes their requests.
   pthread_t timer_thread;
   atomic_bool timer_thread_runs;
 } watches;
 
-// When the timer thread made the pending request, on the holder's stall clock and on the wall clock.
+// When the timer thread made the pending request, on the holder's CPU clock and on the wall clock.
 struct request_times {
   int64_t cpu, wall;
 };
@@ -30,7 +31,7 @@ struct request_times {
 // A request is lost on a thread or a fiber that is just taking over, and this thread may not run again for long. So the
 // meter starts only at a repeated request, once the holder has computed for SWITCH_TIME since the first, or blocked.
 static void request_sample(hold_id hold, const struct traced_thread *holder, struct request_times *requested) {
-  struct request_times now = {nanoseconds_on(stall_clock_of(holder)), monotonic_now()};
+  struct request_times now = {cpu_clock_read(holder->cpu_clock), monotonic_now()};
   if (watches.meter.hold != hold) {
     stall_meter_request(&watches.meter, hold);
     *requested = now;
@@ -52,11 +53,11 @@ struct standstill {
 // that waits for the GVL may still seem to hold it; so a futex does not count, and nor does a call that cannot be
 // named.
 static void time_sleep(hold_id hold, struct traced_thread *holder, struct standstill *still) {
-  int64_t now = monotonic_now(), cpu = nanoseconds_on(stall_clock_of(holder));
+  int64_t now = monotonic_now(), cpu = cpu_clock_read(holder->cpu_clock);
   if (hold != still->hold || cpu != still->cpu) *still = (struct standstill){hold, cpu, monotonic_now()};
   if (now - still->since <= holder->longest_sleep || tracer.gc_pausing) return;
 
-  int call = os_thread_blocking_call(holder->os_thread_id);
+  int call = os_thread_blocking_call(holder->os_thread_id, holder->cpu_clock);
   if (call < 0 || system_call_is_futex(call) || holder_current() != hold) return;
   holder->longest_sleep_call = call;
   holder->longest_sleep = now - still->since;
@@ -131,18 +132,36 @@ static void note_longest(struct stall_watch *watch, const struct stall *stall, i
                        : describe(&own, stall->blocked > stall->computing ? stack_blocking_frame(&own) : 0);
 }
 
+// The holder may have computed for a whole tick before the stall began.
+static void discount_tick(struct stall *stall) {
+  if (stall->computing == STALL_UNKNOWN) return;
+  stall->computing = stall->computing > SCHEDULER_TICK ? stall->computing - SCHEDULER_TICK : 0;
+}
+
 // Any thread may run a job, and long after it was requested.
-static void take_sample(void *unused) {
+static void take_sample(bool at_tick) {
   if (!tracer_hooks_active() || ractor_kind_of_caller() != RACTOR_MAIN) return;
   const struct traced_thread *thread = holder_confirm();
   if (!thread || !stall_meter_is_pending(&watches.meter)) return;
 
   int parts = stack_reader_take(&watches.reader);
   struct stall stall = stall_meter_finish(&watches.meter, thread);
+  if (at_tick) discount_tick(&stall);
   for (struct stall_watch *watch = watches.open; watch && stall.computing != STALL_UNKNOWN; watch = watch->next) {
     if (watch->tid == thread->tid && stall_length(&stall) > watch->longest) note_longest(watch, &stall, parts);
   }
   stack_reader_release(&watches.reader);
+}
+
+static void run_job(void *unused) { take_sample(false); }
+
+// Jobs run before ticks, so a request that is still pending was lost.
+static void on_tick(rb_event_flag_t event, VALUE data, VALUE self, ID method, VALUE klass) { take_sample(true); }
+
+static void follow_ticks(bool wanted) {
+  if (wanted && !watches.following_ticks) rb_add_event_hook(on_tick, RUBY_INTERNAL_EVENT_SWITCH, Qnil);
+  if (!wanted && watches.following_ticks) rb_remove_event_hook(on_tick);
+  watches.following_ticks = wanted;
 }
 
 // Gives the thread's longest sleep to its open watches that could not have seen it, and starts afresh.
@@ -167,6 +186,7 @@ static void stop_timer_thread(void) {
   watches.timer_thread_runs = false;
   pthread_join(watches.timer_thread, NULL);
   watches.meter.hold = 0;
+  follow_ticks(false);
 }
 
 // A child has neither the timer thread nor the CPU timers.
@@ -177,6 +197,7 @@ static void recover_from_fork(void) {
   watches.without_cpu_timer = 0;
   watches.timer_thread_runs = false;
   cpu_timers_forget(&cpu_timers);
+  follow_ticks(false);
 }
 
 static int start_cpu_timer(struct stall_watch *watch) {
@@ -187,13 +208,14 @@ static int start_cpu_timer(struct stall_watch *watch) {
 }
 
 // M:N threads would leave their CPU timers behind, and need none, since they start with the GVL. A watch that can have
-// no CPU timer keeps the timer thread's requests.
+// no CPU timer keeps the timer thread's requests, and the ticks that the new thread causes end those that are lost.
 static void change_to_cpu_timers(void *unused) {
   if (!tracer_hooks_active() || ractor_kind_of_caller() != RACTOR_MAIN || description_mentions("+MN")) return;
   recover_from_fork();
   for (struct stall_watch *watch = watches.open; watch; watch = watch->next) {
     if (!watch->has_cpu_timer && start_cpu_timer(watch) == 0) watches.without_cpu_timer--;
   }
+  follow_ticks(watches.without_cpu_timer);
 }
 
 // This request reaches the creator, since it comes from that very thread.
@@ -253,7 +275,7 @@ static void mark_open_watches(void *unused) {
 void stall_watches_init(void) {
   static const rb_data_type_t type = {"GvlTracing open stall watches", {.dmark = mark_open_watches}};
   pinned(rb_data_typed_object_wrap(0, &watches, &type));
-  watches.meter.job = postponed_job_new(take_sample);
+  watches.meter.job = postponed_job_new(run_job);
   stack_reader_init(&watches.reader, &watches.meter);
   watches.meter.may_read_gc_stat = true;
   watches.change_to_cpu_timers = postponed_job_new(change_to_cpu_timers);

@@ -5,8 +5,9 @@
 // That signals the thread only while it computes, so it interrupts no sleep. The timer thread then times each
 // single sleep with the GVL, and cannot tell its stack.
 //
-// From a thread's start until the next switch, Ruby delivers other OS threads' requests to that new thread. So open
-// watches change to CPU timers when a thread is created, and whoever opens a watch must then let waiting threads run.
+// From a thread's start until the next switch, Ruby delivers other OS threads' requests to that new thread. So when
+// a thread is created, open watches change to CPU timers, or without those sample at the scheduler's ticks too. And
+// whoever opens a watch must then let waiting threads run.
 //
 // Unless it says otherwise, a function is for the main Ractor's holder.
 #pragma once
@@ -18,7 +19,7 @@ struct stall_watch {
   VALUE self;
   struct stall_watch *next;
   uint32_t tid, os_thread_id;
-  clockid_t cpu_clock;
+  cpu_clock_id cpu_clock;
   unsigned forks;
   bool open, has_cpu_timer;
   void *cpu_timer;

@@ -12,8 +12,7 @@
 
 static _Thread_local struct os_thread {
   uint32_t id; // As Thread#native_thread_id gives it, where it does. 0 until read.
-  bool has_cpu_clock;
-  clockid_t cpu_clock;
+  cpu_clock_id cpu_clock;
   uintptr_t slot_ref;
 } own_os_thread;
 
@@ -47,9 +46,7 @@ static struct os_thread *os_thread(void) {
   struct os_thread *self = &own_os_thread;
   if (!self->id) {
     self->id = read_os_thread_id();
-#ifdef HAVE_PTHREAD_GETCPUCLOCKID
-    self->has_cpu_clock = pthread_getcpuclockid(pthread_self(), &self->cpu_clock) == 0;
-#endif
+    self->cpu_clock = cpu_clock_of_caller();
   }
   errno = programs_errno;
   return self;
@@ -243,5 +240,4 @@ void thread_note_os_thread(struct traced_thread *thread) {
   thread->last_ran_on = pthread_self();
   atomic_store_explicit(&thread->os_thread_id, self->id, memory_order_relaxed);
   atomic_store_explicit(&thread->cpu_clock, self->cpu_clock, memory_order_relaxed);
-  atomic_store_explicit(&thread->has_cpu_clock, self->has_cpu_clock, memory_order_relaxed);
 }

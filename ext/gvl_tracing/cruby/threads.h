@@ -9,11 +9,11 @@
 #pragma once
 
 #include <pthread.h>
-#include <time.h>
 
 #include "cruby/versions.h"
 #include "record/live_counters.h"
 #include "record/record.h"
+#include "util/cpu_clock.h"
 
 // How far a thread's time has been divided into computing and descheduled (cruby/descheduling.h).
 struct cpu_account {
@@ -42,8 +42,7 @@ struct traced_thread {
   pthread_t last_ran_on;
   _Atomic uint32_t os_thread_id; // Of the OS thread that last ran it. The drain thread reads it.
   uint32_t recorded_os_thread_id;
-  _Atomic clockid_t cpu_clock; // That OS thread's, if `has_cpu_clock`. The drain thread reads it.
-  atomic_bool has_cpu_clock;
+  _Atomic cpu_clock_id cpu_clock; // That OS thread's; NO_CPU_CLOCK until `has_run`. The drain thread reads it.
   struct thread_counters counters;
   struct cpu_account accounted;
   _Atomic uint64_t awaited_lock; // The id of the lock that it sleeps on, until that is released (cruby/locks.h).

@@ -43,11 +43,11 @@ struct listener {
   struct client clients[LISTENER_MAX_CLIENTS];
 };
 
-// A new socket always has room for one line. This thread has SIGPIPE blocked.
+// A new socket always has room for one line.
 static void reply(int socket, const char *status, const char *reason) {
   char line[REPLY_ROOM];
   (void)snprintf(line, sizeof line, "%s%s\n", status, reason);
-  send(socket, line, strlen(line), MSG_DONTWAIT);
+  send(socket, line, strlen(line), MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
 // The shutdown also frees a thread that is still writing a dump to a duplicate.
@@ -167,9 +167,13 @@ static bool peer_is(int socket, uid_t uid) {
   return getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0 && peer.uid == uid;
 }
 #else
+// On macOS, `send` waits for room in spite of MSG_DONTWAIT, and the room is 8 KiB unless more is asked for.
 static int accept_connection(int server) {
-  int socket = accept(server, NULL, NULL);
-  if (socket >= 0) fcntl(socket, F_SETFD, FD_CLOEXEC);
+  int socket = accept(server, NULL, NULL), room = 256 * 1024;
+  if (socket < 0) return socket;
+  fcntl(socket, F_SETFD, FD_CLOEXEC);
+  fcntl(socket, F_SETFL, O_NONBLOCK);
+  setsockopt(socket, SOL_SOCKET, SO_SNDBUF, &room, sizeof room);
   return socket;
 }
 

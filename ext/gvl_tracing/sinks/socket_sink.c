@@ -69,11 +69,11 @@ static void take(struct sink *sink, const struct event *event) {
 
 static size_t backlog_of(const struct socket_sink *stream) { return stream->output.pending.size - stream->sent; }
 
-// Returns false if the client is gone, or has read nothing for too long. This thread has SIGPIPE blocked.
+// Returns false if the client is gone, or has read nothing for too long.
 static bool send_backlog(struct socket_sink *stream, int socket, int64_t now) {
   struct buffer *pending = &stream->output.pending;
   while (backlog_of(stream)) {
-    ssize_t sent = send(socket, pending->bytes + stream->sent, backlog_of(stream), MSG_DONTWAIT);
+    ssize_t sent = send(socket, pending->bytes + stream->sent, backlog_of(stream), MSG_DONTWAIT | MSG_NOSIGNAL);
     if (sent < 0 && errno != EAGAIN && errno != ENOBUFS) return false;
     if (sent <= 0) break;
     stream->sent += (size_t)sent;

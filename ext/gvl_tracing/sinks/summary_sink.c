@@ -22,9 +22,7 @@ static bool work(struct sink *sink, int64_t now) {
   return false;
 }
 
-static bool is_idle(const struct sink *sink, int64_t until) {
-  return true;
-}
+static bool is_idle(const struct sink *sink, int64_t until) { return true; }
 
 static void destroy(struct sink *sink) {
   struct summary_sink *self = (struct summary_sink *)sink;

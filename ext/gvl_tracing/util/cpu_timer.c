@@ -53,7 +53,8 @@ void cpu_timers_release(struct cpu_timers *timers) {
   if (--timers->users == 0) cpu_timers_forget(timers);
 }
 
-int cpu_timer_start(struct cpu_timers *timers, void **timer, uint32_t os_thread_id, clockid_t clock, int64_t interval) {
+int cpu_timer_start(struct cpu_timers *timers, void **timer, uint32_t os_thread_id, cpu_clock_id clock,
+                    int64_t interval) {
   int error = cpu_timers_retain(timers);
   if (error) return error;
 
@@ -78,7 +79,8 @@ void cpu_timer_stop(struct cpu_timers *timers, void *timer) {
 int cpu_timers_retain(struct cpu_timers *timers) { return ENOTSUP; }
 void cpu_timers_release(struct cpu_timers *timers) {}
 bool cpu_timers_have_signal(const struct cpu_timers *timers) { return false; }
-int cpu_timer_start(struct cpu_timers *timers, void **timer, uint32_t os_thread_id, clockid_t clock, int64_t interval) {
+int cpu_timer_start(struct cpu_timers *timers, void **timer, uint32_t os_thread_id, cpu_clock_id clock,
+                    int64_t interval) {
   return ENOTSUP;
 }
 void cpu_timer_stop(struct cpu_timers *timers, void *timer) {}

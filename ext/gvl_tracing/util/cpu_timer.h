@@ -8,7 +8,8 @@
 #include <signal.h>
 #include <stdbool.h>
 #include <stdint.h>
-#include <time.h>
+
+#include "util/cpu_clock.h"
 
 // Timers that share a handler, which runs with every signal blocked and must keep errno.
 struct cpu_timers {
@@ -26,7 +27,8 @@ bool cpu_timers_have_signal(const struct cpu_timers *timers);
 
 // Signals the thread each time that it has computed for `interval` nanoseconds, or for the kernel's timer period if
 // that is longer. Returns 0 or an errno.
-int cpu_timer_start(struct cpu_timers *timers, void **timer, uint32_t os_thread_id, clockid_t clock, int64_t interval);
+int cpu_timer_start(struct cpu_timers *timers, void **timer, uint32_t os_thread_id, cpu_clock_id clock,
+                    int64_t interval);
 void cpu_timer_stop(struct cpu_timers *timers, void *timer);
 
 // For a forked child, which inherits the handler and no timer.

@@ -1,6 +1,6 @@
 #include "util/helper_process.h"
 
-#ifdef __linux__
+#if HELPER_PROCESSES_SUPPORTED
 #include <sched.h>
 #include <signal.h>
 #include <stdalign.h>

@@ -6,6 +6,12 @@
 
 #include <stdbool.h>
 
+#ifdef __linux__
+#define HELPER_PROCESSES_SUPPORTED 1
+#else
+#define HELPER_PROCESSES_SUPPORTED 0
+#endif
+
 // For a thread that blocks every signal, which the helper inherits. That thread stands still meanwhile, and lends the
 // helper its stack and its thread-local storage. `function` must take no lock, since it can end at any instruction.
 //

@@ -21,7 +21,7 @@ static void read_head(uint32_t os_thread_id, const char *file, char head[HEAD_BY
 }
 
 // The state comes from `stat`, because a process that has changed its user may not read its own `syscall`.
-int os_thread_blocking_call(uint32_t os_thread_id) {
+int os_thread_blocking_call(uint32_t os_thread_id, cpu_clock_id clock) {
   char head[HEAD_BYTES], *end;
   read_head(os_thread_id, "stat", head);
   const char *after_name = strrchr(head, ')');
@@ -69,7 +69,19 @@ struct text system_call_name(int number) {
 }
 // clang-format on
 #else
-int os_thread_blocking_call(uint32_t os_thread_id) { return NOT_BLOCKED; }
+#ifdef __APPLE__
+#include <mach/mach.h>
+
+// A thread that is queued for a CPU is TH_STATE_RUNNING too.
+int os_thread_blocking_call(uint32_t os_thread_id, cpu_clock_id clock) {
+  thread_basic_info_data_t info;
+  mach_msg_type_number_t count = THREAD_BASIC_INFO_COUNT;
+  if (thread_info(clock, THREAD_BASIC_INFO, (thread_info_t)&info, &count) != KERN_SUCCESS) return NOT_BLOCKED;
+  return info.run_state == TH_STATE_WAITING || info.run_state == TH_STATE_UNINTERRUPTIBLE ? UNKNOWN_CALL : NOT_BLOCKED;
+}
+#else
+int os_thread_blocking_call(uint32_t os_thread_id, cpu_clock_id clock) { return NOT_BLOCKED; }
+#endif
 
 bool os_thread_blocked_at(uint32_t os_thread_id, uint64_t *stack_pointer, uint64_t *pc) { return false; }
 

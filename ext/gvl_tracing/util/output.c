@@ -8,6 +8,8 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "util/quiet_write.h"
+
 enum { MAX_OPEN_OUTPUTS = 64, GZIP_WINDOW_BITS = 15 + 16, DEFAULT_MEMORY_LEVEL = 8, DEFLATED_CHUNK = 32 * 1024 };
 
 #define MIB (UINT64_C(1) << 20)
@@ -130,7 +132,7 @@ static void write_all(struct output *output, struct text bytes) {
       output->error = EBADF;
       return;
     }
-    ssize_t written = write(output->fd, bytes.bytes, bytes.size);
+    ssize_t written = quiet_write(output->fd, bytes.bytes, bytes.size);
     if (written == 0) {
       output->error = EIO;
     } else if (written > 0) {

@@ -8,6 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "util/quiet_write.h"
+
 enum { WARNING_ROOM = PATH_MAX + 1024 };
 
 bool standard_error_is_ready(int milliseconds) {
@@ -22,8 +24,7 @@ bool standard_error_is_captured(uint64_t log_inode) {
 
 void standard_error_write_line(struct buffer *line) {
   buffer_append_text(line, TEXT("\n"));
-  if (line->failed) return;
-  if (write(STDERR_FILENO, line->bytes, line->size) < 0) return; // There is nowhere else to report it.
+  if (!line->failed) quiet_write(STDERR_FILENO, line->bytes, line->size); // A failure has nowhere to be reported.
 }
 
 // Returns the size of the character that `text` begins with if it is unprintable, and otherwise 0. The set is that of

@@ -28,7 +28,7 @@ static inline struct timespec condition_deadline(int64_t timeout) {
   return (struct timespec){time / SECOND, time % SECOND};
 }
 
-// The thread never runs a Ruby signal handler, nor dies of SIGPIPE or SIGXFSZ. Returns 0 or an errno.
+// The thread never runs a Ruby signal handler, and may use util/quiet_write.h. Returns 0 or an errno.
 static inline int signal_blocked_thread_start(pthread_t *thread, void *(*run)(void *), void *argument) {
   enum { STACK_BYTES = 1024 * 1024 };
   pthread_attr_t attributes;

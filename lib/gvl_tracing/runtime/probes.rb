@@ -9,6 +9,7 @@ module GvlTracing
       def enable
         Recorder.check_ractor
         if list.empty?
+          Interrupts.watch
           Warnings.say "USDT probes exist only on Linux, for x86-64 and aarch64"
           return false
         end
