@@ -1,5 +1,15 @@
 # frozen_string_literal: true
 
-require "bundler/gem_helper"
+require_relative "support/package/gems"
 
-Bundler::GemHelper.install_tasks(dir: File.expand_path("..", __dir__))
+desc "Write the source gem and the precompiled gems to pkg/, or only those named in GEMS"
+task :package do
+  known = ["source", *Package::PLATFORMS.keys]
+  names = ENV.fetch("GEMS", "").split
+  unknown = names - known
+  abort "There is no gem for #{unknown.join(", ")}. Choose from #{known.join(", ")}." if unknown.any?
+
+  (names.empty? ? known : names).each do |name|
+    puts "Wrote #{(name == "source") ? Package.source_gem : Package.precompiled_gem(name)}"
+  end
+end
