@@ -2,7 +2,7 @@
 
 require "rbconfig"
 
-# A checkout keeps one library per Ruby series; an installed gem has a single one on the load path.
+# A precompiled gem and a checkout keep one library per Ruby series; a source gem builds a single one, on the load path.
 # Asking the file system is quick, whereas a failed `require` makes RubyGems search every installed gem.
-built_in_checkout = "#{File.dirname(__dir__.to_s)}/#{RUBY_VERSION[/\A\d+\.\d+/]}/native.#{RbConfig::CONFIG["DLEXT"]}"
-require File.exist?(built_in_checkout) ? built_in_checkout : "gvl_tracing/native"
+for_this_series = "#{File.dirname(__dir__.to_s)}/#{RUBY_VERSION[/\A\d+\.\d+/]}/native.#{RbConfig::CONFIG["DLEXT"]}"
+require File.exist?(for_this_series) ? for_this_series : "gvl_tracing/native"
