@@ -59,13 +59,15 @@ class PackageTest < Minitest::Test
     end
   end
 
-  # Attached before the library is loaded, when only the kernel can raise a semaphore.
-  def test_bpftrace_sees_its_probes
-    File.write("#{@dir}/spans.rb", %(require "gvl-tracing"; GvlTracing.enable_probes; 7.times { GvlTracing.span("job") {} }))
-    output = run!(*AS_ROOT, "bpftrace", "-e", "usdt:#{library("3.4")}:gvl_tracing:span_begin { @[str(arg2)] = count(); }",
-      "-c", "#{ruby_of("3.4")} -I#{@dir}/unpacked/lib spans.rb")
-
-    assert_includes output, "@[job]: 7"
+  # Then the kernel raises the semaphore while the library is being mapped, which depends on how it was linked.
+  def test_bpftrace_sees_its_probes_if_attached_before_it_is_loaded
+    use_ruby("3.4")
+    program = %(usdt:#{library("3.4")}:gvl_tracing:span_begin { @[str(arg2)] = count(); exit(); } interval:ms:100 { print("ready"); })
+    IO.popen([*AS_ROOT, "timeout", "120", "bpftrace", "-B", "line", "-e", program], err: %i[child out]) do |tracer|
+      assert_includes tracer.gets("ready\n"), "ready\n"
+      ruby! "-I#{unpacked}/lib", "-rgvl-tracing", "-e", "GvlTracing.enable_probes; GvlTracing.span(:job) {}"
+      assert_includes tracer.read.gsub("ready\n", ""), "@[job]: 1"
+    end
   end
 
   def test_it_has_the_source_gems_files_with_libraries_and_a_licence_in_place_of_the_c

@@ -47,10 +47,10 @@ class InstalledTest < Minitest::Test
   end
 
   def test_it_blames_a_long_call_and_has_its_native_stack
-    words = Array.new(800_000) { |index| (index * 7919 % 100_003).to_s }
+    text = "\u00e9" * 20_000_000
     waiter = Thread.new { loop { sleep 0.001 } }
-    path = trace("out.json", native: true) { 3.times { sleep(0.01).then { words.sort } } }
-    call = GvlTracing::Report.load(path, native: true).to_h[:native].find { |found| found[:method] == "Array#sort" }
+    path = trace("out.json", native: true) { 3.times { sleep(0.01).then { text.count("\u00e0-\u00fc") } } }
+    call = GvlTracing::Report.load(path, native: true).to_h[:native].find { |found| found[:method] == "String#count" }
 
     refute_nil call
     assert_operator call[:stack].size, :>, 1, call

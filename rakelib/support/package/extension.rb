@@ -26,7 +26,8 @@ module Package
 
     # Returns the library's path.
     def build
-      library = shared_library("#{@ruby.series}/native.so", *ZIG_FLAGS, "--version-script", exports, *sources, zlib_stub)
+      library = shared_library("#{@ruby.series}/native.so", *ZIG_FLAGS, "--version-script", "#{__dir__}/exports.map",
+        "--script", "#{__dir__}/probes.ld", *sources, zlib_stub)
       Build.quietly("#{@target[/\A\w+/]}-linux-gnu-strip", "--strip-debug", library) # zig's part of libc brings some.
       library
     end
@@ -44,9 +45,6 @@ module Package
     def with_flags(files, *flags) = ["-cflags", *COMPILE_FLAGS, *flags, "--", *files]
 
     def own_flags = [*@ruby.extconf_flags, "-I#{Build::SOURCE_DIR}", "-I#{Jansson.include_dir}", "-isystem", "#{zlib}/include"]
-
-    # Another jansson in the process must not meet ours.
-    def exports = Build.stamp("tmp/package/exports.map", "{ global: Init_native; local: *; };\n")
 
     # The gem uses the system's zlib, which every distribution has and keeps patched. The linker needs only its
     # names. Those without a version are the ones that all its releases have.
