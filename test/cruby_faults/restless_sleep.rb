@@ -1,7 +1,7 @@
 # frozen_string_literal: true
 
 # Ruby 3.2 can wake a sleeping main thread again and again, as other threads return from `join`. This prints the mean
-# CPU time, in microseconds, of a sleep of one millisecond. See docs/safety.md.
+# CPU time, in microseconds, of a sleep of one millisecond. See docs/limits.md.
 #
 #   ruby test/cruby_faults/restless_sleep.rb
 def cpu_time = Process.clock_gettime(Process::CLOCK_THREAD_CPUTIME_ID, :microsecond)

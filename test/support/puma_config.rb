@@ -1,6 +1,6 @@
 # frozen_string_literal: true
 
-# On Ruby 3.3 and 3.4, IO#close can hang if a trap handler is writing to that IO (docs/safety.md). Puma's handlers for
+# On Ruby 3.3 and 3.4, IO#close can hang if a trap handler is writing to that IO (docs/limits.md). Puma's handlers for
 # shutting down write to a pipe that its server then closes, so here they run on a thread instead.
 first_pid = Process.pid
 Signal.singleton_class.prepend(Module.new do

@@ -16,7 +16,7 @@
 // A thread or span that waited this long, or made others wait this long, is notable (see enum priority).
 #define NOTABLE_TIME (10 * MILLISECOND)
 
-// docs/report-limits.md states both sets.
+// docs/limits.md states both sets.
 struct summary_limits {
   uint32_t threads, strips, spans, sites, profile_rows, wait_rows, links, groups;
   size_t text_bytes; // For each of: span names, attributes, frames, stacks and locations.

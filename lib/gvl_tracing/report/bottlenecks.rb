@@ -4,7 +4,7 @@ require_relative "evidence"
 
 module GvlTracing
   # Decides which of the GVL, the locks, the pools, the server's threads and the event loop are problems, and ranks them.
-  # docs/latency.md states the same rules.
+  # docs/report.md states the main rules.
   #
   # Waiting often has another wait behind it: requests queue because the threads are stuck on a pool, whose connections
   # are stuck on a lock. So each passes its waiting on, as far as its holders themselves waited for the next.

@@ -1,7 +1,7 @@
 # frozen_string_literal: true
 
 module GvlTracing
-  # Decides from a report's data whether the GVL is a problem. docs/report.md states the same rules.
+  # Decides from a report's data whether the GVL is a problem. docs/report.md states the main rules.
   #
   # Holds are timed by the wall clock. On a loaded machine the OS pauses holders, which looks like contention. So blame
   # counts only with a second sign: a busy GVL, or "proven work", which is a hold that a pause could not imitate.

@@ -22,7 +22,7 @@ module GvlTracing
         end
       end
 
-      # What the JSON file holds. docs/test-suites.md specifies it.
+      # What the JSON file holds. docs/json.md specifies it.
       def to_h
         {
           traces: @reports.keys, complete: @reports.values.all?(&:complete), lost_events: @reports.values.sum(&:lost),
