@@ -23,7 +23,7 @@ module Bench
 
     def targets
       [
-        added(:wall, "ours", "floor", at_most: 1.5),
+        added(:wall, "ours", "floor", at_most: 1.3),
         added(:wall, "ours", "gvl-tracing", at_most: 1/15r),
         added(:cpu, "ours", "gvl-tracing", at_most: 1/8r),
         target("`stop`", at_most: 50, unit: "ms") { |round| round["ours"].stop_time * 1e3 },

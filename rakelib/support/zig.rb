@@ -7,9 +7,11 @@ module Zig
   CACHE = File.join(Build::ROOT, "tmp/zig")
 
   class << self
+    def program = @program ||= "#{Build.from_conda("zig", "zig=0.15")}/bin/zig"
+
     # The command that compiles for `target`. jansson's and zlib's headers are those for this machine.
     def cc(target)
-      ["env", "ZIG_GLOBAL_CACHE_DIR=#{CACHE}", "ZIG_LOCAL_CACHE_DIR=#{CACHE}", "#{Build.from_conda("zig", "zig=0.15")}/bin/zig",
+      ["env", "ZIG_GLOBAL_CACHE_DIR=#{CACHE}", "ZIG_LOCAL_CACHE_DIR=#{CACHE}", program,
         "cc", "-target", target, "-O0", "-fno-sanitize=undefined", "-isystem", "#{libraries}/include"]
     end
 

@@ -7,9 +7,9 @@
 
 enum { READINGS = 3 };
 
-bool stack_readers_are_on(void) {
-  return HELPER_PROCESSES_SUPPORTED && OTHER_THREADS_HAVE_FRAMES && tracer_may_use_signals();
-}
+static atomic_bool has_helpers;
+
+bool stack_readers_are_on(void) { return has_helpers && OTHER_THREADS_HAVE_FRAMES && tracer_may_use_signals(); }
 
 static bool is_current(const struct stack_reader *reader) {
   return reader->request == reader->meter->requests && stall_meter_is_pending(reader->meter);
@@ -140,6 +140,7 @@ static void mark_parts(void *pointer) {
 void stack_reader_init(struct stack_reader *reader, const struct stall_meter *meter) {
   // Without write barriers, because a helper stores the frames.
   static const rb_data_type_t type = {"GvlTracing stalled stacks", {.dmark = mark_parts}};
+  has_helpers = helper_processes_can_run();
   reader->meter = meter;
   pinned(rb_data_typed_object_wrap(0, reader, &type));
 }

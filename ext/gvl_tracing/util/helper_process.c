@@ -1,10 +1,11 @@
 #include "util/helper_process.h"
 
-#if HELPER_PROCESSES_SUPPORTED
+#ifdef __linux__
 #include <sched.h>
 #include <signal.h>
 #include <stdalign.h>
-#include <stddef.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/wait.h>
@@ -17,6 +18,11 @@ struct call {
   void *argument;
   bool returned;
 };
+
+bool helper_processes_can_run(void) {
+  const char *preloaded = getenv("LD_PRELOAD");
+  return !preloaded || !strstr(preloaded, "vgpreload");
+}
 
 // Not `_exit`, which a sanitizer or a profiler may have replaced with code that changes the shared memory.
 static void end_helper(int signal) { syscall(SYS_exit, 0); }
@@ -47,5 +53,6 @@ bool helper_process_run(void (*function)(void *), void *argument) {
   return call.returned;
 }
 #else
+bool helper_processes_can_run(void) { return false; }
 bool helper_process_run(void (*function)(void *), void *argument) { return false; }
 #endif

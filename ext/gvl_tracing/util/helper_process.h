@@ -6,11 +6,9 @@
 
 #include <stdbool.h>
 
-#ifdef __linux__
-#define HELPER_PROCESSES_SUPPORTED 1
-#else
-#define HELPER_PROCESSES_SUPPORTED 0
-#endif
+// False off Linux, and under Valgrind, which ends a program that starts such a process. It reads the environment, so
+// no other thread may be changing that.
+bool helper_processes_can_run(void);
 
 // For a thread that blocks every signal, which the helper inherits. That thread stands still meanwhile, and lends the
 // helper its stack and its thread-local storage. `function` must take no lock, since it can end at any instruction.

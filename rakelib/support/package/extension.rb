@@ -1,6 +1,7 @@
 # frozen_string_literal: true
 
 require_relative "../build"
+require_relative "../zig"
 require_relative "jansson"
 
 module Package
@@ -44,22 +45,20 @@ module Package
 
     def with_flags(files, *flags) = ["-cflags", *COMPILE_FLAGS, *flags, "--", *files]
 
-    def own_flags = [*@ruby.extconf_flags, "-I#{Build::SOURCE_DIR}", "-I#{Jansson.include_dir}", "-isystem", "#{zlib}/include"]
+    def own_flags = [*@ruby.extconf_flags, "-I#{Build::SOURCE_DIR}", "-I#{Jansson.include_dir}", "-isystem", "#{Zig.libraries}/include"]
 
     # The gem uses the system's zlib, which every distribution has and keeps patched. The linker needs only its
     # names. Those without a version are the ones that all its releases have.
     def zlib_stub
-      names = Build.quietly("nm", "--dynamic", "#{zlib}/lib/libz.so").scan(/^\h+ T (\w+)$/).flatten
+      names = Build.quietly("nm", "--dynamic", "#{Zig.libraries}/lib/libz.so").scan(/^\h+ T (\w+)$/).flatten
       source = Build.stamp("tmp/package/zlib_stub.c", names.map { |name| "void #{name}(void) {}\n" }.join)
       shared_library("libz.so.1", "-fsoname=libz.so.1", "-OReleaseFast", source)
     end
 
-    def zlib = @zlib ||= Build.from_conda("jansson", "jansson", "zlib")
-
     def shared_library(name, *arguments)
       path = "tmp/package/#{@target}/#{name}"
       FileUtils.mkdir_p(File.dirname(path))
-      Build.quietly("#{Build.from_conda("zig", "zig=0.15")}/bin/zig", "build-lib", "-dynamic", "-lc", "-target", @target,
+      Build.quietly(Zig.program, "build-lib", "-dynamic", "-lc", "-target", @target,
         "-femit-bin=#{path}", "--cache-dir", CACHE, "--global-cache-dir", CACHE, *arguments)
       path
     end
