@@ -59,8 +59,8 @@ struct stack definitions_stack(const struct definitions *definitions, uint32_t i
   for (uint32_t i = 0; i < depth; i++) {
     struct stack_entry entry;
     memcpy(&entry, entries.bytes + i * sizeof entry, sizeof entry);
+    room[i] = (struct frame){.line = entry.line};
     if (!find(&definitions->frames, entry.frame_id, &room[i].method, &room[i].path)) return (struct stack){0};
-    room[i].line = entry.line;
   }
   return (struct stack){room, depth};
 }
