@@ -213,7 +213,7 @@ static inline void observe_state(struct aggregator *aggregator, struct track *tr
 static NEVER_INLINE void observe_span(struct aggregator *aggregator, struct track *track, const struct event *event) {
   struct span *span = track->span, *before = event->type == EVENT_SPAN_OPEN ? span->outer : span;
   account_elapsed(aggregator, track, before);
-  costs_of(track, before)->c_call_limit = (struct cost){0};
+  costs_of(track, before)->c_call_limit = costs_of(track, before)->before_cut = (struct cost){0};
   if (aggregator->summary->by) groups_observe(aggregator, track, before, event, 0);
   latency_observe_span(aggregator, track, event);
 
@@ -363,11 +363,15 @@ static void cut_track(struct aggregator *aggregator, struct track *track) {
   if (!track_data(track)->initialized) init_track(aggregator, track);
   account_elapsed(aggregator, track, track->span);
   if (track->state == STATE_WANTS_GVL) track_data(track)->stats.open_wait = aggregator->timeline.now - track->since;
+
+  struct pending_costs *costs = costs_of(track, track->span);
+  struct cost call = {0};
   if (state_holds_gvl(track->state)) {
-    pending_costs_reserve_c_call(costs_of(track, track->span), aggregator->timeline.now, &aggregator->open_entries);
+    call = pending_costs_suspend_c_call(costs, aggregator->timeline.now, &aggregator->open_entries);
   }
   for (struct span *span = track->span; span; span = span->outer) flush_span(aggregator, track, span, true, NULL);
   flush_track(aggregator, track);
+  pending_costs_resume_c_call(costs, track_data(track)->hold, call);
 }
 
 void aggregator_cut(struct aggregator *aggregator, int64_t time, struct summary *next) {

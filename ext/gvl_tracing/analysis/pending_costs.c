@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-// Where samples are taken at all, preemptible code gives one sooner than this.
+// From Ruby 3.3, preemptible code that is being sampled gives a sample sooner than this.
 #define LIKELY_C_CALL (20 * MILLISECOND)
 
 static struct profile_row *entry_for(struct pending_costs *costs, uint32_t site, enum kind kind, int64_t now,
@@ -23,11 +23,20 @@ static struct profile_row *entry_for(struct pending_costs *costs, uint32_t site,
 
 static void subtract(struct cost *from, struct cost cost) { cost_add(from, (struct cost){-cost.caused, -cost.held}); }
 
-// Claims up to `held` of the time since the last sample, with its share of the waiting.
+// Up to `held` of the time, with its share of the waiting.
+static struct cost part_of(struct cost cost, int64_t held) {
+  if (held >= cost.held) return cost;
+  return (struct cost){(int64_t)((double)cost.caused * ((double)held / (double)cost.held)), held};
+}
+
+// Claims up to `held` of the time since the last sample, the oldest first.
 static void claim(struct pending_costs *costs, struct profile_row *entry, int64_t held) {
-  struct cost cost = costs->c_call_limit;
   if (held <= 0) return;
-  if (held < cost.held) cost = (struct cost){(int64_t)((double)cost.caused * ((double)held / (double)cost.held)), held};
+  struct cost earlier = part_of(costs->before_cut, held), cost = part_of(costs->c_call_limit, held - earlier.held);
+  entry->carried += earlier.caused;
+  costs->undecided -= earlier.caused;
+  subtract(&costs->before_cut, earlier);
+
   cost_add(&entry->exact, cost);
   subtract(&costs->unclaimed, cost);
   subtract(&costs->since_sample, cost);
@@ -60,23 +69,33 @@ void pending_costs_add_sample(struct pending_costs *costs, const struct event *e
     entry->caused_weight += interval * waiters;
   }
   cost_add(&costs->sampled, costs->since_sample);
-  costs->since_sample = costs->c_call_limit = (struct cost){0};
+  costs->since_sample = costs->c_call_limit = costs->before_cut = (struct cost){0};
 }
 
-void pending_costs_reserve_c_call(struct pending_costs *costs, int64_t now, uint32_t *entries) {
-  if (costs->c_call_limit.held < LIKELY_C_CALL) return;
+struct cost pending_costs_suspend_c_call(struct pending_costs *costs, int64_t now, uint32_t *entries) {
+  struct cost so_far = costs->before_cut;
+  cost_add(&so_far, costs->c_call_limit);
+  struct profile_row *entry = so_far.held >= LIKELY_C_CALL ? entry_for(costs, 0, KIND_UNKNOWN, now, entries) : NULL;
+  if (!entry) return (struct cost){0};
 
-  struct profile_row *entry = entry_for(costs, 0, KIND_UNKNOWN, now, entries);
-  if (entry) claim(costs, entry, INT64_MAX);
+  claim(costs, entry, INT64_MAX);
+  entry->carried -= so_far.caused;
+  return so_far;
+}
+
+void pending_costs_resume_c_call(struct pending_costs *costs, uint64_t hold, struct cost so_far) {
+  costs->hold = hold;
+  costs->before_cut = so_far;
+  costs->undecided = so_far.caused;
 }
 
 void pending_costs_flush(struct pending_costs *costs, struct summary *summary, struct profile_key key,
                          uint32_t *entries) {
   int64_t at = costs->opened_at;
-  if (costs->unclaimed.held || costs->waited) {
+  if (costs->unclaimed.held || costs->waited || costs->undecided) {
     key.kind = KIND_UNKNOWN;
     summary_charge(summary, key,
-                   &(struct profile_row){at, costs->waited, .unclaimed = costs->unclaimed, costs->sampled});
+                   &(struct profile_row){at, costs->waited, costs->undecided, .unclaimed = costs->unclaimed, costs->sampled});
   }
   if (costs->gc.held) {
     key.kind = KIND_GC;

@@ -14,9 +14,12 @@ struct pending_costs {
   struct cost sampled;   // The part of `unclaimed` that a later sample in the same hold followed.
   struct cost gc;        // GC time that no GC sample has claimed.
 
-  uint64_t hold; // The number of the hold that the next three are about.
+  int64_t undecided; // Waiting that earlier summaries showed as `unknown`, and whose kind no later one has given.
+
+  uint64_t hold; // The number of the hold that the next four are about.
   struct cost since_sample, gc_since_sample;
   struct cost c_call_limit; // What one C call can claim: `since_sample`, but only since the span became innermost.
+  struct cost before_cut;   // The same, in earlier summaries. Its waiting is part of `undecided`.
 
   struct map samples; // To a struct profile_row, from a site and a kind.
 };
@@ -24,7 +27,7 @@ struct pending_costs {
 static inline void pending_costs_enter_hold(struct pending_costs *costs, uint64_t hold) {
   if (costs->hold == hold) return;
   costs->hold = hold;
-  costs->since_sample = costs->c_call_limit = costs->gc_since_sample = (struct cost){0};
+  costs->since_sample = costs->c_call_limit = costs->before_cut = costs->gc_since_sample = (struct cost){0};
 }
 
 static inline void pending_costs_add_running(struct pending_costs *costs, struct cost cost) {
@@ -43,8 +46,10 @@ void pending_costs_add_sample(struct pending_costs *costs, const struct event *e
                               uint32_t *entries);
 
 // For a hold that goes on after the summary ends. A long time without a sample is likely a C call, whose sample is
-// still to come. That time is charged to no site, so that it is not divided among the earlier samples.
-void pending_costs_reserve_c_call(struct pending_costs *costs, int64_t now, uint32_t *entries);
+// still to come. That time is charged to no site, so that it is not divided among the earlier samples. Returns the
+// call's cost so far, for pending_costs_resume_c_call after the flush.
+struct cost pending_costs_suspend_c_call(struct pending_costs *costs, int64_t now, uint32_t *entries);
+void pending_costs_resume_c_call(struct pending_costs *costs, uint64_t hold, struct cost so_far);
 
 // Charges everything under the span, thread and link of `key`, and empties `costs`.
 void pending_costs_flush(struct pending_costs *costs, struct summary *summary, struct profile_key key,

@@ -232,6 +232,7 @@ void summary_charge(struct summary *summary, struct profile_key key, const struc
 
   if (id > last || charge->at < row->at) row->at = charge->at;
   row->waited += charge->waited;
+  row->carried += charge->carried;
   cost_add(&row->exact, charge->exact);
   cost_add(&row->unclaimed, charge->unclaimed);
   cost_add(&row->sampled, charge->sampled);

@@ -98,6 +98,10 @@ struct profile_key {
 
 struct profile_row {
   int64_t at, waited;
+
+  // For counters, which can wait for a call's kind: the waiting that this row caused in earlier intervals, less the
+  // part of its own that a later interval will give a kind. Over all intervals these add up to 0.
+  int64_t carried;
   struct cost exact;
 
   // Running time that no sample explains exactly, and the part of it that a sample followed in the same hold.

@@ -190,9 +190,9 @@ static VALUE profile_row(const struct source *source, uint32_t id) {
   const struct profile_key *key = table_key(&source->summary->profile, id);
   const struct profile_row *row = table_row(&source->summary->profile, id);
   VALUE cost = HASH(FIELD(kind, ruby_enum(kind_names[key->kind])), NUMBER(key, site), NUMBER(&row->total, caused),
-                    NUMBER(&row->total, held), FIELD(estimated, boolean(row->estimated)));
+                    NUMBER(&row->total, held), NUMBER(row, carried), FIELD(estimated, boolean(row->estimated)));
   return HASH(FIELD(span, span_id(key->span)), NUMBER(key, thread), NUMBER(key, link), INSTANT(row, at),
-              NUMBER(row, waited), FIELD(cost, row->total.caused || row->total.held ? cost : Qnil));
+              NUMBER(row, waited), FIELD(cost, row->total.caused || row->total.held || row->carried ? cost : Qnil));
 }
 
 static VALUE reason_text(uint32_t reason) {

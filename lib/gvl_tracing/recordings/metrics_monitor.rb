@@ -11,11 +11,13 @@ module GvlTracing
     class Delivery < Monitor::Delivery
       private
 
-      # A lock's holder is known only at its release. A counter can still take what it caused in earlier intervals.
+      # A lock's holder is known only at its release, and a call's kind at its return. A counter can still take what they
+      # caused in earlier intervals.
       def deliver
         intervals = [] #: Array[ReportData]
         while (tables = @sink.take_interval(@origin))
           tables[:waits].each { |row| row[:time] += row[:earlier] }
+          tables[:profile].filter_map { |row| row[:cost] }.each { |cost| cost[:caused] += cost[:carried] }
           intervals << SummaryRows.new(tables).to_data
         end
         @callback.call(intervals) if intervals.any?

@@ -233,6 +233,41 @@ static void test_groups_take_the_leading_sample_and_the_final_name(void) {
   CHECK_EQ(33, grouped_ms(STATE_WANTS_GVL, NULL, ""));
 }
 
+// Adds up an interval as the metrics do.
+static void count_interval(int64_t counters[KIND_COUNT]) {
+  for (uint32_t id = 1; id <= table_last(&summary->profile); id++) {
+    const struct profile_row *row = table_row(&summary->profile, id);
+    CHECK(row->total.caused + row->carried >= 0);
+    counters[((const struct profile_key *)table_key(&summary->profile, id))->kind] += row->total.caused + row->carried;
+  }
+}
+
+static void cut_and_count(int64_t ms, int64_t counters[KIND_COUNT]) {
+  struct summary *next = summary_new(&report_limits, 0);
+  aggregator_cut(&aggregator, ms * MILLISECOND, next);
+  summary_finish(summary);
+  count_interval(counters);
+  summary_free(summary);
+  summary = next;
+}
+
+static void test_counters_get_all_of_a_call_that_outlasts_cuts_under_its_kind(void) {
+  for (int is_sampled = 0; is_sampled <= 1; is_sampled++) {
+    int64_t counters[KIND_COUNT] = {0};
+    begin();
+    open_span(0, 1, "hog");
+    cut_and_count(100, counters);
+    cut_and_count(200, counters);
+    if (is_sampled) sample(250, KIND_C_CALL, 2, 250);
+    state(250, HOG, STATE_WAITING);
+    cut_and_count(300, counters);
+    end(300);
+    count_interval(counters);
+    CHECK_EQ(is_sampled ? 250 * MILLISECOND : 0, counters[KIND_C_CALL]);
+    CHECK_EQ(is_sampled ? 0 : 250 * MILLISECOND, counters[KIND_UNKNOWN]);
+  }
+}
+
 static void test_a_call_that_outlasts_a_cut_is_not_blamed_on_earlier_code(void) {
   begin();
   sample(10, KIND_RUBY, 1, 5);
@@ -279,6 +314,7 @@ int main(void) {
   RUN(test_a_late_sample_names_only_where_it_was_noticed);
   RUN(test_a_late_culprit_keeps_its_name_among_a_crowd);
   RUN(test_groups_take_the_leading_sample_and_the_final_name);
+  RUN(test_counters_get_all_of_a_call_that_outlasts_cuts_under_its_kind);
   RUN(test_a_call_that_outlasts_a_cut_is_not_blamed_on_earlier_code);
   RUN(test_an_excerpt_clips_slices_and_keeps_late_names);
   summary_free(summary);
