@@ -158,6 +158,41 @@ class LocksTest < GvlTest
     refute_includes busy[:findings].map { _1[:kind] }, "event_loop"
   end
 
+  def test_a_timeout_that_ends_a_wait_is_not_taken_for_the_holder
+    report = measured(<<~RUBY)
+      lock = Mutex.new
+      lock.synchronize do
+        waiter = blocked(Thread.new { lock.synchronize {} rescue IOError })
+        Thread.new { GvlTracing.span("timer") { sleep(0.1).then { waiter.raise(IOError) } } }.join
+        waiter.join
+      end
+    RUBY
+
+    assert_operator report[:locks].first[:waited_ms], :>=, 100
+    refute_includes report[:locks].first[:holders].map { _1[:span] }, "timer"
+  end
+
+  def test_a_lock_keeps_its_name_while_idle_unless_it_may_hold_data
+    run = scenario(<<~RUBY)
+      class Cache < Mutex; end
+      def here(lock) = lock.synchronize { blocked(Thread.new { lock.synchronize {} }) }.join
+      def there(lock) = lock.synchronize { blocked(Thread.new { lock.synchronize {} }) }.join
+      lock = Mutex.new
+      report = GvlTracing.measure do
+        here(lock)
+        sleep 0.01
+        Thread.new { 20.times { here(Cache.new) } }.join
+        sleep 5.1
+        note living: 2.times { GC.start }.then { ObjectSpace.each_object(Cache).count }
+        there(lock)
+      end
+      note names: report.to_h[:locks].map { _1[:name] }
+    RUBY
+
+    assert_equal ["Mutex used at scenario.rb:2"], run[:names]
+    assert_operator run[:living], :<=, 5
+  end
+
   def test_locks_are_kept_alive_in_bounded_numbers_and_only_while_recording
     run = scenario(<<~RUBY)
       class Counted < Mutex; end

@@ -11,6 +11,7 @@
 #endif
 
 #include "cruby/interrupts.h"
+#include "cruby/locks.h"
 #include "util/cgroup.h"
 #include "util/cycles.h"
 
@@ -69,6 +70,12 @@ static VALUE mark_interrupt(VALUE self, VALUE error) {
   return error;
 }
 
+static VALUE before_interrupt(VALUE self, VALUE target) {
+  bool is_followed = !EVENTS_NAME_THEIR_THREAD && tracer_is_armed() && ractor_kind_of_caller() == RACTOR_MAIN;
+  if (is_followed) locks_note_interrupt(target);
+  return Qnil;
+}
+
 static VALUE is_interrupt(VALUE self, VALUE error) { return interrupts_include(error) ? Qtrue : Qfalse; }
 
 void define_native_support(VALUE native) {
@@ -82,6 +89,7 @@ void define_native_support(VALUE native) {
   rb_define_singleton_method(native, "monotonic_nanoseconds", monotonic_nanoseconds, 0);
   rb_define_singleton_method(native, "unix_nanoseconds", unix_nanoseconds, 0);
   rb_define_singleton_method(native, "mark_interrupt", mark_interrupt, 1);
+  rb_define_singleton_method(native, "before_interrupt", before_interrupt, 1);
   rb_define_singleton_method(native, "interrupt?", is_interrupt, 1);
   rb_ext_ractor_safe(false);
 }

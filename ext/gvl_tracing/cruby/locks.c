@@ -19,6 +19,7 @@ enum { KNOWN_LOCKS = 128, TESTED_SLEEPERS = 256, NAME_BYTES = 256, LOCATION_BYTE
 struct known_lock {
   VALUE key; // The lock, REQUIRE_KEY or a pool's Fixnum. 0 while the entry is free.
   int64_t used_at, contended_at;
+  bool may_hold_data; // A subclass's instance may, so it is let go after KEPT_WHILE_IDLE.
   uint32_t size; // A pool's.
   size_t name_size;
   char name[NAME_BYTES];
@@ -117,6 +118,7 @@ void locks_note_sleep(struct traced_thread *thread, enum reason reason, uint64_t
   lock->contended_at = monotonic_now();
   if (!lock->name_size && (kind == LOCK_MUTEX || kind == LOCK_MONITOR)) {
     lock->name_size = stack_copy_line(lock->name, NAME_BYTES, LINE_THAT_LOCKS);
+    lock->may_hold_data = rb_class_get_superclass(RBASIC_CLASS(key)) != rb_cObject;
   }
   record(thread, (struct lock_change){LOCK_WAITS, kind, id_of(key)}, lock, LINE_TO_SHOW, now);
 
@@ -158,6 +160,15 @@ void locks_note_wakeup(struct traced_thread *sleeper, uint64_t now) {
   struct lock_waits *waits = &sleeper->lock_waits;
   *(waits->is_for_pool ? &waits->pool : &waits->lock) += (int64_t)(now - waits->since);
   sleeper->awaited_lock = 0;
+}
+
+void locks_note_interrupt(VALUE target) {
+  for (size_t i = 0; i < locks.sleeper_count; i++) {
+    struct traced_thread *sleeper = thread_in_slot(locks.sleepers[i]);
+    uint64_t id = sleeper->awaited_lock;
+    if (sleeper->object != target || !is_lock(id) || rb_thread_interrupted(target)) continue;
+    atomic_compare_exchange_strong(&sleeper->awaited_lock, &id, ONLY_ASLEEP);
+  }
 }
 
 // A thread with an `awaited_lock` needs the GVL to end, so its Thread is alive.
@@ -207,7 +218,7 @@ static void mark_recent_locks(void *unused) {
   int64_t now = monotonic_now();
   for (struct known_lock *lock = locks.known; lock < locks.known + KNOWN_LOCKS; lock++) {
     if (RB_SPECIAL_CONST_P(lock->key)) continue;
-    if (now - lock->used_at > KEPT_WHILE_IDLE) lock->key = lock->used_at = 0;
+    if (lock->may_hold_data && now - lock->used_at > KEPT_WHILE_IDLE) lock->key = lock->used_at = 0;
     rb_gc_mark(lock->key);
   }
 }

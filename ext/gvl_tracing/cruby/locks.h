@@ -2,10 +2,9 @@
 // nobody waits for costs nothing. Only the main Ractor's are followed.
 //
 //   The lock      is the receiver of the method in which a thread goes to sleep.
-//   Its releaser  is the holder on whose OS thread the sleeper's READY comes. Where the sleeper sends its own READY, it
-//   is
-//                 the holder during which the sleeper's interrupt flag was set. So the flags are tested wherever the
-//                 holder or its span may change.
+//   Its releaser  is the holder on whose OS thread the sleeper's READY comes. Where the sleeper sends its own READY,
+//                 it is the holder during which the sleeper's interrupt flag was set. So the flags are tested wherever
+//                 the holder or its span may change.
 //   A pool        is announced from Ruby (runtime/pools.rb), and a sleep on a condition is then a wait for it.
 //
 // Unless it says otherwise, a function is for the holder. None allocates, so the thread hook may call them.
@@ -23,6 +22,9 @@ void locks_note_sleep(struct traced_thread *thread, enum reason reason, uint64_t
 
 // Before the record of a READY, on any OS thread, if the sleeper has an `awaited_lock`. Adds to its `lock_waits`.
 void locks_note_wakeup(struct traced_thread *sleeper, uint64_t now);
+
+// Before the holder raises into `target`, which may be any object. The flag that this sets is then no sign of a release.
+void locks_note_interrupt(VALUE target);
 
 void locks_test_sleepers_now(const struct traced_thread *holder);
 

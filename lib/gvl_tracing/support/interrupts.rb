@@ -18,7 +18,11 @@ module GvlTracing
 
     # For Thread and Fiber.
     module Raising
-      def raise(*arguments, **options) = gvl_tracing_raise(*Interrupts.marked(arguments, options), **options)
+      def raise(*arguments, **options)
+        marked = Interrupts.marked(arguments, options)
+        Native.before_interrupt(self)
+        gvl_tracing_raise(*marked, **options)
+      end
     end
 
     PATCHES = [Thread, Fiber].map { |owner| Patches.new(owner, Raising) }.freeze
