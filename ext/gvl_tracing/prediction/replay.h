@@ -5,8 +5,7 @@
 //     timeslice's worth of ticks. Any step but STEP_RUBY notices at most one, as it ends.
 //   The holders of all processes share the CPUs evenly.
 //   Requests wait in one queue. Where the workload has a dispatcher, each process's takes them from there, as soon as
-//   it
-//     gets the GVL, into a queue for that process's threads. Otherwise the threads take them from there themselves.
+//     it gets the GVL, into a queue for that process's threads. Otherwise the threads take them from there themselves.
 #pragma once
 
 #include "prediction/workload.h"

@@ -48,7 +48,8 @@ module GvlTracing
 
     def problem? = %i[contended stalls].include?(verdict)
 
-    # Leaves out a server's master, and other processes that did next to nothing while some worked.
+    # Leaves out idle processes. Where some serve, one that does not is taken for their master unless it is saturated or
+    # waits, since a master is busy while it boots.
     def working_processes
       @working_processes ||= begin
         serves = @data.processes.any? { |process| process.service.served.positive? }
