@@ -86,6 +86,7 @@ class LayersTest < GvlTest
       required = code.scan(/require_relative "([\w.\/]+)"/).map { |(path)| File.expand_path("../#{path}", "/#{name}")[1..] }
       own = code.scan(/^\s*(?:class|module) (\w+)/).flatten
       named = (code.gsub(/"[^"#\n]*"/, "").scan(/(?<![:\w])[A-Z]\w+/) - own).filter_map { |constant| homes[constant] }
+      named += code.scan(/\bTerminal::(\w+)/).map { |(part)| (part == "Palette" || part == part.upcase) ? "support/terminal.rb" : "output/terminal" }
       [name, (required.grep(%r{/}) + named).uniq]
     end
   end

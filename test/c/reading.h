@@ -117,9 +117,9 @@ static inline struct event_consumer log_process(void *log, const struct trace_pr
   return (struct event_consumer){log_event, log};
 }
 
-static inline struct trace_outcome read_in_pieces(struct text file, size_t piece, uint32_t window,
+static inline struct trace_outcome read_in_pieces(struct text file, size_t piece, uint32_t lookahead,
                                                   const struct trace_listener *listener) {
-  struct trace_reader *reader = trace_reader_new(listener, window);
+  struct trace_reader *reader = trace_reader_new(listener, lookahead);
   for (size_t at = 0; at < file.size; at += piece) {
     if (!trace_reader_feed(reader, file.bytes + at, file.size - at < piece ? file.size - at : piece)) break;
   }
@@ -135,18 +135,18 @@ static struct {
 } reading;
 
 // Returns the log.
-static inline const char *read_with(struct text file, size_t piece, uint32_t window) {
+static inline const char *read_with(struct text file, size_t piece, uint32_t lookahead) {
   reading.log.size = 0;
   say(&reading.log, "%s", "");
-  reading.outcome = read_in_pieces(file, piece, window, &(struct trace_listener){log_process, &reading.log});
+  reading.outcome = read_in_pieces(file, piece, lookahead, &(struct trace_listener){log_process, &reading.log});
   return reading.log.bytes;
 }
 
 // Reads it a byte at a time and then at once, which must come to the same.
 static inline const char *read_text(struct text file) {
-  char *piecemeal = strdup(read_with(file, 1, TRACE_READER_WINDOW));
+  char *piecemeal = strdup(read_with(file, 1, TRACE_READER_LOOKAHEAD));
   struct trace_outcome outcome = reading.outcome;
-  CHECK_STR_EQ(read_with(file, file.size, TRACE_READER_WINDOW), piecemeal);
+  CHECK_STR_EQ(read_with(file, file.size, TRACE_READER_LOOKAHEAD), piecemeal);
   CHECK_STR_EQ(reading.outcome.error, outcome.error);
   CHECK_EQ(reading.outcome.complete, outcome.complete);
   free(piecemeal);

@@ -180,13 +180,14 @@ static void flush_span(struct aggregator *aggregator, struct track *track, struc
   pending_costs_flush(&data->costs, summary, (struct profile_key){name, thread, add_link(summary, span, open)},
                       &aggregator->open_entries);
   data->costs.opened_at = aggregator->timeline.now;
-  data->stall = (struct stall){0};
+  data->stall = (struct longest_stall){0};
 }
 
 static void note_stall(struct track *track, const struct event *event, uint32_t site) {
   for (struct span *span = track->span; span; span = span->outer) {
-    struct stall *longest = &span_data(span)->stall;
-    if (event->sample.stall > longest->duration) *longest = (struct stall){0, site, event->time, event->sample.stall};
+    struct longest_stall *longest = &span_data(span)->stall;
+    if (event->sample.stall > longest->duration)
+      *longest = (struct longest_stall){0, site, event->time, event->sample.stall};
   }
 }
 

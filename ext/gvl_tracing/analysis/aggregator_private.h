@@ -23,7 +23,7 @@ struct track_data {
 
 struct span_data {
   struct pending_costs costs;
-  struct stall stall;
+  struct longest_stall stall;
   bool crosses_seam;
   int64_t opened_at, last_open_at; // `last_open_at` ignores a paused span that reopens only to end.
   struct map groups;               // To a struct distribution, from what is known of its key.

@@ -94,8 +94,9 @@ void pending_costs_flush(struct pending_costs *costs, struct summary *summary, s
   int64_t at = costs->opened_at;
   if (costs->unclaimed.held || costs->waited || costs->undecided) {
     key.kind = KIND_UNKNOWN;
-    summary_charge(summary, key,
-                   &(struct profile_row){at, costs->waited, costs->undecided, .unclaimed = costs->unclaimed, costs->sampled});
+    summary_charge(
+        summary, key,
+        &(struct profile_row){at, costs->waited, costs->undecided, .unclaimed = costs->unclaimed, costs->sampled});
   }
   if (costs->gc.held) {
     key.kind = KIND_GC;

@@ -65,7 +65,7 @@ struct instance {
   struct text attributes;
 };
 
-struct stall {
+struct longest_stall {
   uint32_t thread, site;
   int64_t at, duration;
 };
@@ -77,7 +77,7 @@ struct span_row {
   struct totals totals;
   double total_squares, waited_squares, caused_squares;
   struct instance longest, most_caused;
-  struct stall stall;
+  struct longest_stall stall;
 
   bool chosen;        // By the span filter, or for want of one.
   struct parts parts; // They add up to `total`, so PART_QUEUE is 0.

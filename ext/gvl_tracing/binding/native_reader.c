@@ -157,7 +157,7 @@ static VALUE create(VALUE klass, VALUE items) {
   if (items == ID2SYM(rb_intern("events"))) reader->handler = yield_event;
   if (items == ID2SYM(rb_intern("spans"))) reader->handler = collect_spans;
   if (!reader->handler && items != ID2SYM(rb_intern("processes"))) rb_raise(rb_eArgError, "no such kind of item");
-  reader->trace_reader = trace_reader_new(&(struct trace_listener){open_stream, reader}, TRACE_READER_WINDOW);
+  reader->trace_reader = trace_reader_new(&(struct trace_listener){open_stream, reader}, TRACE_READER_LOOKAHEAD);
   if (!reader->trace_reader) rb_memerror();
   return self;
 }

@@ -124,7 +124,7 @@ static VALUE instance_row(const struct source *source, const struct instance *ro
               FIELD(attributes, ruby_attributes(row->attributes)));
 }
 
-static VALUE stall_row(const struct source *source, const struct stall *row) {
+static VALUE stall_row(const struct source *source, const struct longest_stall *row) {
   return HASH(NUMBER(row, thread), INSTANT(row, at), NUMBER(row, duration), NUMBER(row, site));
 }
 

@@ -20,7 +20,7 @@ struct known_lock {
   VALUE key; // The lock, REQUIRE_KEY or a pool's Fixnum. 0 while the entry is free.
   int64_t used_at, contended_at;
   bool may_hold_data; // A subclass's instance may, so it is let go after KEPT_WHILE_IDLE.
-  uint32_t size; // A pool's.
+  uint32_t size;      // A pool's.
   size_t name_size;
   char name[NAME_BYTES];
 };

@@ -244,7 +244,7 @@ bool summarizer_open(struct summarizer *summarizer, enum summarizer_pass pass, i
   summarizer->pass = pass;
   summarizer->offset = offset;
   summarizer->processes_before_file = summarizer->processes;
-  summarizer->reader = trace_reader_new(&(struct trace_listener){open_stream, summarizer}, TRACE_READER_WINDOW);
+  summarizer->reader = trace_reader_new(&(struct trace_listener){open_stream, summarizer}, TRACE_READER_LOOKAHEAD);
   return summarizer->reader;
 }
 

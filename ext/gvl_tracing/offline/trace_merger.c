@@ -16,7 +16,7 @@
 #include "offline/os_view_copy.h"
 
 // JSON events held back for sorting: by all the readers together, and at least by each.
-enum { SHARED_WINDOW = 4 * TRACE_READER_WINDOW, SMALLEST_WINDOW = 1024 };
+enum { SHARED_LOOKAHEAD = 4 * TRACE_READER_LOOKAHEAD, SMALLEST_LOOKAHEAD = 1024 };
 
 // The most output for one call. Without a limit, all that the readers held back would come at once when inputs end.
 enum { OUTPUT_BYTES = 256 * 1024 };
@@ -319,10 +319,10 @@ struct buffer *trace_merger_output(struct trace_merger *merger) {
 
 bool trace_merger_has_output(const struct trace_merger *merger) { return merger->has_output; }
 
-static uint32_t window_for(int count) {
-  uint32_t share = SHARED_WINDOW / (uint32_t)count;
-  if (share < SMALLEST_WINDOW) return SMALLEST_WINDOW;
-  return share < TRACE_READER_WINDOW ? share : TRACE_READER_WINDOW;
+static uint32_t lookahead_for(int count) {
+  uint32_t share = SHARED_LOOKAHEAD / (uint32_t)count;
+  if (share < SMALLEST_LOOKAHEAD) return SMALLEST_LOOKAHEAD;
+  return share < TRACE_READER_LOOKAHEAD ? share : TRACE_READER_LOOKAHEAD;
 }
 
 struct trace_merger *trace_merger_new(const struct trace_format *format, const struct merger_input *inputs, int count,
@@ -338,7 +338,7 @@ struct trace_merger *trace_merger_new(const struct trace_format *format, const s
     if (inputs[input].first_pid) source->first_new_pid = id_pool_claim(&merger->ids, inputs[input].first_pid);
     symbols_init(&source->symbols, SIZE_MAX);
     source->os_view = (struct os_view_copy){claim_os_thread_id, known_tid_in_source, enqueue_os_view, source};
-    source->reader = trace_reader_new(&(struct trace_listener){open_part, source, take_os_view}, window_for(count));
+    source->reader = trace_reader_new(&(struct trace_listener){open_part, source, take_os_view}, lookahead_for(count));
     if (!source->reader) {
       trace_merger_free(merger);
       return NULL;

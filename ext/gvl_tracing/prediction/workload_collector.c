@@ -4,7 +4,7 @@
 #include "prediction/draft.h"
 
 enum {
-  REMEMBERED_TURNS = 4,
+  REMEMBERED_WAITS = 4,
   BACKGROUND_SHARE = 10000
 }; // A thread that held the GVL for less than 1 in this is left out.
 
@@ -13,14 +13,14 @@ enum {
 #define MOST_DISPATCHER_TIME (2 * MILLISECOND) // For each request. A thread that needs more has work of its own.
 
 // The moments at which a thread last asked for the GVL, newest first.
-struct turns {
-  int64_t asked_at[REMEMBERED_TURNS];
+struct recent_waits {
+  int64_t asked_at[REMEMBERED_WAITS];
 };
 
 struct thread {
   struct draft draft;
   int64_t began, drafted_until, held;
-  struct turns turns;
+  struct recent_waits waits;
   uint64_t wakes; // Of serving threads.
   bool uses_resources;
   uint64_t awaited_lock; // The id of the last one, until its next release by anyone but the one that ends the wait.
@@ -32,7 +32,7 @@ struct thread {
   struct recorded_request request;
   bool is_whole;
   size_t answered;
-  struct turns waker_turns;
+  struct recent_waits waker_waits;
 };
 
 static struct thread *thread_of(struct track *track) { return (struct thread *)(void *)track->extra; }
@@ -107,13 +107,13 @@ static void measure_lead(struct workload *workload, const struct thread *thread,
   int64_t arrival = thread->request.arrival, woke_at = idle->began + (int64_t)idle->step.value;
   if (idle->began > arrival || woke_at < arrival) return;
 
-  int turns = 0;
+  int count = 0;
   if (idle->awaits_work) {
-    while (turns < REMEMBERED_TURNS && thread->waker_turns.asked_at[turns] >= arrival) turns++;
-    if (!turns) return;
-    woke_at = thread->waker_turns.asked_at[turns - 1];
+    while (count < REMEMBERED_WAITS && thread->waker_waits.asked_at[count] >= arrival) count++;
+    if (!count) return;
+    woke_at = thread->waker_waits.asked_at[count - 1];
   }
-  distribution_add(&workload->dispatcher_holds, turns);
+  distribution_add(&workload->dispatcher_holds, count);
   distribution_add(&workload->lead, woke_at - arrival);
 }
 
@@ -212,15 +212,15 @@ static void end_thread(struct workload_collector *collector, struct track *track
 // A serving thread that waited for work was woken by the last other thread to have run.
 static void ask_for_gvl(struct workload_collector *collector, struct track *track) {
   struct thread *thread = thread_of(track);
-  memmove(thread->turns.asked_at + 1, thread->turns.asked_at, sizeof thread->turns - sizeof(int64_t));
-  thread->turns.asked_at[0] = collector->timeline.now;
+  memmove(thread->waits.asked_at + 1, thread->waits.asked_at, sizeof thread->waits - sizeof(int64_t));
+  thread->waits.asked_at[0] = collector->timeline.now;
 
   bool waited_for_work =
       track->state == STATE_WAITING && (track->reason == REASON_QUEUE || track->reason == REASON_CONDITION);
   if (!waited_for_work || !thread->serves || thread->occupied || !collector->last_other_holder) return;
 
   struct thread *waker = thread_of(collector->last_other_holder);
-  thread->waker_turns = waker->turns;
+  thread->waker_waits = waker->waits;
   waker->wakes++;
   collector->wakes++;
 }

@@ -10,9 +10,9 @@
 typedef bool snapshot_unwinder(uint64_t number, struct native_sample *sample);
 
 struct payloads {
-  snapshot_unwinder *unwind;     // For the owner to set, if such records can come.
+  snapshot_unwinder *unwind;      // For the owner to set, if such records can come.
   struct frame frames[FRAME_IDS]; // By id. One with a serial is defined, and owns one allocation, at `method`.
-  uint32_t frame_limit;          // No id from here on is defined.
+  uint32_t frame_limit;           // No id from here on is defined.
   uint32_t last_serial;
   struct throttle_watch throttling;
   struct frame stack[STACK_MAX_DEPTH];

@@ -4,9 +4,9 @@ module GvlTracing
   # Says whether the lines that sinks write to standard error belong there.
   #
   # Every descendant inherits the GVL_TRACING_* variables, but one whose output the program captures must print nothing.
-  # So OWNER says which process came first, and which file was its standard error.
+  # So VARIABLE says which process came first, and which file was its standard error.
   module ErrorLog
-    OWNER = "GVL_TRACING_LOG"
+    VARIABLE = "GVL_TRACING_LOG"
 
     class << self
       # Of standard error, or 0 if it is closed.
@@ -19,10 +19,10 @@ module GvlTracing
       # For what a variable starts: the inode, or nil if this is a descendant whose standard error is not the log.
       def claim
         own = inode
-        owner, owners_inode = ENV[OWNER]&.split(":")&.map(&:to_i)
+        owner, owners_inode = ENV[VARIABLE]&.split(":")&.map(&:to_i)
         return (own if owners_inode == own) if owner && owner != Process.pid
 
-        ENV[OWNER] = "#{Process.pid}:#{own}"
+        ENV[VARIABLE] = "#{Process.pid}:#{own}"
         own
       end
 

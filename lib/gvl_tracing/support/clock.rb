@@ -11,11 +11,5 @@ module GvlTracing
     def self.unix_nanoseconds = Native.unix_nanoseconds
 
     def self.unix_seconds = unix_nanoseconds / 1e9
-
-    # The seconds since a proxy wrote this X-Request-Start header. Nil if it is malformed.
-    def self.age_of_stamp(header) = Native.stamp_age(header)
-
-    # The seconds since a TCP socket last received bytes, to within some milliseconds. Nil unless Linux tells.
-    def self.since_last_bytes(io) = (Native.socket_wait(io.fileno) if io.is_a?(IO))
   end
 end

@@ -1,7 +1,5 @@
 # frozen_string_literal: true
 
-require_relative "terminal"
-
 module GvlTracing
   # Reports a trouble of the tracer's own that must not become the program's.
   module Warnings
@@ -9,36 +7,6 @@ module GvlTracing
       warn "gvl-tracing: #{message}"
     rescue Own[]
       nil # The program has closed its standard error, or turns warnings into exceptions.
-    end
-  end
-
-  # Keeps the tracer's troubles, and those of the callbacks that it was given, out of requests, jobs and tests.
-  module Guard
-    @warned = {}
-
-    class << self
-      # Returns the block's value, or nil if it failed. Each `activity` is warned of once in a process.
-      def protect(activity)
-        Interrupts.watch
-        yield
-      rescue Own[] => error
-        first = !@warned[activity]
-        @warned[activity] = true
-        warn_of(activity, error) if first
-        nil
-      end
-
-      # For a caller that keeps its own count of what it has warned of.
-      def warn_of(activity, error) = Warnings.say("#{activity} failed with #{describe(error)} (said only once)")
-
-      private
-
-      # An exception's `message` is the program's code too.
-      def describe(error)
-        "#{error.class}: #{Terminal.printable(error.message.to_s)}"
-      rescue Own[]
-        error.class.to_s
-      end
     end
   end
 end

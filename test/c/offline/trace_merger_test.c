@@ -44,7 +44,7 @@ static void test_any_range_gives_a_whole_trace_however_the_inputs_are_fed(void) 
     CHECK(abandoned.size <= first.size &&
           text_equal(buffer_text(&abandoned), (struct text){first.bytes, abandoned.size}));
 
-    // Without a window, a JSON event that was out of order would be an error.
+    // Without a lookahead, a JSON event that was out of order would be an error.
     CHECK(strstr(read_with(buffer_text(&first), first.size, 0), "pid 100 "));
     CHECK_WHOLE();
     buffer_free(&first);

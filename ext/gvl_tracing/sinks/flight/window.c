@@ -6,56 +6,56 @@
 #include "model/symbols.h"
 #include "model/time_range_filter.h"
 
-// A segment is this share of the window, in time or in bytes. Finer ones would repeat their symbols more often.
-enum { SEGMENTS = 16 };
+// A block is this share of the window, in time or in bytes. Finer ones would repeat their symbols more often.
+enum { BLOCKS = 16 };
 
-// A stretch of the stream, encoded. It opens with a snapshot of every thread and has symbols of its own, so it needs no
-// earlier segment. One thread appends to it and seals it; after that, any thread may read it and release its reference.
-struct segment {
+// A stretch of the stream, encoded. It opens with the state of every thread and has symbols of its own, so it needs no
+// earlier block. One thread appends to it and seals it; after that, any thread may read it and release its reference.
+struct block {
   atomic_int references;
-  struct segment *newer;
+  struct block *newer;
   int64_t began, last_time;
   struct buffer events;
-  size_t snapshot_size; // The first bytes of `events`: what timeline_replay gave at `began`.
+  size_t opening_size; // The first bytes of `events`: what timeline_replay gave at `began`.
   struct symbols symbols;
 };
 
 // Running out of memory shows in `events.failed`.
-static FORCE_INLINE void segment_append(void *context, const struct event *event) {
-  struct segment *segment = context;
-  event_encode(&segment->events, event, segment->last_time, &segment->symbols);
-  segment->last_time = event->time;
+static FORCE_INLINE void block_append(void *context, const struct event *event) {
+  struct block *block = context;
+  event_encode(&block->events, event, block->last_time, &block->symbols);
+  block->last_time = event->time;
 }
 
-// The snapshot takes no time, so times count from `began` whether `offset` is 0 or `snapshot_size`.
-static void segment_replay(const struct segment *segment, size_t offset, struct time_range_filter *filter) {
+// The opening takes no time, so times count from `began` whether `offset` is 0 or `opening_size`.
+static void block_replay(const struct block *block, size_t offset, struct time_range_filter *filter) {
   struct frame room[STACK_MAX_DEPTH];
-  struct event event = {.time = segment->began};
-  for (const char *at = segment->events.bytes + offset; at < segment->events.bytes + segment->events.size;) {
-    at = event_decode(at, &event, event.time, &segment->symbols, room);
+  struct event event = {.time = block->began};
+  for (const char *at = block->events.bytes + offset; at < block->events.bytes + block->events.size;) {
+    at = event_decode(at, &event, event.time, &block->symbols, room);
     time_range_filter_take(filter, &event);
   }
 }
 
-static void segment_release(struct segment *segment) {
-  if (atomic_fetch_sub(&segment->references, 1) != 1) return;
-  buffer_free(&segment->events);
-  symbols_clear(&segment->symbols);
-  free(segment);
+static void block_release(struct block *block) {
+  if (atomic_fetch_sub(&block->references, 1) != 1) return;
+  buffer_free(&block->events);
+  symbols_clear(&block->symbols);
+  free(block);
 }
 
 // Returns NULL without memory.
-static struct segment *segment_new(struct timeline *timeline) {
-  struct segment *segment = malloc(sizeof *segment);
-  if (!segment) return NULL;
+static struct block *block_new(struct timeline *timeline) {
+  struct block *block = malloc(sizeof *block);
+  if (!block) return NULL;
 
-  *segment = (struct segment){.began = timeline->now, .references = 1, .last_time = timeline->now};
-  symbols_init(&segment->symbols, SIZE_MAX);
-  timeline_replay(timeline, 0, segment_append, segment);
-  segment->snapshot_size = segment->events.size;
-  if (!segment->events.failed) return segment;
+  *block = (struct block){.began = timeline->now, .references = 1, .last_time = timeline->now};
+  symbols_init(&block->symbols, SIZE_MAX);
+  timeline_replay(timeline, 0, block_append, block);
+  block->opening_size = block->events.size;
+  if (!block->events.failed) return block;
 
-  segment_release(segment);
+  block_release(block);
   return NULL;
 }
 
@@ -65,11 +65,11 @@ static void shrink(struct buffer *buffer) {
 }
 
 // Gives back the room for more events.
-static void segment_seal(struct segment *segment) {
-  shrink(&segment->events);
-  shrink(&segment->symbols.frames.keys);
-  shrink(&segment->symbols.stacks.keys);
-  symbols_trim(&segment->symbols);
+static void block_seal(struct block *block) {
+  shrink(&block->events);
+  shrink(&block->symbols.frames.keys);
+  shrink(&block->symbols.stacks.keys);
+  symbols_trim(&block->symbols);
 }
 
 static size_t footprint_of(const struct intern *table) {
@@ -77,16 +77,16 @@ static size_t footprint_of(const struct intern *table) {
 }
 
 // The bytes that it has taken from the heap.
-static size_t segment_footprint(const struct segment *segment) {
-  const struct symbols *symbols = &segment->symbols;
-  return sizeof *segment + segment->events.capacity + symbols->scratch.capacity + footprint_of(&symbols->frames) +
+static size_t block_footprint(const struct block *block) {
+  const struct symbols *symbols = &block->symbols;
+  return sizeof *block + block->events.capacity + symbols->scratch.capacity + footprint_of(&symbols->frames) +
          footprint_of(&symbols->stacks);
 }
 
-// The bytes in use for what followed the snapshot.
-static inline size_t segment_growth(const struct segment *segment) {
-  const struct symbols *symbols = &segment->symbols;
-  return segment->events.size - segment->snapshot_size + symbols->frames.keys.size + symbols->stacks.keys.size;
+// The bytes in use for what followed the opening.
+static inline size_t block_growth(const struct block *block) {
+  const struct symbols *symbols = &block->symbols;
+  return block->events.size - block->opening_size + symbols->frames.keys.size + symbols->stacks.keys.size;
 }
 
 void window_init(struct window *window, int64_t length, size_t max_bytes, size_t track_extra) {
@@ -95,43 +95,43 @@ void window_init(struct window *window, int64_t length, size_t max_bytes, size_t
 }
 
 static void drop_oldest(struct window *window) {
-  struct segment *oldest = window->oldest;
+  struct block *oldest = window->oldest;
   window->oldest = oldest->newer;
   if (oldest == window->open) {
     window->open = NULL;
   } else {
-    window->sealed_bytes -= segment_footprint(oldest);
+    window->sealed_bytes -= block_footprint(oldest);
   }
-  segment_release(oldest);
+  block_release(oldest);
 }
 
 static void drop_all(struct window *window) {
   while (window->oldest) drop_oldest(window);
 }
 
-static bool open_segment(struct window *window) {
-  struct segment *segment = segment_new(&window->timeline);
-  if (!segment) {
+static bool open_block(struct window *window) {
+  struct block *block = block_new(&window->timeline);
+  if (!block) {
     drop_all(window);
     return false;
   }
   if (window->open) {
-    segment_seal(window->open);
-    window->sealed_bytes += segment_footprint(window->open);
+    block_seal(window->open);
+    window->sealed_bytes += block_footprint(window->open);
   }
-  *(window->open ? &window->open->newer : &window->oldest) = segment;
-  window->open = segment;
+  *(window->open ? &window->open->newer : &window->oldest) = block;
+  window->open = block;
   return true;
 }
 
-// A segment outgrows its snapshot first, so that the cost for each event stays constant with any number of threads.
+// A block outgrows its opening first, so that the cost for each event stays constant with any number of threads.
 static inline bool is_full(const struct window *window) {
-  size_t growth = segment_growth(window->open);
-  return growth >= window->max_bytes / SEGMENTS && growth >= window->open->snapshot_size;
+  size_t growth = block_growth(window->open);
+  return growth >= window->max_bytes / BLOCKS && growth >= window->open->opening_size;
 }
 
 size_t window_footprint(const struct window *window) {
-  return window->open ? window->sealed_bytes + segment_footprint(window->open) : 0;
+  return window->open ? window->sealed_bytes + block_footprint(window->open) : 0;
 }
 
 static bool is_over_budget(const struct window *window) {
@@ -140,7 +140,7 @@ static bool is_over_budget(const struct window *window) {
 
 bool window_take(struct window *window, const struct event *event) {
   timeline_apply(&window->timeline, event);
-  if (event->type == EVENT_BEGIN) open_segment(window);
+  if (event->type == EVENT_BEGIN) open_block(window);
   if (event->type == EVENT_BEGIN || event->type == EVENT_CHECKPOINT || !window->open) return false;
 
   struct event clamped;
@@ -149,11 +149,11 @@ bool window_take(struct window *window, const struct event *event) {
     clamped.time = window->timeline.now;
     event = &clamped;
   }
-  segment_append(window->open, event);
+  block_append(window->open, event);
   if (window->open->events.failed) {
     drop_all(window);
   } else if (is_full(window)) {
-    open_segment(window);
+    open_block(window);
   }
   return is_over_budget(window);
 }
@@ -165,8 +165,8 @@ bool window_trim(struct window *window, int64_t keep_from) {
 
 void window_expire(struct window *window, int64_t now, int64_t end) {
   timeline_advance(&window->timeline, now);
-  const struct segment *open = window->open;
-  if (!open || (segment_growth(open) && now - open->began >= window->length / SEGMENTS)) open_segment(window);
+  const struct block *open = window->open;
+  if (!open || (block_growth(open) && now - open->began >= window->length / BLOCKS)) open_block(window);
   while (window->oldest != window->open && window->oldest->newer->began <= end - window->length) drop_oldest(window);
 }
 
@@ -175,20 +175,19 @@ int64_t window_start(const struct window *window) {
 }
 
 bool window_freeze(struct window *window, int64_t end, struct frozen_window *frozen) {
-  if (!window->open && !open_segment(window)) return false;
-  if (!open_segment(window)) return false;
+  if (!window->open && !open_block(window)) return false;
+  if (!open_block(window)) return false;
 
   size_t count = 1;
-  for (const struct segment *segment = window->oldest->newer; segment != window->open; segment = segment->newer)
-    count++;
-  struct segment **segments = calloc(count, sizeof(struct segment *));
-  if (!segments) return false;
+  for (const struct block *block = window->oldest->newer; block != window->open; block = block->newer) count++;
+  struct block **blocks = calloc(count, sizeof(struct block *));
+  if (!blocks) return false;
 
   int64_t from = end - window->length > window_start(window) ? end - window->length : window_start(window);
-  *frozen = (struct frozen_window){from, window->timeline.now, segments, count};
-  for (struct segment *segment = window->oldest; segment != window->open; segment = segment->newer) {
-    segment->references++;
-    *segments++ = segment;
+  *frozen = (struct frozen_window){from, window->timeline.now, blocks, count};
+  for (struct block *block = window->oldest; block != window->open; block = block->newer) {
+    block->references++;
+    *blocks++ = block;
   }
   return true;
 }
@@ -202,9 +201,9 @@ void frozen_window_replay(struct frozen_window *frozen, event_handler *handler, 
   struct time_range_filter filter;
   time_range_filter_init(&filter, frozen->from, frozen->to, handler, context);
   for (size_t i = 0; i < frozen->count && (i == 0 || !*stop); i++) {
-    segment_replay(frozen->segments[i], i == 0 ? 0 : frozen->segments[i]->snapshot_size, &filter);
-    segment_release(frozen->segments[i]);
-    frozen->segments[i] = NULL;
+    block_replay(frozen->blocks[i], i == 0 ? 0 : frozen->blocks[i]->opening_size, &filter);
+    block_release(frozen->blocks[i]);
+    frozen->blocks[i] = NULL;
   }
   time_range_filter_enter(&filter); // Even a window of no length is a whole stream.
   time_range_filter_take(&filter, &(struct event){EVENT_END, 0, frozen->to});
@@ -214,9 +213,9 @@ void frozen_window_replay(struct frozen_window *frozen, event_handler *handler, 
 
 void frozen_window_free(struct frozen_window *frozen) {
   for (size_t i = 0; i < frozen->count; i++) {
-    if (frozen->segments[i]) segment_release(frozen->segments[i]);
+    if (frozen->blocks[i]) block_release(frozen->blocks[i]);
   }
-  free((void *)frozen->segments);
-  frozen->segments = NULL;
+  free((void *)frozen->blocks);
+  frozen->blocks = NULL;
   frozen->count = 0;
 }

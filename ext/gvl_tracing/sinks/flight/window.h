@@ -1,7 +1,7 @@
 // The recent past of one process, within a budget of memory.
 //
-// It is a chain of segments. Each opens with a snapshot, so dropping the oldest leaves a whole stream. The newest is
-// never dropped: a budget too small for a few snapshots is exceeded. Without memory, the window starts afresh.
+// It is a chain of blocks. Each opens with every thread's state, so dropping the oldest leaves a whole stream. The
+// newest is never dropped: a budget too small for a few openings is exceeded. Without memory, the window starts afresh.
 //
 // A window belongs to one thread at a time. So does a frozen window, which shares nothing that can change.
 #pragma once
@@ -14,14 +14,14 @@ struct window {
   // Private.
   int64_t length;
   size_t max_bytes, sealed_bytes;
-  struct segment *oldest, *open;
+  struct block *oldest, *open;
 };
 
 struct frozen_window {
   int64_t from, to;
 
   // Private.
-  struct segment **segments;
+  struct block **blocks;
   size_t count;
 };
 

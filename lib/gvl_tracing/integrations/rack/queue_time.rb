@@ -1,5 +1,7 @@
 # frozen_string_literal: true
 
+require_relative "../../runtime/request_age"
+
 module GvlTracing
   module Rack
     # How long a request waited before the application got it: since the proxy's X-Request-Start header, or without a
@@ -26,7 +28,7 @@ module GvlTracing
 
       # A proxy stamps a request before it sends it, so a true stamp is at least as old as the socket says.
       def use_header(header, env)
-        age = Clock.age_of_stamp(header.to_s)
+        age = RequestAge.by_header(header.to_s)
         if age.nil?
           @problem = "malformed"
         elsif age < (@seconds || 0.0) - TOLERATED_SKEW
@@ -40,7 +42,7 @@ module GvlTracing
 
       # A TLS socket has a TCP socket under it.
       def socket_wait(socket)
-        Clock.since_last_bytes(socket.to_io) if socket.respond_to?(:to_io)
+        RequestAge.by_socket(socket.to_io) if socket.respond_to?(:to_io)
       rescue Own[IOError]
         nil
       end

@@ -1,6 +1,6 @@
 # frozen_string_literal: true
 
-require_relative "../../support/protobuf"
+require_relative "../protobuf"
 require_relative "../otlp/endpoint"
 
 module GvlTracing

@@ -1,7 +1,7 @@
 # frozen_string_literal: true
 
 require "zlib"
-require_relative "../../support/protobuf"
+require_relative "../protobuf"
 
 module GvlTracing
   module Export

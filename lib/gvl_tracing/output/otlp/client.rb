@@ -4,7 +4,7 @@ require "net/http"
 require "time"
 require "timeout"
 require "zlib"
-require_relative "../../support/protobuf"
+require_relative "../protobuf"
 require_relative "../../support/terminal"
 require_relative "endpoint"
 

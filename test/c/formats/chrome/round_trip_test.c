@@ -86,12 +86,12 @@ static void check_same_lines(char *read, char *live) {
   }
 }
 
-static void end_run_and_compare(struct run *run, size_t piece, uint32_t window) {
+static void end_run_and_compare(struct run *run, size_t piece, uint32_t lookahead) {
   happen(run, (struct event){EVENT_END, THREADS});
   struct witness read;
   witness_init(&read, 0);
-  struct trace_outcome outcome =
-      read_in_pieces(buffer_text(&run->file), piece, window, &(struct trace_listener){open_timeline, &read.timeline});
+  struct trace_outcome outcome = read_in_pieces(buffer_text(&run->file), piece, lookahead,
+                                                &(struct trace_listener){open_timeline, &read.timeline});
 
   CHECK_STR_EQ(outcome.error, "");
   CHECK(outcome.complete);
@@ -219,7 +219,7 @@ static void test_random_runs(void) {
       writer_take(run.writer, &(struct event){EVENT_OS_THREAD, *tid, run.now, .os_thread_id = *tid % 3 + 1});
     }
     size_t piece = 1 + check_random(round % 3 ? 100000 : 40);
-    end_run_and_compare(&run, piece, round % 5 ? TRACE_READER_WINDOW : (uint32_t)check_random(9));
+    end_run_and_compare(&run, piece, round % 5 ? TRACE_READER_LOOKAHEAD : (uint32_t)check_random(9));
   }
   buffer_free(&room);
 }
@@ -242,7 +242,7 @@ static void test_more_stacks_than_either_side_remembers(void) {
     happen(&run, (struct event){EVENT_SAMPLE, THREADS, .sample = sample});
     run.now += MILLISECOND;
   }
-  end_run_and_compare(&run, 1 << 20, TRACE_READER_WINDOW);
+  end_run_and_compare(&run, 1 << 20, TRACE_READER_LOOKAHEAD);
 }
 
 int main(void) {

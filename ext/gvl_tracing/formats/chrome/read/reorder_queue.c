@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-static inline size_t ring_capacity(const struct reorder_queue *queue) { return queue->window + 2; }
+static inline size_t ring_capacity(const struct reorder_queue *queue) { return queue->lookahead + 2; }
 static inline struct json_event *heap_events(const struct reorder_queue *queue) {
   return (struct json_event *)(void *)queue->heap.bytes;
 }
@@ -39,8 +39,8 @@ static struct json_event heap_pop(struct reorder_queue *queue) {
   return earliest;
 }
 
-bool reorder_queue_init(struct reorder_queue *queue, size_t window) {
-  *queue = (struct reorder_queue){.window = window, .newest_in_ring = NO_TIME};
+bool reorder_queue_init(struct reorder_queue *queue, size_t lookahead) {
+  *queue = (struct reorder_queue){.lookahead = lookahead, .newest_in_ring = NO_TIME};
   queue->ring = malloc(ring_capacity(queue) * sizeof *queue->ring);
   return queue->ring;
 }

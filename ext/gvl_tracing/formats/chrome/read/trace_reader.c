@@ -142,9 +142,9 @@ const struct trace_outcome *trace_reader_finish(struct trace_reader *reader) {
   return &diagnostics->outcome;
 }
 
-struct trace_reader *trace_reader_new(const struct trace_listener *listener, uint32_t window) {
+struct trace_reader *trace_reader_new(const struct trace_listener *listener, uint32_t lookahead) {
   struct trace_reader *reader = calloc(1, sizeof *reader);
-  if (!reader || !reorder_queue_init(&reader->queue, window)) {
+  if (!reader || !reorder_queue_init(&reader->queue, lookahead)) {
     free(reader);
     return NULL;
   }

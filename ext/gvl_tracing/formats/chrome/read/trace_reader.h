@@ -1,7 +1,7 @@
 // Turns the bytes of a trace file into one stream of model/event.h for each process in it, in bounded memory.
 // docs/trace-format.md says what it accepts.
 //
-//   struct trace_reader *reader = trace_reader_new(&listener, TRACE_READER_WINDOW);
+//   struct trace_reader *reader = trace_reader_new(&listener, TRACE_READER_LOOKAHEAD);
 //   while (more bytes && trace_reader_feed(reader, bytes, size)) {}
 //   const struct trace_outcome *outcome = trace_reader_finish(reader);
 //   trace_reader_free(reader);
@@ -17,7 +17,7 @@
 #include "model/event.h"
 
 enum {
-  TRACE_READER_WINDOW = 32768, // The usual number of JSON events held back for sorting.
+  TRACE_READER_LOOKAHEAD = 32768, // The usual number of JSON events held back for sorting.
   TRACE_MESSAGE_ROOM = 320,
   TRACE_MAX_WARNINGS = 8,
 };
@@ -52,8 +52,8 @@ struct trace_outcome {
 
 struct trace_reader;
 
-// `listener` is copied. A JSON event may come up to `window` JSON events late. Returns NULL when out of memory.
-struct trace_reader *trace_reader_new(const struct trace_listener *listener, uint32_t window);
+// `listener` is copied. A JSON event may come up to `lookahead` JSON events late. Returns NULL when out of memory.
+struct trace_reader *trace_reader_new(const struct trace_listener *listener, uint32_t lookahead);
 
 // Takes the file's next bytes, gzipped or not, in chunks of any size. Returns false once there is an error.
 bool trace_reader_feed(struct trace_reader *reader, const void *bytes, size_t size);

@@ -12,7 +12,7 @@
 #define LONG_WAIT MILLISECOND
 
 // Only holds of this length are remembered for those notes. Shorter ones would crowd them out.
-#define LONG_HOLD (200 * MICROSECOND)
+#define SHORTEST_REMEMBERED_HOLD (200 * MICROSECOND)
 enum { REMEMBERED_HOLDS = 64 };
 
 // Room for an E event and a B event of the fixed shape, including what fixed_string_copy may scribble past their end.
@@ -69,7 +69,7 @@ static void end_hold(struct chrome_writer *writer) {
   int64_t now = writer->base.timeline.now;
   writer->last_hold = (struct contended_hold){writer->hold.tid, writer->hold.from, now};
   writer->hold.tid = 0;
-  if (now - writer->last_hold.from >= LONG_HOLD) {
+  if (now - writer->last_hold.from >= SHORTEST_REMEMBERED_HOLD) {
     writer->long_holds[writer->long_hold_count++ % REMEMBERED_HOLDS] = writer->last_hold;
   }
   json_open_in_lane(&writer->json, 'e', now, CATEGORY_HOLDER, 0);

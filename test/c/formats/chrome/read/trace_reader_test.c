@@ -118,7 +118,7 @@ static void test_invalid_utf8_is_replaced(void) {
   CHECK_WHOLE();
 }
 
-static void test_events_are_sorted_within_the_window_and_refused_beyond_it(void) {
+static void test_events_are_sorted_within_the_lookahead_and_refused_beyond_it(void) {
   struct buffer file = {0};
   say(&file, "[\n");
   for (int ts = 10; ts < 20; ts++)
@@ -134,8 +134,8 @@ static void test_events_are_sorted_within_the_window_and_refused_beyond_it(void)
   buffer_free(&file);
 }
 
-static void test_any_order_within_the_window_gives_the_same_events(void) {
-  enum { ROWS = 2000, WINDOW = 16 };
+static void test_any_order_within_the_lookahead_gives_the_same_events(void) {
+  enum { ROWS = 2000, LOOKAHEAD = 16 };
   int times[ROWS];
   char *logs[2];
   for (int i = 0; i < ROWS; i++) times[i] = i;
@@ -145,12 +145,12 @@ static void test_any_order_within_the_window_gives_the_same_events(void) {
     for (int i = 0; i < ROWS; i++) {
       say(&file, "{\"ph\":\"B\",\"pid\":1,\"tid\":%d,\"ts\":%d,\"name\":\"gc\"},", times[i], times[i]);
     }
-    logs[pass] = strdup(read_with(buffer_text(&file), file.size, WINDOW));
+    logs[pass] = strdup(read_with(buffer_text(&file), file.size, LOOKAHEAD));
     CHECK_STR_EQ(reading.outcome.error, "");
     buffer_free(&file);
 
     for (int i = 0; i < ROWS; i++) {
-      int other = i - i % WINDOW + (int)check_random(WINDOW), time = times[i];
+      int other = i - i % LOOKAHEAD + (int)check_random(LOOKAHEAD), time = times[i];
       times[i] = times[other];
       times[other] = time;
     }
@@ -171,7 +171,7 @@ int main(void) {
   RUN(test_each_process_has_its_own_stream);
   RUN(test_times_since_1970_keep_their_nanoseconds);
   RUN(test_invalid_utf8_is_replaced);
-  RUN(test_events_are_sorted_within_the_window_and_refused_beyond_it);
-  RUN(test_any_order_within_the_window_gives_the_same_events);
+  RUN(test_events_are_sorted_within_the_lookahead_and_refused_beyond_it);
+  RUN(test_any_order_within_the_lookahead_gives_the_same_events);
   return check_summary();
 }

@@ -1,7 +1,7 @@
 # frozen_string_literal: true
 
 require "stringio"
-require_relative "utf8"
+require_relative "../support/utf8"
 
 module GvlTracing
   # The part of Protocol Buffers' wire format that profiles need. The google-protobuf gem would be a native
