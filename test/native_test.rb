@@ -28,7 +28,7 @@ class NativeTest < GvlTest
     needs :native_stacks
     run = scenario(<<~RUBY)
       #{CAUGHT}
-      trap(64) { note disturbed: true }
+      trap(63) { note disturbed: true }
       before = caught
       added = -> { (caught ^ before).bit_length }
       GvlTracing.measure { note off: added.call }
@@ -39,7 +39,7 @@ class NativeTest < GvlTest
       end
       note after: added.call
     RUBY
-    assert_equal [0, 63, 0, 63, 0, nil], %i[off on forbidden child after disturbed].map { |key| run[key] }
+    assert_equal [0, 62, 0, 62, 0, nil], %i[off on forbidden child after disturbed].map { |key| run[key] }
   end
 
   def test_options_that_rule_out_native_stacks_are_refused

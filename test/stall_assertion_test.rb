@@ -130,7 +130,7 @@ class StallAssertionTest < GvlTest
   def test_it_leaves_no_thread_timer_or_handler_however_the_block_ends
     run = checking(<<~RUBY)
       trapped = 0
-      trap(64) { trapped += 1 } if linux = File.exist?("/proc/self/status")
+      trap(63) { trapped += 1 } if linux = File.exist?("/proc/self/status")
       state = -> { linux && File.read("/proc/self/status").scan(/^Sig(?:Ign|Cgt).*/) }
       Thread.new {}.join
       before = state.call

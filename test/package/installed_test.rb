@@ -24,7 +24,7 @@ class InstalledTest < Minitest::Test
   %i[hook jmp].each do |backend|
     define_method(:"test_the_#{backend}_backend_records_threads_and_spans") do
       path = trace("out.json", backend:) do
-        Thread.new { GvlTracing.span("caf\xE9".dup.force_encoding("ISO-8859-1")) { sleep(0.01).then { GC.start } } }.join
+        Thread.new { GvlTracing.span("caf\u00e9".encode("ISO-8859-1")) { sleep(0.01).then { GC.start } } }.join
       end
       rows = JSON.load_file(path)
 
@@ -46,8 +46,9 @@ class InstalledTest < Minitest::Test
     assert_includes JSON.generate(GvlTracing::Report.load(path).to_h), "packed"
   end
 
+  # Ruby 3.2 shows a call only above 200 ms.
   def test_it_blames_a_long_call_and_has_its_native_stack
-    text = "\u00e9" * 20_000_000
+    text = "\u00e9" * 60_000_000
     waiter = Thread.new { loop { sleep 0.001 } }
     path = trace("out.json", native: true) { 3.times { sleep(0.01).then { text.count("\u00e0-\u00fc") } } }
     call = GvlTracing::Report.load(path, native: true).to_h[:native].find { |found| found[:method] == "String#count" }

@@ -22,18 +22,23 @@ struct patch_point {
 
 #ifdef __x86_64__
 #define PATCH_POINT_AT_REST ".byte 0xa9\n .long %l[jumped] - . - 4\n"
+#define EMPTY_RELOCATION "R_X86_64_NONE"
 #else
 #define PATCH_POINT_AT_REST "nop\n"
+#define EMPTY_RELOCATION "R_AARCH64_NONE"
 #endif
 
 // Whether this patch point is patched. It orders no memory access.
+//
+// The relocation changes no byte. Without it, a linker that collects unused sections would drop the list.
 static inline __attribute__((always_inline)) bool patch_point_jumps(void) {
 #if PROBES_SUPPORTED
   // clang-format off
   __asm__ goto("1: " PATCH_POINT_AT_REST
+               ".reloc 1b, " EMPTY_RELOCATION ", 2f\n"
                ".pushsection gvl_tracing_patch_points, \"a\"\n"
                ".balign 4\n"
-               ".long 1b - .\n"
+               "2: .long 1b - .\n"
                ".long %l[jumped] - .\n"
                ".popsection"
                : : : "cc" : jumped);

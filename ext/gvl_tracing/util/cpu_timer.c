@@ -22,11 +22,12 @@ bool cpu_timers_have_signal(const struct cpu_timers *timers) {
   return timers->signal && sigaction(timers->signal, NULL, &action) == 0 && action.sa_sigaction == timers->handler;
 }
 
-// Not on the alternate stack, which Ruby frees while its thread may still get a signal.
+// Not on the alternate stack, which Ruby frees while its thread may still get a signal. SIGRTMAX itself is
+// left out: Valgrind keeps it, and a sanitizer may report it as free when it is not.
 static void borrow_signal(struct cpu_timers *timers) {
   struct sigaction action = {.sa_sigaction = timers->handler, .sa_flags = SA_RESTART | SA_SIGINFO};
   sigfillset(&action.sa_mask);
-  for (int signal = SIGRTMAX; signal >= SIGRTMIN && !timers->signal; signal--) {
+  for (int signal = SIGRTMAX - 1; signal >= SIGRTMIN && !timers->signal; signal--) {
     if (is_free(signal) && sigaction(signal, &action, NULL) == 0) timers->signal = signal;
   }
 }

@@ -1,8 +1,8 @@
 // Timers on a thread's CPU clock, which signal that same thread. Only Linux has them.
 //
 // The kernel sends such a signal as the thread returns to user mode, so it interrupts no system call. While a group has
-// users, it borrows the highest real-time signal that has no handler. The caller orders the calls for one group, and
-// the GVL orders all that may borrow or return a signal.
+// users, it borrows a high real-time signal that has no handler. The caller orders the calls for one group, and the
+// GVL orders all that may borrow or return a signal.
 #pragma once
 
 #include <signal.h>

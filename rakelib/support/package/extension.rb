@@ -16,9 +16,7 @@ module Package
 
     # What Ruby's own flags give a source build. Profilers get symbols and unwind tables, but no debugging information.
     COMPILE_FLAGS = %w[-fstack-protector-strong -D_FORTIFY_SOURCE=2 -fno-plt -g0].freeze
-    # The code refers to the list of patch points only by its bounds, so a linker that collects sections would drop it.
-    ZIG_FLAGS = %w[-OReleaseFast -flto -fomit-frame-pointer -fasync-unwind-tables -fno-strip -fno-soname --build-id=sha1
-      --no-gc-sections].freeze
+    ZIG_FLAGS = %w[-OReleaseFast -flto -fomit-frame-pointer -fasync-unwind-tables -fno-strip -fno-soname --build-id=sha1].freeze
 
     def initialize(target, ruby)
       @target = target

@@ -28,7 +28,7 @@ static void test_a_timer_signals_its_own_thread_and_gives_the_signal_back(void) 
   pthread_join(thread, NULL);
 
   struct sigaction action;
-  CHECK(sigaction(SIGRTMAX, NULL, &action) == 0 && action.sa_handler == SIG_DFL);
+  CHECK(sigaction(SIGRTMAX - 1, NULL, &action) == 0 && action.sa_handler == SIG_DFL);
 }
 
 int main(void) {

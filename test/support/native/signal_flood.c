@@ -10,7 +10,7 @@ static pthread_t target, sender;
 static _Atomic int flooding;
 
 static void *send_signals(void *unused) {
-  for (; flooding; nanosleep(&(struct timespec){.tv_nsec = 40000}, NULL)) pthread_kill(target, SIGRTMAX);
+  for (; flooding; nanosleep(&(struct timespec){.tv_nsec = 40000}, NULL)) pthread_kill(target, SIGRTMAX - 1);
   return NULL;
 }
 

@@ -152,7 +152,7 @@ static struct sample random_sample(struct frame frames[3]) {
 }
 
 static void act_randomly(struct run *run, struct track *track, struct buffer *room) {
-  struct frame frames[3];
+  struct frame frames[3] = {0};
   struct event event = {.tid = track->tid};
   uint64_t thread_filter = check_random(100);
   if (thread_filter < 55) {
