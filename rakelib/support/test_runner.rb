@@ -8,6 +8,7 @@ require "shellwords"
 class TestRunner
   SUMMARY = /^(\d+) runs, \d+ assertions, (\d+) failures, (\d+) errors, (\d+) skips$/
   WORKERS = [Etc.nprocessors / 2, 2].max # Each test runs several threads of its own.
+  ALONE = /real_culprits_test\.rb\z/ # The share of calls that get a name depends on a spare CPU.
   Result = Struct.new(:passed, :failed, :skipped)
 
   def initialize(env: {}, root: ".")
@@ -17,8 +18,9 @@ class TestRunner
 
   def run(files)
     abort "No test files to run." if files.empty?
-    queue = Queue.new(files).close
+    queue = Queue.new(files.grep_v(ALONE)).close
     results = Array.new(WORKERS) { Thread.new { work_through(queue) } }.flat_map(&:value)
+    results += files.grep(ALONE).map { |file| run_file(file) }
     passed, failed, skipped = results.map(&:to_a).transpose.map(&:sum)
     puts "#{passed} passed, #{failed} failed, #{skipped} skipped"
     abort unless failed.zero?

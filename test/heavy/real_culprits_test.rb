@@ -20,7 +20,7 @@ class RealCulpritsTest < GvlTest
       assert_operator wrong, :<=, 0.02, rows
       next if RUBY_VERSION < "3.3"
 
-      # A call goes unnamed if the thread that reads stacks has no CPU, which happens about as often as to the holder.
+      # A call goes unnamed if the process that reads stacks has no CPU. So the runner starts no other test meanwhile.
       busy = 1 - rows.sum { |row| row[:caused_ms] } / run[:blame].sum { |row| row[:caused_ms] }
       assert_operator right, :>=, 0.9 - busy, "#{rows}\n#{run[:folded]}"
       assert_equal LINE, rows.first[:location]
