@@ -3,6 +3,23 @@
 require "test_helper"
 
 class InvisibilityTest < GvlTest
+  # YJIT can leave a part of the program in the interpreter for good, once it has discarded compiled code.
+  def test_starting_in_a_warm_program_discards_none_of_its_compiled_calls
+    skip "this Ruby has no YJIT" if RUBY_VERSION < "3.3"
+    run = scenario(<<~RUBY, flags: ["--yjit-stats=quiet"])
+      Item = Class.new
+      def work = Item.new.then { [_1.class.name, _1.to_s, _1.respond_to?(:size), _1.dup.freeze, _1.hash] }
+      100.times { work }
+      discarded = -> { RubyVM::YJIT.runtime_stats.fetch(:invalidate_method_lookup) }
+      before = discarded.call
+      [GvlTracing.monitor {}, GvlTracing.flight_recorder("dumps")].each(&:stop)
+      GvlTracing.start("out.json") { work }
+      note discarded: discarded.call - before
+    RUBY
+
+    assert_equal 0, run[:discarded]
+  end
+
   def test_the_program_sees_the_same_threads_keys_traps_and_globals
     run = scenario(<<~RUBY)
       def locals = [Thread.current.keys, Thread.current.thread_variables, Thread.current.instance_variables, Thread.current.name]

@@ -59,6 +59,7 @@ module GvlTracing
   end
 
   # Makes a Report of a ReportData. Only the gem has one of those, so the constructor is kept from users.
-  ReportFactory = Report.method(:new)
+  # In the other order, YJIT would discard every compiled call of Class#new in the program.
   Report.private_class_method :new
+  ReportFactory = Report.method(:new)
 end
