@@ -49,18 +49,21 @@ module Bench
       sleepers&.each(&:kill)
     end
 
-    # Ruby's timer thread counts as the gem's, so the figure errs high.
+    # Ruby's timer thread runs with or without a recording, and shows what waking 100 times a second costs.
     def busy
-      recording(dump_on: {wait: 10}) do
-        cpu_before, deadline = cpu_time, now + @seconds
-        threads = Array.new(5) { Thread.new { compute_until(deadline, depth: 150) } }
-        computed = threads.sum(&:value)
-        percent = 100 * (1 - computed / (cpu_time - cpu_before))
-        judge("Other threads' share of CPU, beside 5 busy ones 150 frames deep", percent, BUSY_PERCENT, "%")
-      end
+      untraced = percent_beside_busy_threads
+      puts format("Ruby's timer thread's share of CPU: %.3f %%", untraced)
+      percent = recording(dump_on: {wait: 10}) { percent_beside_busy_threads } - untraced
+      judge("The gem's threads' share of CPU, beside 5 busy ones 150 frames deep", percent, BUSY_PERCENT, "%")
     end
 
     private
+
+    def percent_beside_busy_threads
+      cpu_before, deadline = cpu_time, now + @seconds
+      computed = Array.new(5) { Thread.new { compute_until(deadline, depth: 150) } }.sum(&:value)
+      100 * (1 - computed / (cpu_time - cpu_before))
+    end
 
     def cpu_time = Process.clock_gettime(Process::CLOCK_PROCESS_CPUTIME_ID)
 
