@@ -168,8 +168,8 @@ static int64_t sleep_while_ruby_runs(const struct recorder *recorder) {
   return has_room ? recorder->allowed_sleep : USUAL_POLL;
 }
 
-static bool sinks_are_idle(const struct recorder *recorder) {
-  int64_t until = recorder->normalizer->timeline.now + IDLE_SLEEP * 5 / 4; // With the jitter.
+static bool sinks_are_idle(const struct recorder *recorder, int64_t sleep) {
+  int64_t until = recorder->normalizer->timeline.now + sleep * 5 / 4; // With the jitter.
   for (const struct sink *sink = recorder->sinks; sink; sink = sink->next) {
     if (!sink->type->is_idle || !sink->type->is_idle(sink, until)) return false;
   }
@@ -179,7 +179,10 @@ static bool sinks_are_idle(const struct recorder *recorder) {
 // After a sleep of `last` in which no record came.
 static int64_t sleep_while_ruby_rests(const struct recorder *recorder, int64_t last) {
   if (last <= SLOW_POLL) return 2 * SLOW_POLL;
-  return sinks_are_idle(recorder) ? IDLE_SLEEP : LONG_SLEEP;
+  for (int64_t sleep = IDLE_SLEEP; sleep > LONG_SLEEP; sleep /= 2) {
+    if (sinks_are_idle(recorder, sleep)) return sleep;
+  }
+  return LONG_SLEEP;
 }
 
 // `position` is the ring's head, as it was when `duration` was chosen.
