@@ -8,7 +8,7 @@ require "shellwords"
 class TestRunner
   SUMMARY = /^(\d+) runs, \d+ assertions, (\d+) failures, (\d+) errors, (\d+) skips$/
   WORKERS = [Etc.nprocessors / 2, 2].max # Each test runs several threads of its own.
-  ALONE = /real_culprits_test\.rb\z/ # The share of calls that get a name depends on a spare CPU.
+  ALONE = /\b(jit|real_culprits)_test\.rb\z/ # The share of calls that get a name depends on a spare CPU.
   Result = Struct.new(:passed, :failed, :skipped)
 
   def initialize(env: {}, root: ".")
