@@ -38,8 +38,9 @@ module GvlTracing
           threads:)
       end
 
+      # A tie goes by name, since merging traces changes the order of the rows.
       def heaviest_first(rows, &)
-        rows.group_by(&).values.sort_by.with_index { |same, index| [-same.sum(&:caused), index] }
+        rows.group_by(&).sort_by { |key, same| [-same.sum(&:caused), key.to_s] }.map(&:last)
       end
     end
   end
