@@ -42,6 +42,9 @@ module Build
       root
     end
 
+    # C that defines each symbol and no more, for a library that only the linker sees. Returns `path`.
+    def stub_source(path, symbols) = stamp(path, symbols.uniq.map { |symbol| "void #{symbol}(void) {}\n" }.join)
+
     def from_conda(name, *packages)
       prefix, status = Open3.capture2("#{ROOT}/bin/from-conda", name, *packages)
       status.success? ? prefix.chomp : abort

@@ -20,7 +20,7 @@ class MuslBuild < CrossBuild
   private
 
   def link_flags
-    source = Build.stamp("#{@dir}/dependencies.c", dependencies_symbols.uniq.map { |symbol| "void #{symbol}(void) {}\n" }.join)
+    source = Build.stub_source("#{@dir}/dependencies.c", dependencies_symbols)
     Build.quietly(*Zig.cc(@target), "-shared", "-fno-builtin", source, "-o", "#{@dir}/libdependencies.so")
     ["#{@dir}/libdependencies.so", "-Wl,-z,defs"]
   end

@@ -49,7 +49,7 @@ module Package
     # names. Those without a version are the ones that all its releases have.
     def zlib_stub
       names = Build.quietly("nm", "--dynamic", "#{Zig.libraries}/lib/libz.so").scan(/^\h+ T (\w+)$/).flatten
-      source = Build.stamp("tmp/package/zlib_stub.c", names.map { |name| "void #{name}(void) {}\n" }.join)
+      source = Build.stub_source("tmp/package/zlib_stub.c", names)
       shared_library("libz.so.1", "-fsoname=libz.so.1", "-OReleaseFast", source)
     end
 
