@@ -31,7 +31,7 @@ class BlameRowsTest < GvlTest
     assert_equal %i[c_call ruby], row[:kinds].keys.first(2)
     assert_in_delta row[:caused_ms], row[:kinds].values.sum, 0.001
     # On Ruby 3.2, a tick that falls in the reading of the clock is of an unknown kind.
-    assert_match(/c_call\+ruby(\+unknown)? +#{@culprit} +Hog.keep_gvl/, run[:text])
+    assert_match(/c_call\+ruby#{"(\\+unknown)?" if RUBY_VERSION < "3.3"} +#{@culprit} +Hog.keep_gvl/, run[:text])
     assert_includes run.output, %(top_kind="c_call" top_location="#{@culprit}" top_method="Hog.keep_gvl") if instance_of?(BlameRowsTest)
   end
 
