@@ -46,6 +46,6 @@ class ScaleTest < GvlTest
     growth = run[:growth]
 
     assert_equal [0, 0], [growth.descriptors, run[:tracer_threads]]
-    assert_operator growth.resident_kb, :<, 3000 if Footprint.memory_is_telling?
+    assert_operator growth.resident_kb, :<, 2000 if Footprint.memory_is_telling?
   end
 end

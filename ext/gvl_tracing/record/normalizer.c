@@ -1,6 +1,6 @@
 #include "record/normalizer.h"
 
-#include <stdlib.h>
+#include <sys/mman.h>
 
 enum { LOOKAHEAD_LIMIT = 1024 };
 
@@ -32,9 +32,11 @@ struct lookahead {
   int64_t time;
 };
 
+// It has megabytes of slots, and touches few. calloc would clear them all whenever it reuses memory, and glibc's free
+// would raise the size from which the program's own allocations are mapped.
 struct normalizer *normalizer_new(bool silent_preemption, event_handler *handler, void *context) {
-  struct normalizer *normalizer = calloc(1, sizeof *normalizer);
-  if (!normalizer) return NULL;
+  struct normalizer *normalizer = mmap(NULL, sizeof *normalizer, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
+  if (normalizer == MAP_FAILED) return NULL;
 
   normalizer->silent_preemption = silent_preemption;
   normalizer->handler = handler;
@@ -48,7 +50,7 @@ struct normalizer *normalizer_new(bool silent_preemption, event_handler *handler
 void normalizer_free(struct normalizer *normalizer) {
   timeline_free(&normalizer->timeline);
   payloads_free(&normalizer->payloads);
-  free(normalizer);
+  munmap(normalizer, sizeof *normalizer);
 }
 
 static FORCE_INLINE void pass_on(struct normalizer *normalizer, const struct event *event) {
