@@ -10,23 +10,29 @@ class FrameNamesTest < GvlTest
       Object.new.tap { |object| object.instance_eval("def work = (#{body})", "#{number}.rb", number) }.work
     end
 
-    def minor_gc = GC.start(full_mark: false)
+    # Only a pause of some length gets a stack. An old array that holds a young object is marked in full.
+    BALLAST = Array.new(1_000_000)
+
+    def minor_gc
+      BALLAST[0] = Object.new
+      GC.start(full_mark: false)
+    end
   RUBY
 
   def test_frames_that_die_young
-    assert_true_names "(1..200).each { |number| call_throwaway(number, 'minor_gc'); minor_gc }"
+    assert_true_names 200, "call_throwaway(number, 'minor_gc'); minor_gc"
   end
 
   def test_frames_that_die_old
-    assert_true_names "(1..60).each { |number| call_throwaway(number, '5.times { minor_gc }'); GC.start }"
+    assert_true_names 60, "call_throwaway(number, '5.times { minor_gc }'); GC.start"
   end
 
   def test_frames_that_are_swept_lazily
-    assert_true_names "(1..100).each { |number| call_throwaway(number, 'GC.start(immediate_sweep: false)') }"
+    assert_true_names 100, "call_throwaway(number, 'GC.start(immediate_sweep: false)')"
   end
 
   def test_frames_that_are_moved
-    assert_true_names "(1..30).each { |number| call_throwaway(number, '4.times { minor_gc }; GC.compact'); GC.compact }"
+    assert_true_names 30, "call_throwaway(number, '4.times { minor_gc }; GC.compact'); GC.compact"
   end
 
   def test_a_deep_stack_of_old_frames_is_not_named_again_after_minor_collections
@@ -46,14 +52,15 @@ class FrameNamesTest < GvlTest
 
   private
 
-  def assert_true_names(code)
-    rows = JSON.parse(File.read(traced("#{THROWAWAY}\n#{code}", "gc: true").path("out.json")))
+  def assert_true_names(count, code)
+    run = traced("#{THROWAWAY}\n(1..#{count}).each { |number| #{code} }", "gc: true")
+    rows = JSON.parse(File.read(run.path("out.json")))
     frames, stacks = %w[frame stack].map { |name| rows.filter_map { |row| row["args"] if row["name"] == name } }
     paths = frames.to_h { |frame| frame.values_at("id", "path") }
     places = stacks.flat_map { |stack| stack["frames"].each_slice(2).map { |id, line| [paths[id], line] } }
     throwaways = places.uniq.select { |path, _| path.match?(/\A\d+\.rb\z/) }
 
-    assert_operator throwaways.size, :>=, 10
+    assert_operator throwaways.size, :>=, count / 2
     assert_empty throwaways.reject { |path, line| path == "#{line}.rb" }
   end
 end
