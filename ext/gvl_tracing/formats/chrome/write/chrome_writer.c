@@ -3,17 +3,10 @@
 #include <stdlib.h>
 
 #include "formats/chrome/write/chrome_annotations.h"
+#include "formats/chrome/write/chrome_contention.h"
 #include "formats/chrome/write/chrome_locks.h"
+#include "formats/chrome/write/chrome_os_view.h"
 #include "model/attributes.h"
-
-#define CATEGORY_HOLDER TEXT("holder")
-
-// A wait of this length gets a note that leads to the holder.
-#define LONG_WAIT MILLISECOND
-
-// Only holds of this length are remembered for those notes. Shorter ones would crowd them out.
-#define SHORTEST_REMEMBERED_HOLD (200 * MICROSECOND)
-enum { REMEMBERED_HOLDS = 64 };
 
 // Room for an E event and a B event of the fixed shape, including what fixed_string_copy may scribble past their end.
 enum { CHANGE_ROOM = 8 * FIXED_STRING_ROOM };
@@ -26,139 +19,19 @@ struct track_output {
   bool spans_titled, waits_titled;
 };
 
-struct contended_hold {
-  uint32_t tid;
-  int64_t from, to;
-};
-
 struct chrome_writer {
   struct writer base;
   struct json_output json;
   struct chrome_samples samples;
   struct chrome_locks locks;
-  bool os_threads_view, is_part, holder_lane_titled;
-  uint32_t stopper_tid, shown_waiters;
-  struct contended_hold hold, last_hold;              // The `tid` of `hold` is 0 when there is none.
-  struct contended_hold long_holds[REMEMBERED_HOLDS]; // The latest, in a circle.
-  size_t long_hold_count;
-  struct map os_occupants; // From an OS thread's id to the `shown_on_os_thread` of the track whose slice is open there.
+  struct chrome_contention contention;
+  struct chrome_os_view os_view;
+  bool os_threads_view, is_part;
+  uint32_t stopper_tid;
   struct fixed_string state_endings[STATE_COUNT][REASON_COUNT]; // What follows the time in a B event.
 };
 
 static struct track_output *output_of(struct track *track) { return (struct track_output *)(void *)track->extra; }
-
-// ---- Contention: the "GVL holder" lane, the counter of waiting threads, and the note on a long wait.
-//
-// These repeat what the states imply, for the eye; a reader needs none of them. Contention begins when a thread waits
-// while another holds the GVL, and lasts until no thread waits. Nothing is written outside it.
-
-static void begin_hold(struct chrome_writer *writer, const struct track *holder) {
-  struct json_output *json = &writer->json;
-  int64_t now = writer->base.timeline.now;
-  if (!writer->holder_lane_titled) json_title_lane(json, now, CATEGORY_HOLDER, 0, TEXT("GVL holder"));
-  writer->holder_lane_titled = true;
-  writer->hold = (struct contended_hold){holder->tid, now, now};
-
-  json_open_in_lane(json, 'b', now, CATEGORY_HOLDER, 0);
-  JSON_PUT(json, ",\"name\":", thread_label, holder);
-  JSON_PUT(json, ",\"args\":{\"tid\":", number, holder->tid);
-  json_put_literal(json, "}" JSON_EVENT_END);
-}
-
-static void end_hold(struct chrome_writer *writer) {
-  int64_t now = writer->base.timeline.now;
-  writer->last_hold = (struct contended_hold){writer->hold.tid, writer->hold.from, now};
-  writer->hold.tid = 0;
-  if (now - writer->last_hold.from >= SHORTEST_REMEMBERED_HOLD) {
-    writer->long_holds[writer->long_hold_count++ % REMEMBERED_HOLDS] = writer->last_hold;
-  }
-  json_open_in_lane(&writer->json, 'e', now, CATEGORY_HOLDER, 0);
-  json_put_literal(&writer->json, JSON_EVENT_END);
-}
-
-static NEVER_INLINE void write_contention(struct chrome_writer *writer) {
-  const struct timeline *timeline = &writer->base.timeline;
-  const struct track *holder = timeline->waiters ? timeline->holder : NULL;
-  if (writer->hold.tid != (holder ? holder->tid : 0)) {
-    if (writer->hold.tid) end_hold(writer);
-    if (holder) begin_hold(writer, holder);
-  }
-
-  if (writer->shown_waiters == timeline->waiters) return;
-  writer->shown_waiters = timeline->waiters;
-  json_open_timed(&writer->json, 'C', timeline->now);
-  JSON_PUT(&writer->json, ",\"name\":\"GVL\",\"args\":{\"waiters\":", number, timeline->waiters);
-  json_put_literal(&writer->json, "}" JSON_EVENT_END);
-}
-
-static inline void follow_contention(struct chrome_writer *writer) {
-  if (writer->shown_waiters || (writer->base.timeline.holder && writer->base.timeline.waiters))
-    write_contention(writer);
-}
-
-static int64_t overlap(const struct contended_hold *hold, int64_t since) {
-  return hold->to - (hold->from > since ? hold->from : since);
-}
-
-// For the E event of a wait that ends now: writes `,"args":{...}` naming the longest hold during it, if one is known.
-static void write_wait_note(struct chrome_writer *writer, const struct track *waiter) {
-  struct json_output *json = &writer->json;
-  const struct contended_hold *longest = &writer->last_hold;
-  for (size_t i = 0; i < writer->long_hold_count && i < REMEMBERED_HOLDS; i++) {
-    const struct contended_hold *hold = &writer->long_holds[i];
-    if (overlap(hold, waiter->since) > overlap(longest, waiter->since)) longest = hold;
-  }
-  int64_t held = overlap(longest, waiter->since);
-  if (waiter->other_ractor || !longest->tid || held <= 0) return;
-
-  JSON_PUT(json, ",\"args\":{\"holder_tid\":", number, longest->tid);
-  const struct track *holder = timeline_track(&writer->base.timeline, longest->tid);
-  if (holder) JSON_PUT(json, ",\"holder\":", thread_label, holder);
-  JSON_PUT(json, ",\"held_from_us\":", time, longest->to - held);
-  JSON_PUT(json, ",\"held_us\":", number, held / MICROSECOND);
-  json_put_literal(json, "}");
-}
-
-// ---- The OS threads view: a second process, where each OS thread's lane shows which Ruby thread held a GVL on it.
-
-static void write_os_view_title(struct json_output *json) {
-  json_put_literal(
-      json, "{\"ph\":\"M\",\"pid\":0,\"name\":\"process_name\",\"args\":{\"name\":\"OS threads view\"}" JSON_EVENT_END);
-}
-
-static void write_os_view_change(struct json_output *json, const struct os_view_change *change) {
-  buffer_append_text(json->out, change->begins ? TEXT("{\"ph\":\"B\"") : TEXT("{\"ph\":\"E\""));
-  JSON_PUT(json, ",\"pid\":0,\"tid\":", number, change->os_thread_id);
-  JSON_PUT(json, ",\"ts\":", time, change->time);
-  if (change->begins) JSON_PUT(json, ",\"name\":", name, change->name);
-  json_put_literal(json, JSON_EVENT_END);
-}
-
-static void vacate_os_thread(struct chrome_writer *writer, uint32_t os_thread_id, int64_t time) {
-  uint32_t *shown_on = map_remove(&writer->os_occupants, os_thread_id);
-  if (!shown_on) return;
-  *shown_on = 0;
-  write_os_view_change(&writer->json, &(struct os_view_change){time, os_thread_id});
-}
-
-// For each change of state, before it is applied.
-static NEVER_INLINE void follow_os_view(struct chrome_writer *writer, struct track *track, const struct event *event) {
-  uint32_t *shown_on = &output_of(track)->shown_on_os_thread;
-  uint32_t runs_on = state_holds_gvl(event->state.to) ? track->os_thread_id : 0;
-  if (runs_on == *shown_on) return;
-
-  if (*shown_on) vacate_os_thread(writer, *shown_on, event->time);
-  if (!runs_on) return;
-  vacate_os_thread(writer, runs_on, event->time);
-  if (!map_put(&writer->os_occupants, runs_on, shown_on)) return;
-  *shown_on = runs_on;
-
-  // The tid after the name keeps a thread called "running" from passing for a state.
-  struct buffer name = {0};
-  append_label_and_tid(&name, track, " [", "]");
-  write_os_view_change(&writer->json, &(struct os_view_change){event->time, runs_on, true, buffer_text(&name)});
-  buffer_free(&name);
-}
 
 // ---- Threads and their states
 
@@ -223,7 +96,7 @@ static void end_slice(struct chrome_writer *writer, struct track *track, const s
   if (event->state.ended_gc.trigger) {
     write_gc_label(&writer->json, event->state.ended_gc);
   } else if (is_long_wait(track, event)) {
-    write_wait_note(writer, track);
+    contention_write_note(&writer->contention, &writer->json, &writer->base.timeline, track);
   } else if (own->leading.stack_id) {
     samples_write_details(&writer->samples, &writer->json, &own->leading);
   }
@@ -279,7 +152,7 @@ static inline void write_change(struct chrome_writer *writer, struct track *trac
   } else {
     write_any_change(writer, track, event);
   }
-  if (writer->os_threads_view) follow_os_view(writer, track, event);
+  if (writer->os_threads_view) os_view_follow(&writer->os_view, &writer->json, track, event, &own->shown_on_os_thread);
 }
 
 static void write_loss(struct json_output *json, const struct event *event) {
@@ -292,7 +165,7 @@ static void write_loss(struct json_output *json, const struct event *event) {
 // The last JSON event is one that needs no thread, so that it can always be written without a comma.
 static void write_end(struct chrome_writer *writer) {
   struct json_output *json = &writer->json;
-  follow_contention(writer);
+  contention_follow(&writer->contention, &writer->json, &writer->base.timeline);
   if (writer->stopper_tid) write_moment(writer, writer->stopper_tid, TEXT("stopped_tracing"));
   json_open_timed(json, 'M', writer->base.timeline.now);
   json_put_literal(json, ",\"name\":\"trace_end\",\"args\":{}");
@@ -304,7 +177,7 @@ static NEVER_INLINE void write_other(struct chrome_writer *writer, struct track 
   switch (event->type) {
     case EVENT_NAME:
       write_thread_name(json, track);
-      if (track->tid == writer->hold.tid) end_hold(writer); // The next slice of its hold begins under the new name.
+      contention_note_name(&writer->contention, json, track->tid, writer->base.timeline.now);
       break;
     case EVENT_RACTOR: write_ractor(json, track, event->time); break;
     case EVENT_SPAN_OPEN: spans_write_open(json, track, event, &output_of(track)->spans_titled); break;
@@ -342,7 +215,7 @@ static void take(void *context, const struct event *event) {
   struct chrome_writer *writer = context;
   if (event->type == EVENT_END) note_stopper(writer, event->tid);
   timeline_apply(&writer->base.timeline, event);
-  follow_contention(writer);
+  contention_follow(&writer->contention, &writer->json, &writer->base.timeline);
 }
 
 // ---- Files
@@ -375,7 +248,7 @@ static void write_opening(struct json_output *json, const struct writer_options 
   json->out->failed |= metadata.failed;
   buffer_free(&metadata);
 
-  if (options->os_threads_view) write_os_view_title(json);
+  if (options->os_threads_view) os_view_write_title(json);
 }
 
 static struct writer *open_writer(struct buffer *out, const struct writer_options *options) {
@@ -398,16 +271,9 @@ static void free_writer(struct writer *base) {
   struct chrome_writer *writer = (struct chrome_writer *)base;
   timeline_free(&writer->base.timeline);
   symbols_clear(&writer->samples.symbols);
-  map_free(&writer->os_occupants);
+  os_view_free(&writer->os_view);
   json_output_free(&writer->json);
   free(writer);
-}
-
-static void write_os_view_part(struct buffer *part, const struct os_view_change *change, bool with_title) {
-  struct json_output json = {.out = part};
-  if (with_title) write_os_view_title(&json);
-  write_os_view_change(&json, change);
-  json_output_free(&json);
 }
 
 // A part ends in a comma, which the file's last JSON event must not have. So the comma is written with the next part.
@@ -419,4 +285,4 @@ static void append_part(struct buffer *file, struct text part, bool is_first) {
 static void end_parts(struct buffer *file) { buffer_append_text(file, TEXT("\n]\n")); }
 
 const struct trace_format chrome_format = {json_output_prepare, open_writer, take,     free_writer,
-                                           write_os_view_part,  append_part, end_parts};
+                                           os_view_write_part,  append_part, end_parts};
