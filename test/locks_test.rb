@@ -84,17 +84,21 @@ class LocksTest < GvlTest
   end
 
   def test_a_wait_that_is_interrupted_or_never_ends_has_no_holder
-    report = measured(<<~RUBY)
-      lock = Mutex.new.tap(&:lock)
-      interrupted, _stuck = Array.new(2) { blocked(Thread.new { lock.lock }) }
-      sleep 0.1
-      interrupted.kill.join
-    RUBY
-    lock = report[:locks].first
+    interrupts = %w[waiter.kill.join waiter.terminate.join waiter.exit.join Thread.kill(waiter).join waiter.wakeup waiter.run]
+    interrupts.each do |interrupt|
+      report = measured(<<~RUBY)
+        lock = Mutex.new.tap(&:lock)
+        waiter, _stuck = Array.new(2) { blocked(Thread.new { lock.lock }) }
+        sleep 0.1
+        #{interrupt}
+        sleep 0.01
+      RUBY
+      lock = report[:locks].first
 
-    assert_operator lock[:waited_ms], :>, 190
-    assert_empty lock[:holders] if HOLDERS_HAVE_LINES
-    assert_includes report[:findings].first[:advice], "deadlock" if HOLDERS_HAVE_LINES
+      assert_operator lock[:waited_ms], :>, 190
+      assert_empty lock[:holders], interrupt
+      assert_includes report[:findings].first[:advice], "deadlock"
+    end
   end
 
   def test_a_monitor_and_a_dump_see_a_wait_that_began_before_them

@@ -23,8 +23,8 @@ void locks_note_sleep(struct traced_thread *thread, enum reason reason, uint64_t
 // Before the record of a READY, on any OS thread, if the sleeper has an `awaited_lock`. Adds to its `lock_waits`.
 void locks_note_wakeup(struct traced_thread *sleeper, uint64_t now);
 
-// Before the holder raises into `target`, which may be any object. The flag that this sets is then no sign of a
-// release.
+// Before the holder raises into, kills or wakes `target`, which may be any object. The flag that this sets is then no
+// sign of a release.
 void locks_note_interrupt(VALUE target);
 
 void locks_test_sleepers_now(const struct traced_thread *holder);

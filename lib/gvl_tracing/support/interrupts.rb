@@ -25,7 +25,31 @@ module GvlTracing
       end
     end
 
-    PATCHES = [Thread, Fiber].map { |owner| Patches.new(owner, Raising) }.freeze
+    # For Thread, on Ruby 3.2, where these wake a lock's waiter just as a release does. Other Ractors could not call
+    # methods that were made from a block.
+    module Waking
+      %i[kill terminate exit wakeup run].each do |name|
+        class_eval <<~RUBY, __FILE__, __LINE__ + 1
+          def #{name}
+            Native.before_interrupt(self)
+            gvl_tracing_#{name}
+          end
+        RUBY
+      end
+    end
+
+    # The same, for Thread.kill.
+    module Killing
+      def kill(thread)
+        Native.before_interrupt(thread)
+        gvl_tracing_kill(thread)
+      end
+    end
+
+    PATCHES = [
+      Patches.new(Thread, Raising), Patches.new(Fiber, Raising),
+      *([Patches.new(Thread, Waking), Patches.new(Thread.singleton_class, Killing)] if RUBY_VERSION < "3.3")
+    ].freeze
 
     # Net::HTTP and its kin send this into their own thread, so it is a failure of the code that is connecting.
     OWN_TIMEOUT = "Net::OpenTimeout"
