@@ -89,7 +89,7 @@ class OffCpuTest < GvlTest
   def test_ruby_code_on_a_crowded_cpu_is_mostly_descheduled
     report("crowded { beside_a_victim { innocent 0.4 } }")
 
-    assert_operator share("descheduled"), :>, 0.7, @report[:blame] if can?(:sleep_counts)
+    assert_operator share("descheduled"), :>, 0.7, @report[:blame]
     refute_includes @text, "throttled"
     assert_operator share("blocked"), :<, 0.15, @report[:blame]
   end

@@ -10,7 +10,6 @@ module Capabilities
     helper_processes: "read a stalled thread's stack from a helper process",
     native_stacks: "take native stacks",
     probes: "have USDT probes and patch points",
-    sleep_counts: "tell whether a thread slept between two samples",
     system_call_names: "tell which system call a thread is blocked in"
   }.freeze
   OF_TESTS = {cpu_affinity: "pin a process to a CPU"}.freeze

@@ -1,6 +1,7 @@
 #include "cruby/descheduling.h"
 
 #define WORTH_A_SAMPLE MILLISECOND
+#define TEN_LOOKS (10 * USUAL_POLL)
 
 static void record(const struct traced_thread *thread, int64_t time, uint64_t now) {
   if (time < WORTH_A_SAMPLE) return;
@@ -33,13 +34,18 @@ NEVER_INLINE void descheduling_account_long_hold(struct traced_thread *thread, u
   record(thread, elapsed - advance_cpu_clock(thread, &off_cpu), now);
 }
 
+// For a system that does not count a thread's sleeps. Code that sleeps much is soon met by a look.
+static bool seems_not_to_sleep(const struct stall *stall) {
+  return stall->call == NOT_BLOCKED && stall_meters_time_without_blocking() > TEN_LOOKS;
+}
+
 // A holder that is descheduled in Ruby code has mostly no request pending, so this counts from its last sample where it
-// can. That is ruled out by a sleep which may have fitted between two looks, and where sleeps cannot be counted.
+// can. That is ruled out by a sleep which may have fitted between two looks.
 void descheduling_account_at_sample(struct traced_thread *thread, const struct stall *stall) {
   int64_t sleeps = os_thread_own_sleeps(), off_cpu;
   uint64_t now = cycles_now();
   int64_t unwatched = time_without_rounds(thread, now) - advance_cpu_clock(thread, &off_cpu);
-  bool same_hold = thread->accounted.by_sample && sleeps >= 0;
+  bool same_hold = thread->accounted.by_sample && (sleeps >= 0 || seems_not_to_sleep(stall));
   bool slept = same_hold ? sleeps != thread->accounted.sleeps : stall->call != NOT_BLOCKED;
   int64_t time = (same_hold ? off_cpu - thread->accounted.off_cpu : stall->off_cpu) - stall->blocked;
   if (slept) time = 0;

@@ -9,6 +9,7 @@ static struct {
   atomic_uint holding_off_gc; // Threads between stall_meters_hold_off_gc and stall_meters_allow_gc.
   atomic_bool vm_ending;
   _Atomic hold_id blocked_hold;        // The last in which the holder was blocked for NOTABLE_BLOCKING.
+  _Atomic int64_t blocked_at;          // When a look last found a holder blocked.
   _Atomic int64_t gc_time, gc_off_cpu; // The main Ractor's pauses, on the CPU and off it.
   int64_t pause_began;                 // STALL_UNKNOWN for another Ractor's pause.
   int64_t pause_began_by_wall;
@@ -82,12 +83,15 @@ void stall_meter_look(struct stall_meter *meter, const struct traced_thread *hol
   if (call != NOT_BLOCKED) {
     looks->call = call;
     looks->cpu_when_blocked = cpu;
+    meters.blocked_at = monotonic_now();
   }
   if (looks->blocked >= NOTABLE_BLOCKING) meters.blocked_hold = meter->hold;
   looks->any = true;
 }
 
 bool stall_meters_saw_blocking(void) { return meters.blocked_hold && meters.blocked_hold == holder_current(); }
+
+int64_t stall_meters_time_without_blocking(void) { return monotonic_now() - meters.blocked_at; }
 
 static int64_t elapsed(int64_t from, int64_t to) {
   return from == STALL_UNKNOWN || to == STALL_UNKNOWN ? STALL_UNKNOWN : to - from;

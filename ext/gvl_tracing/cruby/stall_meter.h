@@ -87,6 +87,9 @@ void stall_meter_look(struct stall_meter *meter, const struct traced_thread *hol
 // Whether the looks have found the holder blocked for some milliseconds of its present hold.
 bool stall_meters_saw_blocking(void);
 
+// Since a look last found any holder blocked, however briefly.
+int64_t stall_meters_time_without_blocking(void);
+
 static inline bool stall_meter_is_pending(const struct stall_meter *meter) { return meter->hold == holder_current(); }
 
 // The pending request's stall so far, which is empty if it was never started.
