@@ -43,7 +43,7 @@ class JitTest < GvlTest
 
   def test_a_long_call_is_named_and_not_the_method_after_it
     [{}, MN_THREADS].each do |env|
-      run = warm("Thread.new { beside_a_victim { 3.times { compute 0.1; sleep 0.002 } } }.join; exit!(true)", env:)
+      run = warm("Thread.new { beside_a_victim { 3.times { compute 0.1; sleep 0.002 } } }.join", env:)
 
       assert_equal ["c_call", "Hog.keep_gvl", line_of("computing")], @rows.first.values_at(:kind, :method, :location)
       assert_operator share_of("computing"), :>, 0.9

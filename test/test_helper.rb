@@ -16,13 +16,12 @@ class GvlTest < Minitest::Test
   ROOT = File.expand_path("..", __dir__)
   MN_THREADS = {"RUBY_MN_THREADS" => "1"}.freeze
 
-  # Runs the class's tests a second time under M:N scheduling, where Ruby has it. Their scenarios end with `exit!`:
-  # Ruby can crash by freeing the VM under a joined M:N thread that the OS paused during its last steps.
+  # Runs the class's tests a second time under M:N scheduling, where Ruby has it.
   def self.repeat_under_mn_threads
     return if RUBY_VERSION < "3.3"
 
     const_set(:UnderMNThreads, Class.new(self) do
-      def scenario(code, env: {}, **options, &block) = super("#{code}\nexit!(true)", env: {**MN_THREADS, **env}, **options, &block)
+      def scenario(code, env: {}, **options, &block) = super(code, env: {**MN_THREADS, **env}, **options, &block)
     end)
   end
 
@@ -48,7 +47,11 @@ class GvlTest < Minitest::Test
 
   # Runs `code` in a folder of its own, after test/support/prelude.rb. Fails on a crash or a hang and, unless
   # `success: false`, on any other failure. A block is called with the Scenario repeatedly while the child lives.
+  #
+  # Under M:N scheduling it ends with `exit!`: Ruby can crash by freeing the VM under a joined thread that the OS paused
+  # during its last steps.
   def scenario(code, success: true, **options, &while_running)
+    code += "\n;exit!(true)" if options.fetch(:env, {}) >= MN_THREADS
     run = Scenario.new(Dir.mktmpdir("run", scratch), code, **options)
     run.wait(&while_running)
     flunk "hung:\n#{run.output}" unless run.status

@@ -128,7 +128,6 @@ class NativeStacksTest < GvlTest
         note samples: StackProf.run(mode: :cpu) { work }[:samples]
         Vernier.profile { work }
       end
-      exit!(true)
     RUBY
     assert_operator run[:samples], :>, 0
     assert_equal %w[fold only_fold], symbols(call_in(native_report(run.path("out.json")), "Digester.fold")[:stack]).last(2)

@@ -25,7 +25,7 @@ class StackFloodTest < GvlTest
 
   {
     alone: ["flood", {}],
-    under_mn_threads: ["Thread.new { flood }.join; exit!(true)", MN_THREADS],
+    under_mn_threads: ["Thread.new { flood }.join", MN_THREADS],
     beside_vernier: ['require "vernier"; Vernier.profile { flood }', {}],
     beside_stackprof: ['require "stackprof"; StackProf.run(mode: :cpu) { flood }', {}]
   }.each do |name, (code, env)|
