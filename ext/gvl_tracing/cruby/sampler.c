@@ -367,13 +367,11 @@ static void on_tick(rb_event_flag_t event, VALUE data, VALUE self, ID method, VA
 
 void sampler_switch(bool recording) {
   if (recording == sampler.following_ticks) return;
-  sampler.following_ticks = recording;
   sampler.usual_depth = sampler.stalled_share = 0;
   sampler.unsampled_brief_holds = 0;
   sampler.at_pause = sampler.at_fork = (struct kept_stack){0};
   jit_is_enabled();
-  if (recording) rb_add_event_hook(on_tick, RUBY_INTERNAL_EVENT_SWITCH, Qnil);
-  if (!recording) rb_remove_event_hook(on_tick);
+  tick_hook_switch(on_tick, &sampler.following_ticks, recording);
 }
 
 // Another Ractor may have taken the job. A stack is of no use after its hold, and must not keep its frames alive.

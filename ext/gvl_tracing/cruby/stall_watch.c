@@ -158,11 +158,7 @@ static void run_job(void *unused) { take_sample(false); }
 // Jobs run before ticks, so a request that is still pending was lost.
 static void on_tick(rb_event_flag_t event, VALUE data, VALUE self, ID method, VALUE klass) { take_sample(true); }
 
-static void follow_ticks(bool wanted) {
-  if (wanted && !watches.following_ticks) rb_add_event_hook(on_tick, RUBY_INTERNAL_EVENT_SWITCH, Qnil);
-  if (!wanted && watches.following_ticks) rb_remove_event_hook(on_tick);
-  watches.following_ticks = wanted;
-}
+static void follow_ticks(bool wanted) { tick_hook_switch(on_tick, &watches.following_ticks, wanted); }
 
 // Gives the thread's longest sleep to its open watches that could not have seen it, and starts afresh.
 static void take_longest_sleep(struct traced_thread *thread) {

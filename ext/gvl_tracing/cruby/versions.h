@@ -43,6 +43,13 @@ enum {
 // How often the scheduler interrupts a holder while another thread waits.
 #define SCHEDULER_TICK ((RUBY_BEFORE(3, 3) ? 100 : 10) * MILLISECOND)
 
+// Adds or removes a hook for those ticks. `*is_on` is the hook's own, and starts as false. It needs the GVL.
+static inline void tick_hook_switch(rb_event_hook_func_t hook, bool *is_on, bool on) {
+  if (on && !*is_on) rb_add_event_hook(hook, RUBY_INTERNAL_EVENT_SWITCH, Qnil);
+  if (!on && *is_on) rb_remove_event_hook(hook);
+  *is_on = on;
+}
+
 // Keeps an object alive and in place for the life of the process.
 static inline VALUE pinned(VALUE object) {
   rb_gc_register_mark_object(object);

@@ -7,7 +7,6 @@ module GvlTracing
       DEFAULT_OUTPUT = "gvl-trace.json"
       DEFAULT_DUMPS = "gvl-dumps"
       HEAD_BYTES = 4096
-      GZIP_MAGIC = "\x1F\x8B".b
       GZIP_BITS = 31
       TRACE_START = /\A\s*\[\s*\{[^{]*"ph":/n
 
@@ -95,7 +94,7 @@ module GvlTracing
         return true unless File.file?(file) && File.size?(file)
 
         head = File.binread(file, HEAD_BYTES)
-        head = Zlib::Inflate.new(GZIP_BITS).inflate(head) if head.start_with?(GZIP_MAGIC)
+        head = Zlib::Inflate.new(GZIP_BITS).inflate(head) if head.start_with?(TraceSource::GZIP_MAGIC)
         head.match?(TRACE_START)
       rescue Zlib::Error
         false

@@ -6,6 +6,7 @@ module GvlTracing
   # A trace to read, in chunks: a file, a pipe, or standard input. It is opened when it is first needed.
   class TraceSource
     STANDARD_INPUT = "-"
+    GZIP_MAGIC = "\x1F\x8B".b.freeze
 
     # A chunk may be gzipped, and is parsed with the GVL held. A merge keeps one for each input.
     CHUNK_BYTES = 16 * 1024

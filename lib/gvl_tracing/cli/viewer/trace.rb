@@ -9,7 +9,6 @@ module GvlTracing
     module Trace
       LARGE_BYTES = 300_000_000
       LARGE_GZIPPED_BYTES = 30_000_000
-      GZIP_MAGIC = "\x1F\x8B".b
 
       class << self
         # Yields an open file, and a name for the UI to show. "-" is standard input.
@@ -44,7 +43,7 @@ module GvlTracing
 
         def warn_if_large(source)
           source.io.rewind
-          limit = (source.io.read(GZIP_MAGIC.size) == GZIP_MAGIC) ? LARGE_GZIPPED_BYTES : LARGE_BYTES
+          limit = (source.io.read(2) == TraceSource::GZIP_MAGIC) ? LARGE_GZIPPED_BYTES : LARGE_BYTES
           return if source.size.to_i < limit
 
           Warnings.say "#{source.name} may be too large for a browser; " \
