@@ -138,10 +138,13 @@ static void record_release(const struct traced_thread *holder, struct traced_thr
   record(holder, (struct lock_change){LOCK_RELEASES, .id = id}, NULL, line, now);
 }
 
-// Thread#raise, #kill and #wakeup end a wait too, as a timeout does. A thread that is ending has no frame.
+// Thread.kill, #kill, #raise and #wakeup end a wait too. A thread that is ending has no frame.
 static bool is_interrupting_a_thread(void) {
   VALUE top;
-  return rb_profile_frames(0, 1, &top, NULL) > 0 && RTEST(rb_obj_is_kind_of(rb_current_receiver(), rb_cThread));
+  if (rb_profile_frames(0, 1, &top, NULL) <= 0) return false;
+  VALUE receiver = rb_current_receiver();
+  return RTEST(RB_TYPE_P(receiver, T_CLASS) ? rb_class_inherited_p(receiver, rb_cThread)
+                                            : rb_obj_is_kind_of(receiver, rb_cThread));
 }
 
 static void find_releaser(struct traced_thread *sleeper, uint64_t now) {
