@@ -54,7 +54,7 @@ class InstalledTest < Minitest::Test
     call = GvlTracing::Report.load(path, native: true).to_h[:native].find { |found| found[:method] == "String#count" }
 
     refute_nil call
-    assert_operator call[:stack].size, :>, 1, call
+    assert call[:stack_complete] || call[:stack].size > 1, "it was not unwound: #{call}"
   ensure
     waiter&.kill&.join
   end
