@@ -55,10 +55,16 @@ class NativeStacksTest < GvlTest
     skip "Ruby 3.2 takes only one sample in a hold" if RUBY_VERSION < "3.3"
 
     run = recorded(<<~RUBY)
-      text, deadline = "some words of text x " * 20, cpu_now + 1
-      text.match?(/(\\w+) \\1 x/) || Digester.fold(0.00001) while cpu_now < deadline
+      text, pattern, deadline = "some words of text x ", /(\\w+) \\1 x/, cpu_now + 2
+      text *= 2 until Array.new(3) { timed { text.match?(pattern) } }.min > 0.2
+      text.match?(pattern) || Digester.fold(0.0002) while cpu_now < deadline
     RUBY
-    refute_includes symbols(call_in(native_report(run.path("out.json")), "String#match?")[:functions]), "fold"
+    report = native_report(run.path("out.json"))
+    call = call_in(report, "String#match?")
+
+    assert_operator call[:samples], :>, 10
+    refute_includes symbols(call[:functions]), "fold"
+    refute_includes report[:native].flat_map { |found| symbols(found[:stack]) }, "rb_postponed_job_flush"
   end
 
   def test_two_calls_of_one_stall_keep_their_own_stacks

@@ -9,6 +9,7 @@ module GvlTracing
 
     INTERPRETER = /\A(vm_exec_core|vm_exec|rb_vm_exec)\z/
     DISPATCH = /\A(vm_sendish|vm_call\w*|(ractor_safe_)?call_cfunc_\w+|rb_vm_(opt_)?send\w*)\z/
+    INTERRUPT_CHECK = "rb_threadptr_execute_interrupts"
 
     def initialize(symbolizer)
       @symbolizer = symbolizer
@@ -16,11 +17,13 @@ module GvlTracing
     end
 
     # A Part for each row that counts. One that was taken only nearby does if it entered native code by the same function
-    # as an anchor of its site.
+    # as an anchor of its site, and is not in a check for interrupts, where the gem takes its own samples.
     def of(rows)
       anchors, parts = rows.map { |row| part(row) }.partition { |one| one.row.role == :anchor }
       entries = anchors.filter_map { |one| entry(one) }.to_set
-      parts.select { |one| one.row.role == :stack || entry(one)&.then { |found| entries.include?(found) } }
+      parts.select do |one|
+        one.row.role == :stack || (entry(one)&.then { |found| entries.include?(found) } && !checks_interrupts?(one))
+      end
     end
 
     private
@@ -37,6 +40,8 @@ module GvlTracing
       function = symbol(part.addresses.fetch(-1))
       [part.row.site.object_id, function] if part.whole && !function.empty?
     end
+
+    def checks_interrupts?(part) = part.addresses.any? { |address| symbol(address) == INTERRUPT_CHECK }
 
     # Empty if it has none.
     def symbol(address)
