@@ -51,6 +51,22 @@ class JitTest < GvlTest
     end
   end
 
+  # Ruby delivers the request to the new thread, so only a tick takes the sample.
+  def test_a_long_call_after_a_new_thread_and_a_brief_call_is_named
+    warm(<<~RUBY, flags: %w[--yjit --yjit-call-threshold=100000])
+      beside_a_victim do
+        5.times do
+          waiter = Thread.new {}
+          Hog.block(0.008)
+          Hog.block(0.25) # long
+          waiter.join
+        end
+      end
+    RUBY
+
+    assert_operator share_of("long"), :>, 0.7, @rows
+  end
+
   def test_a_call_in_a_fiber_is_named_when_the_jit_starts_during_the_recording
     warm(<<~RUBY, flags: [])
       beside_a_victim do

@@ -206,15 +206,25 @@ static void record_observation(const struct traced_thread *thread, const struct 
 
 static void record_parts(const struct traced_thread *thread, const struct observation *whole, int count) {
   for (int i = 0; i < count; i++) {
-    struct observation part = {&sampler.reader.parts[i].stack,
-                               stack_reader_share(&sampler.reader, i, count, &whole->stall),
-                               i ? 0 : whole->before,
-                               whole->at_tick,
-                               .was_read = true,
-                               .more_follow = i + 1 < count,
-                               whole->blocks_event_loop};
+    struct observation part = {
+        &sampler.reader.parts[i].stack, stack_reader_share(&sampler.reader, i, count, &whole->stall),
+        i ? 0 : whole->before,          .was_read = true,
+        .more_follow = i + 1 < count,   whole->blocks_event_loop};
     record_observation(thread, &part);
   }
+}
+
+// A tick finds a request that was lost, so the holder may have run any code between two readings that differ. Then only
+// the last part can be trusted, and it stands for the stall if that is nearly all of it.
+static bool is_nearly_last_part(const struct stall *stall, int count) {
+  return 10 * stall_length(&sampler.reader.parts[count - 1].before) <= stall_length(stall);
+}
+
+static void record_last_part(const struct traced_thread *thread, struct observation seen, int count) {
+  seen.stack = &sampler.reader.parts[count - 1].stack;
+  seen.was_read = true;
+  seen.late = false;
+  record_observation(thread, &seen);
 }
 
 static NEVER_INLINE void record_own_stack(const struct traced_thread *thread, struct observation seen,
@@ -241,7 +251,6 @@ static bool blocks_event_loop(struct traced_thread *thread, const struct stall *
   return thread->accounted.on_cpu - thread->fiber_since >= LONG_FOR_A_FIBER || stall_length(stall) >= LONG_FOR_A_FIBER;
 }
 
-// A tick finds a request that was lost, so there the holder may have run any code between two readings.
 static void take_sample(struct traced_thread *thread, bool at_tick) {
   struct observation seen = {.stall = {STALL_UNKNOWN, .call = NOT_BLOCKED}, SCHEDULER_TICK, at_tick};
   int64_t round = sampler.requested_interval;
@@ -258,9 +267,11 @@ static void take_sample(struct traced_thread *thread, bool at_tick) {
   seen.late = may_have_moved_on && jit_is_enabled();
   bool was_readable = !at_tick && seen.stall.computing > READABLE_STALL;
   sampler.stalled_share += ((was_readable ? ALL_SAMPLES : 0) - sampler.stalled_share) / REMEMBERED_SAMPLES;
-  bool was_read = may_have_moved_on && parts && seen.stall.computing != STALL_UNKNOWN && (!at_tick || parts == 1);
+  bool was_read = may_have_moved_on && parts && seen.stall.computing != STALL_UNKNOWN &&
+                  (!at_tick || is_nearly_last_part(&seen.stall, parts));
   if (at_tick || is_worth_a_stack(&seen.before, &seen.stall)) {
-    if (was_read) record_parts(thread, &seen, parts);
+    if (was_read && !at_tick) record_parts(thread, &seen, parts);
+    if (was_read && at_tick) record_last_part(thread, seen, parts);
     if (!was_read) record_own_stack(thread, seen, was_requested);
   }
   stack_reader_release(&sampler.reader);
