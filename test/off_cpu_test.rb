@@ -165,5 +165,6 @@ class OffCpuTest < GvlTest
   # Of the waiting that code caused, which a busy machine does not change. So "descheduled" may exceed 1.
   def share(kind) = caused { _1 == kind } / caused { _1 != "descheduled" }
 
-  def caused = @report[:blame].sum { yield(_1[:kind]) ? _1[:caused_ms] : 0.0 }
+  # Without the start of the trace, which may truly block while the drain thread has a lock and no CPU.
+  def caused = @report[:blame].sum { (yield(_1[:kind]) && _1[:callee] != "GvlTracing.start") ? _1[:caused_ms] : 0.0 }
 end

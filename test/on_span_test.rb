@@ -70,8 +70,9 @@ class OnSpanTest < GvlTest
 
   def test_threads_that_wait_already_are_counted
     run = scenario(<<~RUBY)
-      waiter = Thread.new { loop { Thread.pass } }
-      Thread.pass
+      has_run = false
+      Thread.new { loop { (has_run = true) && Thread.pass } }
+      Thread.pass until has_run
       #{COLLECT}
       GvlTracing.span("hog") { spin 0.05 }
       note seen:
