@@ -204,12 +204,20 @@ static void record_observation(const struct traced_thread *thread, const struct 
   record_computing(thread, seen, seen->before);
 }
 
+// The same observation, with the stack that was read for one of the stall's parts.
+static struct observation as_read(struct observation seen, int part) {
+  seen.stack = &sampler.reader.parts[part].stack;
+  seen.was_read = true;
+  seen.late = false;
+  return seen;
+}
+
 static void record_parts(const struct traced_thread *thread, const struct observation *whole, int count) {
   for (int i = 0; i < count; i++) {
-    struct observation part = {
-        &sampler.reader.parts[i].stack, stack_reader_share(&sampler.reader, i, count, &whole->stall),
-        i ? 0 : whole->before,          .was_read = true,
-        .more_follow = i + 1 < count,   whole->blocks_event_loop};
+    struct observation part = as_read(*whole, i);
+    part.stall = stack_reader_share(&sampler.reader, i, count, &whole->stall);
+    part.before = i ? 0 : whole->before;
+    part.more_follow = i + 1 < count;
     record_observation(thread, &part);
   }
 }
@@ -221,9 +229,7 @@ static bool is_nearly_last_part(const struct stall *stall, int count) {
 }
 
 static void record_last_part(const struct traced_thread *thread, struct observation seen, int count) {
-  seen.stack = &sampler.reader.parts[count - 1].stack;
-  seen.was_read = true;
-  seen.late = false;
+  seen = as_read(seen, count - 1);
   record_observation(thread, &seen);
 }
 

@@ -43,7 +43,8 @@ module GvlTracing
 
         def warn_if_large(source)
           source.io.rewind
-          limit = (source.io.read(2) == TraceSource::GZIP_MAGIC) ? LARGE_GZIPPED_BYTES : LARGE_BYTES
+          magic = TraceSource::GZIP_MAGIC
+          limit = (source.io.read(magic.size) == magic) ? LARGE_GZIPPED_BYTES : LARGE_BYTES
           return if source.size.to_i < limit
 
           Warnings.say "#{source.name} may be too large for a browser; " \
