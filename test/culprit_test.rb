@@ -117,6 +117,19 @@ class CulpritTest < GvlTest
     assert(samples.any? { |sample| sample["interval_ns"] >= 40e6 && sample["stall_ns"] < 1e6 }, "no sample stands for many holds")
   end
 
+  # A tenth of each hold is on its first line. Ruby 3.2 sends many of its ticks just then.
+  def test_the_start_of_brief_holds_is_not_blamed_for_the_rest
+    plant(<<~RUBY, '600.times { GvlTracing.span("hog") { prepare 6_000; count 54_000; sleep 0.00001 } }')
+      def prepare(n) = (n -= 1 while n > 0)
+      def count(n) = (n -= 1 while n > 0) # culprit
+    RUBY
+    rows = @report[:blame].select { _1[:span] == "hog" }
+    at_start = rows.select { _1[:method] == "Object#prepare" }.sum { _1[:caused_ms] }
+
+    assert_operator at_start, :<, 0.35 * rows.sum { _1[:caused_ms] }, rows
+    assert_equal SAMPLES_FREELY ? "Object#count" : "unknown", rows.first[:method] || rows.first[:kind]
+  end
+
   def test_one_sort_among_short_holds_with_deep_stacks_is_still_a_c_call
     deep = "def deep(depth, &work) = depth.zero? ? work.call : deep(depth - 1, &work)\n"
     row, location = plant(SORT + deep, <<~RUBY)

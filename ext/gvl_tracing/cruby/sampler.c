@@ -14,6 +14,7 @@
 #define NOTICEABLE_STALL (20 * MICROSECOND) // Ruby code runs the job sooner, even with cold caches.
 #define READABLE_STALL (100 * MICROSECOND)  // A helper process takes about this long to start.
 #define STALL_WORTH_A_STACK MILLISECOND
+#define EARLY_IN_A_HOLD (5 * MILLISECOND)
 #define LONG_BLOCK (4 * MILLISECOND) // A shorter one can fall between two samples, so it stands for others too.
 
 // A stack costs about a microsecond a frame, since it is out of the cache, and Rails' have some 170. So each frame has
@@ -143,6 +144,12 @@ static bool is_worth_a_stack(int64_t *interval, const struct stall *stall) {
   return true;
 }
 
+// Such a tick would blame the first code of a hold for all the time that ticks stand for. Its request was made in the
+// same hold, and waiting for a CPU since then takes the holder no further.
+static bool is_early_tick(const struct stall *stall) {
+  return TICKS_COME_EARLY && stall->on_cpu + stall->blocked < EARLY_IN_A_HOLD;
+}
+
 static void take_stack(struct captured_stack *stack) {
   stack_take(stack);
   sampler.usual_depth = stack->depth;
@@ -233,14 +240,10 @@ static void record_last_part(const struct traced_thread *thread, struct observat
   record_observation(thread, &seen);
 }
 
-static NEVER_INLINE void record_own_stack(const struct traced_thread *thread, struct observation seen,
-                                          bool was_requested) {
+static NEVER_INLINE void record_own_stack(const struct traced_thread *thread, struct observation seen) {
   struct captured_stack stack;
   take_stack(&stack);
   stack_add_top_line(&stack);
-  // A tick from before a blocking call belongs to an earlier hold, and would blame that call.
-  if (TICKS_OUTLAST_BLOCKING_CALLS && !was_requested && stack_ends_in_c_method(&stack)) return;
-
   if (native_sampler_is_on()) native_sampler_note_sample(stack_ends_in_c_method(&stack));
   seen.stack = &stack;
   record_observation(thread, &seen);
@@ -262,8 +265,7 @@ static void take_sample(struct traced_thread *thread, bool at_tick) {
   int64_t round = sampler.requested_interval;
   if (!at_tick) seen.before = round < LONGEST_INTERVAL ? round : LONGEST_INTERVAL;
   int parts = stack_reader_take(&sampler.reader);
-  bool was_requested = stall_meter_is_pending(&sampler.meter);
-  if (was_requested) seen.stall = stall_meter_finish(&sampler.meter, thread);
+  if (stall_meter_is_pending(&sampler.meter)) seen.stall = stall_meter_finish(&sampler.meter, thread);
   descheduling_account_at_sample(thread, &seen.stall);
 
   if (stall_length(&seen.stall) >= STALL_WORTH_A_STACK) sampler.last_stall = monotonic_now();
@@ -275,10 +277,10 @@ static void take_sample(struct traced_thread *thread, bool at_tick) {
   sampler.stalled_share += ((was_readable ? ALL_SAMPLES : 0) - sampler.stalled_share) / REMEMBERED_SAMPLES;
   bool was_read = may_have_moved_on && parts && seen.stall.computing != STALL_UNKNOWN &&
                   (!at_tick || is_nearly_last_part(&seen.stall, parts));
-  if (at_tick || is_worth_a_stack(&seen.before, &seen.stall)) {
+  if (at_tick ? !is_early_tick(&seen.stall) : is_worth_a_stack(&seen.before, &seen.stall)) {
     if (was_read && !at_tick) record_parts(thread, &seen, parts);
     if (was_read && at_tick) record_last_part(thread, seen, parts);
-    if (!was_read) record_own_stack(thread, seen, was_requested);
+    if (!was_read) record_own_stack(thread, seen);
   }
   stack_reader_release(&sampler.reader);
 }

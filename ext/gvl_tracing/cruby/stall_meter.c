@@ -123,6 +123,7 @@ struct stall stall_meter_peek(const struct stall_meter *meter, const struct trac
   // The first reading may have been behind (util/cpu_clock.h), but a thread computes no faster than time passes.
   int64_t cpu = now.cpu - cpu_at_start, wall = cpu + now.off_cpu - off_cpu_at_start;
   stall.computing = gc == STALL_UNKNOWN ? STALL_UNKNOWN : within(cpu - gc, wall - gc);
+  stall.on_cpu = cpu;
   stall.off_cpu = within(wall - cpu, INT64_MAX);
   add_looks(&stall, &meter->looks, &now);
   return stall;

@@ -38,13 +38,14 @@ struct stall_looks {
   atomic_bool any;
 };
 
-// In nanoseconds, and outside GC.
+// In nanoseconds, and but for `on_cpu` outside GC.
 struct stall {
   int64_t computing; // STALL_UNKNOWN if the time in GC is unknown.
   int64_t blocked;
   int64_t off_cpu; // Includes `blocked`.
   int call;        // That it was last found blocked in, or NOT_BLOCKED.
   bool began_blocked, ended_blocked;
+  int64_t on_cpu;
 };
 
 static inline int64_t stall_length(const struct stall *stall) { return stall->computing + stall->blocked; }

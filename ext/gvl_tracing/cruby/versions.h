@@ -24,8 +24,9 @@ enum {
   PREEMPTION_IS_SILENT = RUBY_BEFORE(3, 3),
   // Another Ractor's GC does not wait for SUSPENDED and RESUMED hooks.
   GC_OVERLAPS_THREAD_HOOKS = RUBY_BEFORE(3, 3),
-  // A scheduler's tick stays pending through a blocking call, and is handled as that returns.
-  TICKS_OUTLAST_BLOCKING_CALLS = RUBY_BEFORE(3, 3),
+  // Many of the scheduler's ticks come as a hold begins. One stays pending through a blocking call, and a waiter sends
+  // one whenever it wakes to find that another thread took the GVL first.
+  TICKS_COME_EARLY = RUBY_BEFORE(3, 3),
   // Any OS thread may request a postponed job. Otherwise that can crash.
   ANY_THREAD_CAN_POSTPONE = !RUBY_BEFORE(3, 3),
   // One thread can take the stack of another, with thread_frames.
