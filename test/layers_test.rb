@@ -14,7 +14,8 @@ class LayersTest < GvlTest
     "prediction" => %w[model],
     "formats/chrome" => %w[model], "formats/chrome/read" => %w[formats/chrome], "formats/chrome/write" => %w[formats/chrome],
     "sinks/flight" => %w[model], "sinks" => %w[sinks/flight record analysis], "offline" => %w[analysis prediction formats/chrome/read],
-    "native" => %w[model], "cruby" => %w[record probes native], "binding" => %w[cruby sinks offline formats/chrome/write]
+    "native" => %w[model], "cruby" => %w[record probes native], "cruby/hooks" => %w[cruby],
+    "binding" => %w[cruby/hooks sinks offline formats/chrome/write]
   }.freeze
   RUBY_LAYERS = {
     "support" => [], "runtime" => %w[support], "prediction" => %w[support], "binaries" => %w[support], "report" => %w[prediction binaries],

@@ -1,6 +1,6 @@
 #include "binding/native.h"
 
-#include "cruby/tracer_control.h"
+#include "cruby/hooks/tracer_control.h"
 
 RUBY_FUNC_EXPORTED void Init_native(void);
 

@@ -6,8 +6,8 @@
 
 #include "binding/ruby_values.h"
 #include "cruby/holder.h"
+#include "cruby/hooks/tracer_control.h"
 #include "cruby/stacks.h"
-#include "cruby/tracer_control.h"
 #include "formats/chrome/write/chrome_writer.h"
 #include "sinks/file_sink.h"
 #include "sinks/listener.h"

@@ -2,11 +2,11 @@
 #include "binding/native.h"
 
 #include "binding/ruby_values.h"
-#include "cruby/gc_hooks.h"
+#include "cruby/hooks/gc_hooks.h"
+#include "cruby/hooks/stall_watch.h"
+#include "cruby/hooks/thread_hooks.h"
+#include "cruby/hooks/tracer_control.h"
 #include "cruby/native_sampler.h"
-#include "cruby/stall_watch.h"
-#include "cruby/thread_hooks.h"
-#include "cruby/tracer_control.h"
 #include "probes/usdt.h"
 #include "util/os_thread.h"
 

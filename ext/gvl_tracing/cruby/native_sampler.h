@@ -1,12 +1,12 @@
 // Finds out where inside a C call, or a collection, the main Ractor's holder is.
 //
-//  1. The drain thread keeps a timer on the CPU clock of a holder that the sampler (cruby/sampler.h) follows.
+//  1. The drain thread keeps a timer on the CPU clock of a holder that it samples (cruby/sample_requests.h).
 //  2. The timer's signal runs a handler on the holder. Unless the holder stalls, collects or was last found in a C
 //     method, that returns at once.
 //     Otherwise it copies the registers and the stack to a slot, and pushes a record with the slot's number. It never
 //     unwinds, allocates or waits, and does not call Ruby.
 //  3. The drain thread unwinds the copy as it normalizes that record, so the event comes before the stall's Ruby
-//  sample.
+//     sample.
 //
 // A CPU timer stands still while the holder is blocked, so then the drain thread makes the copy itself. It also reads
 // the holder's last branches, where the CPU records them.

@@ -6,14 +6,11 @@
 #include "cruby/locks.h"
 #include "cruby/native_sampler.h"
 #include "cruby/sample_records.h"
+#include "cruby/sample_requests.h"
 #include "cruby/spans.h"
-#include "cruby/stack_reader.h"
 
-#define REQUEST_SPACING (3 * MILLISECOND)
 #define LONGEST_INTERVAL (20 * MILLISECOND) // After a longer silence, a sample does not stand for all of it.
-#define NOTICEABLE_STALL (20 * MICROSECOND) // Ruby code runs the job sooner, even with cold caches.
 #define READABLE_STALL (100 * MICROSECOND)  // A helper process takes about this long to start.
-#define STALL_WORTH_A_STACK MILLISECOND
 #define EARLY_IN_A_HOLD (5 * MILLISECOND)
 #define LONG_BLOCK (4 * MILLISECOND) // A shorter one can fall between two samples, so it stands for others too.
 
@@ -23,11 +20,7 @@
 #define PAUSES_PER_FRAME (30 * MICROSECOND)
 #define FEWEST_PAUSES_PER_SAMPLE (200 * MICROSECOND)
 
-#define LONG_HOLD (10 * MILLISECOND)
-#define RECENT SECOND
-#define DEEP_STACK_POLL (10 * MILLISECOND)
-
-enum { DEEP_STACK = 80, ALL_SAMPLES = 1024, MANY_SAMPLES = ALL_SAMPLES / 5, REMEMBERED_SAMPLES = 16 };
+enum { REMEMBERED_SAMPLES = 16 };
 
 // Taken where nothing may be allocated, and kept until a job of the same hold can name its frames.
 struct kept_stack {
@@ -35,20 +28,9 @@ struct kept_stack {
   struct captured_stack stack;
 };
 
+// The holder's.
 static struct {
-  struct stall_meter meter;
-  struct stack_reader reader;
-  _Atomic int64_t requested_interval; // From the round before the pending request's.
-  _Atomic int64_t last_stall;         // When the drain thread or the holder last met one.
   bool following_ticks;
-
-  // The drain thread's.
-  int64_t last_round, last_contention, last_long_hold;
-  hold_id hold_at_last_round;
-
-  // The holder's. The drain thread reads the atomics too.
-  atomic_int usual_depth;   // The last stack's.
-  atomic_int stalled_share; // Of recent samples, out of ALL_SAMPLES.
   hold_id last_sampled_hold;
   int64_t unsampled_brief_holds, unsampled_pauses;
   struct kept_stack at_pause, at_fork;
@@ -56,66 +38,7 @@ static struct {
   struct stall fork;
 } sampler;
 
-// ---- Requesting samples, on the drain thread.
-
-// A stall is usually read a round after its request, which misses a short one. So while many samples meet stalls under
-// a JIT, the stack is read at once, unless the job comes first.
-static void read_stack_if_stalled(const struct traced_thread *holder, bool contended) {
-  bool at_once = contended && sampler.stalled_share >= MANY_SAMPLES && jit_was_enabled() && stack_readers_are_on();
-  int64_t until = at_once ? monotonic_now() + NOTICEABLE_STALL : 0;
-  while (until && stall_meter_is_pending(&sampler.meter) && monotonic_now() < until) continue;
-  stack_reader_follow(&sampler.reader, holder, at_once ? 0 : STALL_WORTH_A_STACK);
-}
-
-static void request_sample(const struct timeline *timeline, bool undecided, int64_t now) {
-  if (sampler.last_round < tracer.recorder.rested_until) sampler.last_round = tracer.recorder.rested_until;
-  int64_t interval = now - sampler.last_round;
-  if (interval < REQUEST_SPACING || !tracer_is_armed()) return;
-
-  hold_id hold = holder_current();
-  bool has_lasted = hold == sampler.hold_at_last_round;
-  sampler.last_round = now;
-  sampler.hold_at_last_round = hold;
-
-  const struct traced_thread *holder = holder_of(hold);
-  if (!holder && undecided) stall_meter_send(&sampler.meter); // If the last holder still runs, the job records that.
-  bool only_ticks_sample = !stall_meters_can_send();
-  bool is_followed =
-      holder && tracer_needs(FEATURE_STACKS) && (timeline->waiters || (has_lasted && !only_ticks_sample));
-  native_sampler_poll(is_followed ? holder : NULL);
-  if (!is_followed) return;
-
-  if (sampler.meter.hold == hold) {
-    sampler.last_stall = now;
-  } else {
-    sampler.requested_interval = interval;
-    stall_meter_request(&sampler.meter, hold);
-  }
-  if (!only_ticks_sample && !stall_meter_send(&sampler.meter)) return;
-  stall_meter_start(&sampler.meter, holder);
-  if (sampler.meter.hold != hold || tracer.gc_pausing) return;
-  stall_meter_look(&sampler.meter, holder);
-  if (!only_ticks_sample) read_stack_if_stalled(holder, timeline->waiters);
-}
-
-static int64_t time_to_next_round(int64_t now) {
-  if (!tracer_needs(FEATURE_STACKS)) return SLOW_POLL;
-  if (sampler.usual_depth < DEEP_STACK) return USUAL_POLL;
-  if (now - sampler.last_contention < RECENT && now - sampler.last_long_hold > RECENT) return SLOW_POLL;
-  return now - sampler.last_stall < RECENT || native_sampler_is_on() ? USUAL_POLL : DEEP_STACK_POLL;
-}
-
-int64_t sampler_poll(const struct timeline *timeline, bool undecided) {
-  int64_t now = monotonic_now();
-  request_sample(timeline, undecided, now);
-
-  const struct track *holder = timeline->holder;
-  if (timeline->waiters) sampler.last_contention = now;
-  if (holder && holder->state == STATE_RUNNING && now - holder->since >= LONG_HOLD) sampler.last_long_hold = now;
-  return undecided ? USUAL_POLL : time_to_next_round(now);
-}
-
-// ---- Taking samples, on the holder.
+// ---- Taking samples.
 
 // A stall, or a part of one, and where the holder was meanwhile.
 struct observation {
@@ -138,7 +61,7 @@ static bool is_worth_a_stack(int64_t *interval, const struct stall *stall) {
   if (stall_length(stall) >= STALL_WORTH_A_STACK) return true;
 
   sampler.unsampled_brief_holds += *interval;
-  if (sampler.unsampled_brief_holds < sampler.usual_depth * BRIEF_HOLDS_PER_FRAME) return false;
+  if (sampler.unsampled_brief_holds < sample_requests.usual_depth * BRIEF_HOLDS_PER_FRAME) return false;
   *interval = sampler.unsampled_brief_holds;
   sampler.unsampled_brief_holds = 0;
   return true;
@@ -152,7 +75,7 @@ static bool is_early_tick(const struct stall *stall) {
 
 static void take_stack(struct captured_stack *stack) {
   stack_take(stack);
-  sampler.usual_depth = stack->depth;
+  sample_requests.usual_depth = stack->depth;
 }
 
 // Out of line, so that the usual sample needs less of a fiber's stack.
@@ -201,7 +124,7 @@ static void record_observation(const struct traced_thread *thread, const struct 
   bool blocked = stall->blocked || stall->began_blocked;
   if (seen->at_tick) blocked = stall->blocked && stall->ended_blocked && stack_ends_in_c_method(seen->stack);
   if (blocked && stall->began_blocked) {
-    int64_t whole_round = sampler.requested_interval;
+    int64_t whole_round = sample_requests.requested_interval;
     record_blocking(thread, seen, stall->blocked && whole_round > seen->before ? whole_round : seen->before);
     if (stall->computing > REQUEST_SPACING && !seen->at_tick) record_computing(thread, seen, 0);
     return;
@@ -213,7 +136,7 @@ static void record_observation(const struct traced_thread *thread, const struct 
 
 // The same observation, with the stack that was read for one of the stall's parts.
 static struct observation as_read(struct observation seen, int part) {
-  seen.stack = &sampler.reader.parts[part].stack;
+  seen.stack = &sample_requests.reader.parts[part].stack;
   seen.was_read = true;
   seen.late = false;
   return seen;
@@ -222,7 +145,7 @@ static struct observation as_read(struct observation seen, int part) {
 static void record_parts(const struct traced_thread *thread, const struct observation *whole, int count) {
   for (int i = 0; i < count; i++) {
     struct observation part = as_read(*whole, i);
-    part.stall = stack_reader_share(&sampler.reader, i, count, &whole->stall);
+    part.stall = stack_reader_share(&sample_requests.reader, i, count, &whole->stall);
     part.before = i ? 0 : whole->before;
     part.more_follow = i + 1 < count;
     record_observation(thread, &part);
@@ -232,7 +155,7 @@ static void record_parts(const struct traced_thread *thread, const struct observ
 // A tick finds a request that was lost, so the holder may have run any code between two readings that differ. Then only
 // the last part can be trusted, and it stands for the stall if that is nearly all of it.
 static bool is_nearly_last_part(const struct stall *stall, int count) {
-  return 10 * stall_length(&sampler.reader.parts[count - 1].before) <= stall_length(stall);
+  return 10 * stall_length(&sample_requests.reader.parts[count - 1].before) <= stall_length(stall);
 }
 
 static void record_last_part(const struct traced_thread *thread, struct observation seen, int count) {
@@ -262,19 +185,20 @@ static bool blocks_event_loop(struct traced_thread *thread, const struct stall *
 
 static void take_sample(struct traced_thread *thread, bool at_tick) {
   struct observation seen = {.stall = {STALL_UNKNOWN, .call = NOT_BLOCKED}, SCHEDULER_TICK, at_tick};
-  int64_t round = sampler.requested_interval;
+  int64_t round = sample_requests.requested_interval;
   if (!at_tick) seen.before = round < LONGEST_INTERVAL ? round : LONGEST_INTERVAL;
-  int parts = stack_reader_take(&sampler.reader);
-  if (stall_meter_is_pending(&sampler.meter)) seen.stall = stall_meter_finish(&sampler.meter, thread);
+  int parts = stack_reader_take(&sample_requests.reader);
+  if (stall_meter_is_pending(&sample_requests.meter)) seen.stall = stall_meter_finish(&sample_requests.meter, thread);
   descheduling_account_at_sample(thread, &seen.stall);
 
-  if (stall_length(&seen.stall) >= STALL_WORTH_A_STACK) sampler.last_stall = monotonic_now();
+  if (stall_length(&seen.stall) >= STALL_WORTH_A_STACK) sample_requests.last_stall = monotonic_now();
 
   seen.blocks_event_loop = blocks_event_loop(thread, &seen.stall);
   bool may_have_moved_on = at_tick || is_noticeable(&seen.stall);
   seen.late = may_have_moved_on && jit_is_enabled();
   bool was_readable = !at_tick && seen.stall.computing > READABLE_STALL;
-  sampler.stalled_share += ((was_readable ? ALL_SAMPLES : 0) - sampler.stalled_share) / REMEMBERED_SAMPLES;
+  sample_requests.stalled_share +=
+      ((was_readable ? ALL_SAMPLES : 0) - sample_requests.stalled_share) / REMEMBERED_SAMPLES;
   bool was_read = may_have_moved_on && parts && seen.stall.computing != STALL_UNKNOWN &&
                   (!at_tick || is_nearly_last_part(&seen.stall, parts));
   if (at_tick ? !is_early_tick(&seen.stall) : is_worth_a_stack(&seen.before, &seen.stall)) {
@@ -282,12 +206,12 @@ static void take_sample(struct traced_thread *thread, bool at_tick) {
     if (was_read && at_tick) record_last_part(thread, seen, parts);
     if (!was_read) record_own_stack(thread, seen);
   }
-  stack_reader_release(&sampler.reader);
+  stack_reader_release(&sample_requests.reader);
 }
 
 void sampler_note_release(const struct traced_thread *holder, uint64_t now) {
-  if (!stall_meters_saw_blocking() || !stall_meter_is_pending(&sampler.meter)) return;
-  struct stall stall = stall_meter_finish(&sampler.meter, holder);
+  if (!stall_meters_saw_blocking() || !stall_meter_is_pending(&sample_requests.meter)) return;
+  struct stall stall = stall_meter_finish(&sample_requests.meter, holder);
   record_blocking_alone(holder, &stall, now);
 }
 
@@ -311,10 +235,10 @@ void sampler_note_pause(int64_t pause) {
   if (!tracer_is_armed() || !tracer_needs(FEATURE_STACKS)) return;
   sampler.unsampled_pauses += pause;
   if (sampler.unsampled_pauses < FEWEST_PAUSES_PER_SAMPLE) return;
-  if (sampler.unsampled_pauses < sampler.usual_depth * PAUSES_PER_FRAME) return;
+  if (sampler.unsampled_pauses < sample_requests.usual_depth * PAUSES_PER_FRAME) return;
 
   keep_stack(&sampler.at_pause);
-  postponed_job_request(&sampler.meter.job);
+  postponed_job_request(&sample_requests.meter.job);
 }
 
 static void record_pause(const struct traced_thread *thread) {
@@ -344,9 +268,9 @@ static void after_fork_in_parent(void) {
   if (time < STALL_WORTH_A_STACK) return;
 
   sampler.fork = (struct stall){time, .off_cpu = monotonic_now() - sampler.fork_began_by_wall - time, NOT_BLOCKED};
-  sampler.meter.hold = 0; // A pending request would measure the same time again.
+  sample_requests.meter.hold = 0; // A pending request would measure the same time again.
   keep_stack(&sampler.at_fork);
-  postponed_job_request(&sampler.meter.job);
+  postponed_job_request(&sample_requests.meter.job);
 }
 
 static void record_fork(struct traced_thread *thread) {
@@ -365,7 +289,7 @@ static void run_job(void *unused) {
   spans_restate_after_loss(thread);
   if (sampler.at_pause.hold) record_pause(thread);
   if (sampler.at_fork.hold) record_fork(thread);
-  if (stall_meter_is_pending(&sampler.meter) && stall_meters_can_send()) take_sample(thread, false);
+  if (stall_meter_is_pending(&sample_requests.meter) && stall_meters_can_send()) take_sample(thread, false);
 }
 
 // Ruby calls this where it checks for interrupts, so it may allocate.
@@ -377,7 +301,7 @@ static void on_tick(rb_event_flag_t event, VALUE data, VALUE self, ID method, VA
   // Jobs run before ticks, so a request that is still pending was lost: from Thread.new to the next switch, Ruby
   // delivers requests to the new thread.
   bool no_job_comes =
-      !stall_meters_can_send() || tracer.recorder.in_long_sleep || stall_meter_is_pending(&sampler.meter);
+      !stall_meters_can_send() || tracer.recorder.in_long_sleep || stall_meter_is_pending(&sample_requests.meter);
   if (tracer_needs(FEATURE_STACKS) && no_job_comes) take_sample(thread, true);
   recorder_wake(&tracer.recorder);
   locks_test_sleepers(thread);
@@ -386,7 +310,7 @@ static void on_tick(rb_event_flag_t event, VALUE data, VALUE self, ID method, VA
 
 void sampler_switch(bool recording) {
   if (recording == sampler.following_ticks) return;
-  sampler.usual_depth = sampler.stalled_share = 0;
+  sample_requests.usual_depth = sample_requests.stalled_share = 0;
   sampler.unsampled_brief_holds = 0;
   sampler.at_pause = sampler.at_fork = (struct kept_stack){0};
   jit_is_enabled();
@@ -405,8 +329,8 @@ void sampler_init(void) {
   static const rb_data_type_t type = {"GvlTracing kept stack", {.dmark = mark_kept}};
   pinned(rb_data_typed_object_wrap(0, &sampler.at_pause, &type));
   pinned(rb_data_typed_object_wrap(0, &sampler.at_fork, &type));
-  sampler.meter.job = postponed_job_new(run_job);
-  stack_reader_init(&sampler.reader, &sampler.meter);
-  native_sampler_init(&sampler.meter);
+  sample_requests.meter.job = postponed_job_new(run_job);
+  stack_reader_init(&sample_requests.reader, &sample_requests.meter);
+  native_sampler_init(&sample_requests.meter);
   pthread_atfork(before_fork, after_fork_in_parent, NULL);
 }

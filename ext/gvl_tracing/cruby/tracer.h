@@ -1,5 +1,6 @@
 // The state of the process's one tracer, which every hook reads, and the way to make a record. It lives as long as the
-// process. The main Ractor's holder changes it, mostly in cruby/tracer_control.h; any thread may read its atomics.
+// process. The main Ractor's holder changes it, mostly in cruby/hooks/tracer_control.h; any thread may read its
+// atomics.
 #pragma once
 
 #include "cruby/threads.h"
@@ -22,7 +23,7 @@ struct tracer {
   atomic_bool hooks_active;  // Whether hooks do anything. In a forked child the thread hook may be installed, yet off.
   atomic_bool dormant;       // Only probes need the hooks, which skip the changes of the GVL that no probe watches.
   struct patched_flag armed; // Whether hooks make records. Set only while they are active.
-  atomic_bool gc_hooks_on, gc_pausing; // Written by cruby/gc_hooks.c.
+  atomic_bool gc_hooks_on, gc_pausing; // Written by cruby/hooks/gc_hooks.c.
   atomic_bool signals_forbidden;       // For good, and in forked children too.
   atomic_uint features[FEATURE_COUNT]; // The number of users of each.
   atomic_bool always[FEATURE_COUNT];   // Wanted for every recording, in forked children too. Only for native samples.

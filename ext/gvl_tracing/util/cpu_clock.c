@@ -3,7 +3,7 @@
 #include <pthread.h>
 
 #ifdef __APPLE__
-#include <mach/mach.h>
+#include "util/mach_thread.h"
 
 // Unlike mach_thread_self, this takes no reference that would have to be given back.
 cpu_clock_id cpu_clock_of_caller(void) { return pthread_mach_thread_np(pthread_self()); }
@@ -14,8 +14,7 @@ int64_t cpu_clock_read(cpu_clock_id clock) {
   if (clock == cpu_clock_of_caller()) return nanoseconds_on(CLOCK_THREAD_CPUTIME_ID);
 
   thread_basic_info_data_t info;
-  mach_msg_type_number_t count = THREAD_BASIC_INFO_COUNT;
-  if (thread_info(clock, THREAD_BASIC_INFO, (thread_info_t)&info, &count) != KERN_SUCCESS) return -1;
+  if (!mach_thread_read(clock, &info)) return -1;
   return nanoseconds_of(info.user_time) + nanoseconds_of(info.system_time);
 }
 #else

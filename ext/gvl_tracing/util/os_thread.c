@@ -70,13 +70,12 @@ struct text system_call_name(int number) {
 // clang-format on
 #else
 #ifdef __APPLE__
-#include <mach/mach.h>
+#include "util/mach_thread.h"
 
 // A thread that is queued for a CPU is TH_STATE_RUNNING too.
 int os_thread_blocking_call(uint32_t os_thread_id, cpu_clock_id clock) {
   thread_basic_info_data_t info;
-  mach_msg_type_number_t count = THREAD_BASIC_INFO_COUNT;
-  if (thread_info(clock, THREAD_BASIC_INFO, (thread_info_t)&info, &count) != KERN_SUCCESS) return NOT_BLOCKED;
+  if (!mach_thread_read(clock, &info)) return NOT_BLOCKED;
   return info.run_state == TH_STATE_WAITING || info.run_state == TH_STATE_UNINTERRUPTIBLE ? UNKNOWN_CALL : NOT_BLOCKED;
 }
 #else

@@ -3,7 +3,7 @@
 require_relative "../support/terminal"
 
 module GvlTracing
-  # Runs a block under a watch (ext/gvl_tracing/cruby/stall_watch.h), and judges its longest stall against a limit.
+  # Runs a block under a watch (ext/gvl_tracing/cruby/hooks/stall_watch.h), and judges its longest stall against a limit.
   class StallCheck
     def initialize(seconds)
       valid = seconds.is_a?(Numeric) && seconds.real? && seconds.positive? && seconds.finite?

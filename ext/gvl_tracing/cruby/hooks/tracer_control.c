@@ -1,16 +1,17 @@
-#include "cruby/tracer_control.h"
+#include "cruby/hooks/tracer_control.h"
 
-#include "cruby/gc_hooks.h"
+#include "cruby/hooks/gc_hooks.h"
+#include "cruby/hooks/reasons.h"
+#include "cruby/hooks/stall_watch.h"
+#include "cruby/hooks/thread_hooks.h"
 #include "cruby/interrupts.h"
 #include "cruby/locks.h"
 #include "cruby/native_sampler.h"
-#include "cruby/reasons.h"
 #include "cruby/sample_records.h"
+#include "cruby/sample_requests.h"
 #include "cruby/sampler.h"
 #include "cruby/spans.h"
 #include "cruby/stall_meter.h"
-#include "cruby/stall_watch.h"
-#include "cruby/thread_hooks.h"
 #include "util/output.h"
 
 static bool freshly_forked; // The atfork handler has run, and the child has not yet let go of the parent's state.
@@ -22,7 +23,8 @@ static void end_recording(void) {
   native_sampler_end();
 }
 
-static const struct recorder_host host = {PREEMPTION_IS_SILENT, sampler_poll, end_recording, native_sampler_unwind};
+static const struct recorder_host host = {PREEMPTION_IS_SILENT, sample_requests_poll, end_recording,
+                                          native_sampler_unwind};
 
 // This runs before Ruby has repaired itself, and also in the child of `system`, so it only switches things off.
 static void on_fork_in_child(void) {

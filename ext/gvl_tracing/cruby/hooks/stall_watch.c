@@ -1,8 +1,8 @@
-#include "cruby/stall_watch.h"
+#include "cruby/hooks/stall_watch.h"
 
 #include <errno.h>
 
-#include "cruby/gc_hooks.h"
+#include "cruby/hooks/gc_hooks.h"
 #include "cruby/stack_reader.h"
 #include "util/cpu_timer.h"
 #include "util/threading.h"

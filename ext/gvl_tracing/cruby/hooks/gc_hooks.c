@@ -1,4 +1,4 @@
-#include "cruby/gc_hooks.h"
+#include "cruby/hooks/gc_hooks.h"
 
 #include <ruby/ractor.h>
 

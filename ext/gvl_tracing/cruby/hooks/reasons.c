@@ -1,4 +1,4 @@
-#include "cruby/reasons.h"
+#include "cruby/hooks/reasons.h"
 
 #include <ruby/ractor.h>
 

@@ -1,12 +1,12 @@
-#include "cruby/thread_hooks.h"
+#include "cruby/hooks/thread_hooks.h"
 
 #include "cruby/descheduling.h"
-#include "cruby/gc_hooks.h"
+#include "cruby/hooks/gc_hooks.h"
+#include "cruby/hooks/reasons.h"
+#include "cruby/hooks/stall_watch.h"
 #include "cruby/locks.h"
-#include "cruby/reasons.h"
 #include "cruby/sampler.h"
 #include "cruby/spans.h"
-#include "cruby/stall_watch.h"
 #include "probes/usdt.h"
 
 static struct {
