@@ -11,7 +11,7 @@ static void record(const struct traced_thread *thread, int64_t time, uint64_t no
 // The time since the thread was last accounted for, or 0 if the drain thread kept to its rounds. A long blocking call
 // may fit between two of those, and must not pass for descheduling.
 static int64_t time_without_rounds(const struct traced_thread *thread, uint64_t now) {
-  int64_t elapsed = (int64_t)((double)(int64_t)(now - thread->accounted.at) * tracer.recorder.nanoseconds_per_cycle);
+  int64_t elapsed = recorder_time_between(&tracer.recorder, thread->accounted.at, now);
   return recorder_was_held_up(&tracer.recorder, elapsed) ? elapsed : 0;
 }
 

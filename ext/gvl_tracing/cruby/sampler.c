@@ -11,8 +11,7 @@
 
 #define LONGEST_INTERVAL (20 * MILLISECOND) // After a longer silence, a sample does not stand for all of it.
 #define READABLE_STALL (100 * MICROSECOND)  // A helper process takes about this long to start.
-#define EARLY_IN_A_HOLD (5 * MILLISECOND)
-#define LONG_BLOCK (4 * MILLISECOND) // A shorter one can fall between two samples, so it stands for others too.
+#define LONG_BLOCK (4 * MILLISECOND)        // A shorter one can fall between two samples, so it stands for others too.
 
 // A stack costs about a microsecond a frame, since it is out of the cache, and Rails' have some 170. So each frame has
 // to stand for this much time in brief holds, or in pauses.
@@ -36,6 +35,7 @@ static struct {
   struct kept_stack at_pause, at_fork;
   int64_t fork_began, fork_began_by_wall; // The first is on the holder's CPU clock.
   struct stall fork;
+  _Atomic uint64_t found_free_at; // In cycles. Any thread writes it, in sampler_note_ready.
 } sampler;
 
 // ---- Taking samples.
@@ -67,10 +67,15 @@ static bool is_worth_a_stack(int64_t *interval, const struct stall *stall) {
   return true;
 }
 
-// Such a tick would blame the first code of a hold for all the time that ticks stand for. Its request was made in the
-// same hold, and waiting for a CPU since then takes the holder no further.
-static bool is_early_tick(const struct stall *stall) {
-  return TICKS_COME_EARLY && stall->on_cpu + stall->blocked < EARLY_IN_A_HOLD;
+void sampler_note_ready(uint64_t now) {
+  if (!holder_of(holder_current())) atomic_store_explicit(&sampler.found_free_at, now, memory_order_relaxed);
+}
+
+// Such a tick would blame a hold's first code for all the time that ticks stand for. To skip the start of every hold
+// instead would give that code's time to the rest.
+static bool is_early_tick(void) {
+  if (!TICKS_COME_EARLY) return false;
+  return recorder_time_between(&tracer.recorder, sampler.found_free_at, cycles_now()) < SCHEDULER_TICK * 9 / 10;
 }
 
 static void take_stack(struct captured_stack *stack) {
@@ -167,6 +172,10 @@ static NEVER_INLINE void record_own_stack(const struct traced_thread *thread, st
   struct captured_stack stack;
   take_stack(&stack);
   stack_add_top_line(&stack);
+  // A tick from before a blocking call belongs to an earlier hold, and would blame that call.
+  bool has_just_woken = seen.stall.on_cpu + seen.stall.blocked < CPU_TO_WAKE;
+  if (TICKS_OUTLAST_BLOCKING_CALLS && has_just_woken && stack_ends_in_c_method(&stack)) return;
+
   if (native_sampler_is_on()) native_sampler_note_sample(stack_ends_in_c_method(&stack));
   seen.stack = &stack;
   record_observation(thread, &seen);
@@ -201,7 +210,7 @@ static void take_sample(struct traced_thread *thread, bool at_tick) {
       ((was_readable ? ALL_SAMPLES : 0) - sample_requests.stalled_share) / REMEMBERED_SAMPLES;
   bool was_read = may_have_moved_on && parts && seen.stall.computing != STALL_UNKNOWN &&
                   (!at_tick || is_nearly_last_part(&seen.stall, parts));
-  if (at_tick ? !is_early_tick(&seen.stall) : is_worth_a_stack(&seen.before, &seen.stall)) {
+  if (at_tick ? !is_early_tick() : is_worth_a_stack(&seen.before, &seen.stall)) {
     if (was_read && !at_tick) record_parts(thread, &seen, parts);
     if (was_read && at_tick) record_last_part(thread, seen, parts);
     if (!was_read) record_own_stack(thread, seen);

@@ -14,6 +14,9 @@ void sampler_init(void);
 // For the main Ractor's holder. The tick is followed during every recording, because it tells preemption from waiting.
 void sampler_switch(bool recording);
 
+// For the thread hook, on any OS thread, as a thread asks for the GVL. Only where TICKS_COME_EARLY.
+void sampler_note_ready(uint64_t now);
+
 // For the thread hook, as the main Ractor's holder lets go. It may have been blocked since it last ran a job.
 void sampler_note_release(const struct traced_thread *holder, uint64_t now);
 

@@ -3,7 +3,6 @@
 #include <sched.h>
 
 #define NOTABLE_BLOCKING (5 * MILLISECOND)
-#define CPU_TO_WAKE (300 * MICROSECOND) // At most, from a sleep to the next check for interrupts.
 
 static struct {
   atomic_uint holding_off_gc; // Threads between stall_meters_hold_off_gc and stall_meters_allow_gc.

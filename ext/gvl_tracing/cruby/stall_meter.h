@@ -19,6 +19,7 @@
 #include "util/os_thread.h"
 
 #define STALL_UNKNOWN (-1)
+#define CPU_TO_WAKE (300 * MICROSECOND) // At most, from a sleep to the next check for interrupts.
 
 // The clocks of a measurement, in nanoseconds. Each kind of time that a stall is divided into has a clock here.
 struct stall_clocks {

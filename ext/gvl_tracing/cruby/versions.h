@@ -24,8 +24,10 @@ enum {
   PREEMPTION_IS_SILENT = RUBY_BEFORE(3, 3),
   // Another Ractor's GC does not wait for SUSPENDED and RESUMED hooks.
   GC_OVERLAPS_THREAD_HOOKS = RUBY_BEFORE(3, 3),
-  // Many of the scheduler's ticks come as a hold begins. One stays pending through a blocking call, and a waiter sends
-  // one whenever it wakes to find that another thread took the GVL first.
+  // A scheduler's tick stays pending through a blocking call, and is handled as that returns.
+  TICKS_OUTLAST_BLOCKING_CALLS = RUBY_BEFORE(3, 3),
+  // A waiter that wakes to find the GVL taken again sends a tick at once, which comes as that hold begins. The timer's
+  // own ticks start over whenever a thread finds the GVL free.
   TICKS_COME_EARLY = RUBY_BEFORE(3, 3),
   // Any OS thread may request a postponed job. Otherwise that can crash.
   ANY_THREAD_CAN_POSTPONE = !RUBY_BEFORE(3, 3),

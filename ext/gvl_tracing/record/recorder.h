@@ -129,3 +129,8 @@ static inline void recorder_push_lifecycle(struct recorder *recorder, struct rec
   if (recorder_push_payload(recorder, record, cycles, payload)) return;
   ring_push_payload(recorder->overflow, record_header(record), cycles, payload);
 }
+
+// The nanoseconds from one reading of the cycle counter to another; 0 until the drain thread has first slept.
+static inline int64_t recorder_time_between(const struct recorder *recorder, uint64_t from, uint64_t to) {
+  return (int64_t)((double)(int64_t)(to - from) * recorder->nanoseconds_per_cycle);
+}

@@ -42,6 +42,7 @@ static inline void on_ready(struct traced_thread *thread, bool armed, uint64_t n
   if (!EVENTS_NAME_THEIR_THREAD) learn_ractor_kind(thread);
   if (atomic_load_explicit(&thread->awaited_lock, memory_order_relaxed)) locks_note_wakeup(thread, now);
   if (PREEMPTION_IS_SILENT) holder_leave(thread, now); // It may have passed the GVL with no taker.
+  if (TICKS_COME_EARLY && armed) sampler_note_ready(now);
   live_counters_begin_wait(&tracer.live_counters, &thread->counters, thread->ractor_kind != RACTOR_OTHER, now);
   if (armed) record_change(thread, RECORD_READY, 0, now);
 }
